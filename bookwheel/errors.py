@@ -1,0 +1,29 @@
+"""Everything that Bookwheel raises on purpose. Each message names the cause and the fix."""
+
+
+class BookwheelError(Exception):
+    """The base of all of Bookwheel's errors."""
+
+
+class InputError(BookwheelError, ValueError):
+    """An argument, setting, filter or file cannot be used as given."""
+
+
+class NotFoundError(BookwheelError, LookupError):
+    """No store, document or path has that name or id."""
+
+
+class ModelError(BookwheelError):
+    """A model could not be loaded or run, or is not the one that a store was indexed with."""
+
+
+class StorageError(BookwheelError):
+    """The library could not be read or written."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about any error. Foreign ones get their type, because their message may be empty."""
+    message = " ".join(str(error).split())
+    if isinstance(error, BookwheelError):
+        return message
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

@@ -1,0 +1,128 @@
+"""Attributes, and the filters over them: OpenAI's filter objects, or a mapping as short for equality."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from bookwheel.errors import InputError
+from bookwheel.records import Value
+from bookwheel.text.normalise import storable
+
+MAX_DEPTH = 16
+MAX_CONDITIONS = 1000
+MAX_LIST = 10_000
+MAX_ATTRIBUTES = 256
+MAX_KEY_LENGTH = 256
+MAX_VALUE_LENGTH = 4096
+_COMPARISONS = ("eq", "ne", "gt", "gte", "lt", "lte", "in", "nin")
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """The attribute `key`, or the document's name if that is None, equals one of the values."""
+
+    key: str | None
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Compared:
+    key: str
+    operator: str  # gt, gte, lt or lte
+    value: Value
+
+
+@dataclass(frozen=True)
+class Within:
+    """The document was synced from this file, or from below this folder."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Not:
+    filter: "Filter"
+
+
+@dataclass(frozen=True)
+class Compound:
+    operator: Literal["and", "or"]
+    filters: tuple["Filter", ...]
+
+
+Filter = OneOf | Compared | Within | Not | Compound
+
+
+def check_attributes(attributes: object) -> dict[str, Value]:
+    if not isinstance(attributes, Mapping) or len(attributes) > MAX_ATTRIBUTES:
+        raise InputError(f"Attributes must be a mapping of at most {MAX_ATTRIBUTES} keys.")
+    return {_key(key): _value(key, value) for key, value in attributes.items()}
+
+
+def parse_filter(where: object) -> Filter:
+    return _Parser().parse(where, depth=1)
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self._conditions = 0
+
+    def parse(self, where: object, depth: int) -> Filter:
+        if not isinstance(where, Mapping):
+            raise InputError(f'A filter must be a mapping such as {{"year": 2026}}, not {type(where).__name__}.')
+        shape = set(where)
+        if shape == {"type", "filters"} and isinstance(where["filters"], list | tuple):
+            return self._compound(where["type"], where["filters"], depth)
+        if shape == {"type", "key", "value"}:
+            return self._comparison(where["type"], _key(where["key"]), where["value"])
+        if shape == {"type", "property", "value"} and where["property"] == "filename":
+            return self._comparison(where["type"], None, where["value"])
+        return Compound("and", tuple(self._comparison("eq", _key(key), value) for key, value in where.items()))
+
+    def _compound(self, operator: Any, members: Any, depth: int) -> Filter:
+        self._count()
+        if operator not in ("and", "or"):
+            raise InputError(f'A filter with "filters" must have the type "and" or "or", not {operator!r}.')
+        if depth >= MAX_DEPTH:
+            raise InputError(f"The filter is nested more than {MAX_DEPTH} deep. Flatten it.")
+        return Compound(operator, tuple(self.parse(member, depth + 1) for member in members))
+
+    def _comparison(self, operator: Any, key: str | None, value: object) -> Filter:
+        self._count()
+        if operator not in _COMPARISONS:
+            raise InputError(f"Unknown filter type {operator!r}. Use one of: {', '.join(_COMPARISONS)}.")
+        if operator in ("in", "nin"):
+            if not isinstance(value, list | tuple | set) or len(value) > MAX_LIST:
+                raise InputError(f'The filter type "{operator}" needs a list of at most {MAX_LIST:,} values.')
+            equal = OneOf(key, tuple(_value(key, item) for item in value))
+        elif operator in ("eq", "ne"):
+            equal = OneOf(key, (_value(key, value),))
+        elif key is None or isinstance(value, bool):
+            raise InputError(f'The filter type "{operator}" compares an attribute with a number or a string.')
+        else:
+            return Compared(key, operator, _value(key, value))
+        return equal if operator in ("eq", "in") else Not(equal)
+
+    def _count(self) -> None:
+        self._conditions += 1
+        if self._conditions > MAX_CONDITIONS:
+            raise InputError(f'The filter has more than {MAX_CONDITIONS:,} conditions. Use "in" for a long list.')
+
+
+def _key(key: object) -> str:
+    if not isinstance(key, str) or not 0 < len(key) <= MAX_KEY_LENGTH:
+        raise InputError(f"An attribute's key must be a string of 1 to {MAX_KEY_LENGTH} characters.")
+    return storable(key)
+
+
+def _value(key: object, value: object) -> Value:
+    if isinstance(value, str) and len(value) <= MAX_VALUE_LENGTH:
+        return storable(value)
+    if (isinstance(value, int) and abs(value) < 2**63) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    hint = ' To match any of several, use {"type": "in", "key": ..., "value": [...]}.'
+    raise InputError(
+        f"The value for {key or 'filename'!r} must be a boolean, a finite 64-bit number, or a string of at "
+        f"most {MAX_VALUE_LENGTH:,} characters (write a date as 2026-01-31).{hint * isinstance(value, list)}"
+    )

@@ -1,0 +1,1 @@
+"""Files and texts in, passages and vectors out."""

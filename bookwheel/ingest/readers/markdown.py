@@ -1,0 +1,56 @@
+"""Markdown's structure, as spans of the text itself."""
+
+import re
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from bookwheel.ingest.readers.reading import paragraphs
+from bookwheel.records import Block
+
+_LINE_END = re.compile(r"\r\n?|\n")
+_FRONT_MATTER = re.compile(r"---\r?\n(?:\w.*\n)(?:.*\n){0,200}?---[ \t\r]*(?:\n|$)")
+_LONGEST_HEADING = 300  # characters; a longer one is a paragraph with a rule under it
+
+
+def markdown_blocks(text: str) -> list[Block]:
+    front_matter = _FRONT_MATTER.match(text)
+    offset = front_matter.end() if front_matter else 0
+    lines = [offset, *(end.end() for end in _LINE_END.finditer(text, offset)), len(text)]
+    tokens = _parser(inline=False).parse(text[offset:])
+    blocks: list[Block] = []
+    covered = 0
+    for n, token in enumerate(tokens):
+        if token.level == 0 and token.map and (block := _block(tokens, n, lines, text)):
+            blocks += [*paragraphs(text, covered, block.start), block]
+            covered = block.end
+    return blocks + paragraphs(text, covered)
+
+
+def _block(tokens: list[Token], n: int, lines: list[int], text: str) -> Block | None:
+    """None for prose, lists and quotations, which are cut at their blank lines."""
+    token = tokens[n]
+    first, last = token.map or (0, 0)
+    start, end = lines[first], lines[last]
+    if token.type == "fence":
+        return Block("code", start, end)
+    if token.type == "table_open":
+        return Block("table", start, end, label=text[start : lines[first + 2]])
+    if token.type == "heading_open" and len(source := tokens[n + 1].content) <= _LONGEST_HEADING:
+        label = _plain(source)
+        return Block("heading", start, end, level=int(token.tag[1]), label=label) if label else None
+    return None
+
+
+def _plain(source: str) -> str:
+    """A heading's words, without emphasis or link targets."""
+    parts = _parser(inline=True).parseInline(source)[0].children or []
+    words = (" " if "break" in part.type else part.content for part in parts if part.type != "html_inline")
+    return " ".join("".join(words).split())
+
+
+@cache
+def _parser(*, inline: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark").enable("table")
+    return parser if inline else parser.disable("inline")

@@ -1,0 +1,66 @@
+"""Adding texts that a program hands over."""
+
+import hashlib
+from collections.abc import Sequence
+
+from bookwheel.errors import InputError
+from bookwheel.filters import check_attributes
+from bookwheel.ingest.preparation import PASSAGE_TOKENS, VERSION, prepare, same_making
+from bookwheel.ingest.readers.reading import Reading
+from bookwheel.ingest.writer import Writer
+from bookwheel.records import Document, Report, check_name
+from bookwheel.storage.interface import Origin
+from bookwheel.text.languages import check_language
+from bookwheel.text.normalise import storable
+
+MAX_TEXT_LENGTH = 128_000_000
+MAX_TITLE_LENGTH = 4096
+_READY_MADE_TOKENS = 512  # a text up to this long is taken to be a passage already
+
+
+def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
+    writer.total = len(documents)
+    seen: set[str] = set()
+    for document in documents:
+        try:
+            name = check_name("A document's name", document.name)
+            if name in seen:  # the earlier one must be stored, to be compared with and replaced
+                writer.flush()
+            seen.add(name)
+            _add(writer, name, document)
+        except InputError as error:
+            writer.fail(storable(str(document.name))[:200], error)
+    return writer.finish()
+
+
+def _add(writer: Writer, name: str, document: Document) -> None:
+    text, origin = _checked(document)
+    found = [old for old in writer.storage.find_documents(writer.store.id, name) if old.info.name == name]
+    if len(found) > 1:
+        ids = ", ".join(old.info.id for old in found)
+        raise InputError(f"Several documents have this name ({ids}). Remove those to replace, or use another.")
+    if found and found[0].origin.digest == origin.digest and same_making(found[0].origin, origin):
+        writer.skip(name, found[0].origin.warnings)
+        return
+
+    from bookwheel.ingest.readers.markdown import markdown_blocks
+
+    is_short = len(text) < 16 * _READY_MADE_TOKENS and writer.embedder.count_tokens(text) <= _READY_MADE_TOKENS
+    budget = 2 * _READY_MADE_TOKENS if is_short else PASSAGE_TOKENS
+    new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.embedder, budget=budget)
+    writer.submit(new, replaces=found[0].info.id if found else None)
+
+
+def _checked(document: Document) -> tuple[str, Origin]:
+    if not isinstance(document.text, str) or len(document.text) > MAX_TEXT_LENGTH:
+        raise InputError(f"Its text must be a string of at most {MAX_TEXT_LENGTH:,} characters.")
+    if not isinstance(document.title, str) or len(document.title) > MAX_TITLE_LENGTH:
+        raise InputError(f"Its title must be a string of at most {MAX_TITLE_LENGTH:,} characters.")
+    text = storable(document.text if document.text.strip() else document.title or document.text)
+    options = {
+        "title": storable(document.title),
+        "attributes": check_attributes(document.attributes or {}),
+        "language": check_language(document.language),
+    }
+    given = {option: value for option, value in options.items() if value}
+    return text, Origin(hashlib.sha256(text.encode()).hexdigest(), VERSION, given)

@@ -1,0 +1,139 @@
+"""Embed documents in batches, and store each one whole or not at all."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bookwheel.errors import ModelError, describe
+from bookwheel.ingest.chunking import windows
+from bookwheel.models.identity import difference
+from bookwheel.models.interfaces import CheckedEmbedder, Vectors
+from bookwheel.records import Passage, Report, StoreRecord
+from bookwheel.storage.interface import NewDocument, Storage
+from bookwheel.text.context import context_line, with_context
+
+# Called with the documents done, which includes a fraction of a long one, their total, and the current name.
+Progress = Callable[[float, int, str], None]
+
+_LARGEST_BATCH = 128  # texts; about a second's work, which is all that an interrupt loses
+_INDEX_EVERY = 4096  # passages; bounds what another process's search has to catch up on
+_INDEX_AT_END = 64  # passages; fewer are left to the next search, so that a loop of small writes stays fast
+_FAILURES_IN_A_ROW = 3  # before asking whether the fault is the embedder's, not the documents'
+
+
+@dataclass
+class _Job:
+    document: NewDocument
+    digests: list[bytes]  # one for each passage
+    vectors: dict[bytes, Vectors]
+    missing: dict[bytes, list[str]]  # the windows that are still to be embedded
+
+
+class Writer:
+    def __init__(self, storage: Storage, store: StoreRecord, embedder: CheckedEmbedder, progress: Progress | None) -> None:
+        self.storage, self.store, self.embedder = storage, store, embedder
+        self.report = Report()
+        self.total = 0
+        self._progress = progress or (lambda done, total, name: None)
+        self._jobs: list[_Job] = []
+        self._waiting = self._unindexed = self._failures = 0
+        self._batch_size = 1  # it doubles, so that a short run is saved document by document
+
+    def submit(self, document: NewDocument, replaces: str | None) -> None:
+        """Queue a document. Passages that the one it replaces already had keep their vectors."""
+        known = self.storage.vectors(self.store.id, replaces) if replaces else {}
+        job = _Job(document, [], known, {})
+        for passage in document.passages:
+            texts = self._windows(document, passage)
+            job.digests.append(digest := hashlib.blake2b("\0".join(texts).encode(), digest_size=16).digest())
+            if digest not in known:
+                job.missing[digest] = texts
+        self._jobs.append(job)
+        self._waiting += max(1, len(document.passages))
+        if self._waiting >= self._batch_size:
+            self.flush()
+
+    def skip(self, name: str, warnings: list[str]) -> None:
+        self.report.unchanged += 1
+        self.report.warnings += [(name, warning) for warning in warnings]
+        self._tell(name)
+
+    def fail(self, name: str, error: BaseException) -> None:
+        self.report.failed.append((name, describe(error)))
+        self._tell(name)
+
+    def flush(self) -> None:
+        jobs, self._jobs, self._waiting = self._jobs, [], 0
+        self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
+        if jobs:
+            self._complete(jobs)
+        if self._unindexed >= _INDEX_EVERY:
+            self._index()
+
+    def finish(self) -> Report:
+        self.flush()
+        if self._unindexed >= _INDEX_AT_END or self.report.removed:
+            self._index()
+        return self.report
+
+    def _complete(self, jobs: list[_Job]) -> None:
+        try:
+            self._embed(jobs)
+        except ModelError as error:
+            if len(jobs) == 1:
+                self._blame(jobs[0], error)
+            else:
+                for job in jobs:  # one at a time, to find the document that is at fault
+                    self._complete([job])
+            return
+        self._failures = 0
+        self._save([replace(job.document, vectors=[(d, job.vectors[d]) for d in job.digests]) for job in jobs])
+
+    def _embed(self, jobs: list[_Job]) -> None:
+        wanted = [(job, digest) for job in jobs for digest in job.missing if digest not in job.vectors]
+        for start in range(0, len(wanted), 2 * _LARGEST_BATCH):
+            self._tell(wanted[start][0].document.name, len(jobs) * start / len(wanted))
+            batch = wanted[start : start + 2 * _LARGEST_BATCH]
+            rows = self.embedder.embed_documents([text for job, digest in batch for text in job.missing[digest]])
+            if rows.shape[1] != len(self.store.embedder.probe):
+                raise ModelError(f"The embedder {self.embedder.name} has changed the length of its vectors.")
+            ends = np.cumsum([len(job.missing[digest]) for job, digest in batch])
+            for (job, digest), vectors in zip(batch, np.split(rows, ends[:-1]), strict=True):
+                job.vectors[digest] = vectors
+
+    def _blame(self, job: _Job, error: ModelError) -> None:
+        self.fail(job.document.name, error)
+        self._failures += 1
+        if self._failures % _FAILURES_IN_A_ROW == 0 and difference(self.embedder, self.store.embedder):
+            raise error  # the check raises by itself if the embedder is down
+
+    def _save(self, documents: list[NewDocument]) -> None:
+        replaced = self.storage.write(self.store.id, documents)
+        self.report.updated += replaced
+        self.report.added += len(documents) - replaced
+        self.report.warnings += [(d.name, warning) for d in documents for warning in d.origin.warnings]
+        self._unindexed += sum(len(document.passages) for document in documents)
+        self._tell(documents[-1].name)
+
+    def _index(self) -> None:
+        self.storage.prepare(self.store.id)
+        self._unindexed = 0
+
+    def _windows(self, document: NewDocument, passage: Passage) -> list[str]:
+        """What is embedded for a passage: all of it, each piece with its context, in the model's length."""
+        count, limit = self.embedder.count_tokens, self.embedder.max_tokens
+        context = context_line(document.name, document.title, passage.headings)
+        whole = with_context(context, passage.text)
+        if count(whole) <= limit:
+            return [whole]
+        room = limit - count(context) - 2
+        if room < limit // 2:  # too long to repeat in every window
+            return windows(whole, limit, count)
+        pieces = (with_context(context, piece) for piece in windows(passage.text, room, count))
+        return [window for piece in pieces for window in windows(piece, limit, count)]
+
+    def _tell(self, name: str, in_hand: float = 0.0) -> None:
+        report = self.report
+        self._progress(report.added + report.updated + report.unchanged + len(report.failed) + in_hand, self.total, name)

@@ -1,0 +1,202 @@
+"""Library and Store: what users import, and all that the layers above call."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from bookwheel.errors import InputError, ModelError, NotFoundError
+from bookwheel.filters import Compound, Filter, Within, check_attributes, parse_filter
+from bookwheel.ingest.folders import list_files, locate
+from bookwheel.ingest.sync import Sync
+from bookwheel.ingest.texts import add_texts
+from bookwheel.ingest.writer import Progress, Writer
+from bookwheel.models.interfaces import Embedder, Reranker
+from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
+from bookwheel.records import Document, DocumentInfo, Hit, Mode, Report, StoreInfo, StoreRecord, Value, check_name
+from bookwheel.retrieval.pipeline import Search
+from bookwheel.retrieval.request import Request, check_queries
+from bookwheel.settings import Settings, require_choice
+from bookwheel.storage import open_storage
+from bookwheel.text.languages import check_language
+
+PathLike = str | os.PathLike[str]
+
+
+class Library:
+    """A folder of stores, safe to share between threads and processes.
+
+    `location` defaults to BOOKWHEEL_HOME. `embedder` and `reranker` take a model's name, a model's folder or
+    your own object, in place of the preset's.
+    """
+
+    def __init__(
+        self,
+        location: PathLike | None = None,
+        *,
+        embedder: Embedder | str | None = None,
+        reranker: Reranker | str | None = None,
+    ) -> None:
+        settings = Settings.from_environment()
+        self._shelf = Shelf(settings, embedder, reranker)
+        self._storage = open_storage(settings.home_location if location is None else os.fspath(location))
+
+    def store(self, name: str = "default", preset: str | None = None) -> "Store":
+        """The store with this name or id. A new one is created on its first write, with `preset`'s models."""
+        return Store(self, name, preset)
+
+    def stores(self) -> list[StoreInfo]:
+        return [self._storage.describe_store(store) for store in self._storage.find_stores()]
+
+    def search(
+        self,
+        query: str | Sequence[str],
+        k: int = 10,
+        mode: Mode = "hybrid",
+        rerank: bool = True,
+        where: Mapping[str, Any] | None = None,
+        *,
+        stores: Sequence[str] | None = None,
+        within: PathLike | Sequence[PathLike] | None = None,
+        min_score: float = 0.0,
+        explain: bool = False,
+    ) -> list[Hit]:
+        """Search the named stores, or all of them, as one. The other arguments are as in `Store.search`."""
+        request = Request(check_queries(query), k, mode, rerank, _scope(where, within), min_score, explain)
+        if stores is None:
+            return self._search(self._storage.find_stores(), request)
+        names = [stores] if isinstance(stores, str) else stores
+        found = (self.store(name)._existing() for name in names)
+        return self._search(list({store.id: store for store in found}.values()), request)
+
+    def close(self) -> None:
+        self._storage.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _search(self, stores: list[StoreRecord], request: Request) -> list[Hit]:
+        return Search(self._storage, self._shelf, stores, request).hits()
+
+
+class Store:
+    """A named set of documents that are searched together. Get one from `Library.store`."""
+
+    def __init__(self, library: Library, name: str, preset: str | None) -> None:
+        if preset is not None:
+            require_choice("The preset", preset, tuple(PRESETS))
+        self._library, self._storage = library, library._storage
+        self._name, self._preset = check_name("A store's name", name), preset
+
+    def ingest(
+        self,
+        path: PathLike,
+        password: str | None = None,
+        *,
+        attributes: Mapping[str, Value] | None = None,
+        language: str | None = None,
+        progress: Progress | None = None,
+    ) -> Report:
+        """Bring the store in line with a file or folder. A bad file is listed in the report, and never raises.
+
+        `attributes` and `language` apply to every file, and stay with it until they are given again.
+        """
+        options = {
+            "attributes": None if attributes is None else check_attributes(attributes),
+            "language": check_language(language),
+        }
+        given = {option: value for option, value in options.items() if value is not None}
+        root = locate(path)
+        listing = list_files(root, self._storage.folder)
+        return Sync(self._writer(progress), given, password).run(root, listing)
+
+    def add(self, documents: Iterable[Document], *, progress: Progress | None = None) -> Report:
+        """Add texts. Each replaces the document of the same name, if there is one."""
+        listed = list(documents) if isinstance(documents, Iterable) else [None]
+        checked = [document for document in listed if isinstance(document, Document)]
+        if len(checked) < len(listed):
+            raise InputError('add takes a list of documents: [Document(name="...", text="...")].')
+        return add_texts(self._writer(progress), checked) if checked else Report()
+
+    def search(
+        self,
+        query: str | Sequence[str],
+        k: int = 10,
+        mode: Mode = "hybrid",
+        rerank: bool = True,
+        where: Mapping[str, Any] | None = None,
+        *,
+        within: PathLike | Sequence[PathLike] | None = None,
+        min_score: float = 0.0,
+        explain: bool = False,
+    ) -> list[Hit]:
+        """The best `k` passages for one query or several, best first.
+
+        `where` filters by attributes, and `within` by the files or folders that documents came from.
+        """
+        request = Request(check_queries(query), k, mode, rerank, _scope(where, within), min_score, explain)
+        store = self._find()
+        return self._library._search([store], request) if store else []
+
+    def documents(self, where: Mapping[str, Any] | None = None) -> list[DocumentInfo]:
+        scope, store = _scope(where, None), self._find()
+        return [document.info for document in self._storage.documents(store.id, scope)] if store else []
+
+    def text(self, document: str) -> str:
+        """By name or id: the extracted text, which a hit's `start` and `end` point into."""
+        store = self._existing()
+        return self._storage.text(store.id, self._document_id(store, document))
+
+    def remove(self, document: str) -> None:
+        """By name or id. A synced file stays on disk, and comes back if it is ingested again."""
+        store = self._existing()
+        self._storage.remove(store.id, [self._document_id(store, document)])
+
+    def delete(self) -> None:
+        """Delete the store with all of its documents."""
+        self._storage.delete_store(self._existing().id)
+
+    def _find(self) -> StoreRecord | None:
+        found = self._storage.find_stores(self._name)
+        if len(found) > 1:
+            ids = ", ".join(store.id for store in found)
+            raise InputError(f"Several stores are named {self._name!r}. Use one of their ids: {ids}.")
+        if found and self._preset not in (None, found[0].preset):
+            raise ModelError(
+                f"The store {self._name!r} was indexed with the preset {found[0].preset}, not {self._preset}. "
+                "Leave the preset out, or ingest into a new store."
+            )
+        return found[0] if found else None
+
+    def _existing(self) -> StoreRecord:
+        if store := self._find():
+            return store
+        names = ", ".join(repr(store.name) for store in self._storage.find_stores()[:20])
+        advice = f"The library has: {names}." if names else "The library is empty: ingest something first."
+        raise NotFoundError(f"There is no store {self._name!r}. {advice}")
+
+    def _writer(self, progress: Progress | None) -> Writer:
+        shelf, preset = self._library._shelf, self._preset or DEFAULT_PRESET
+        if self._find() is None:
+            self._storage.create_store(self._name, preset, shelf.identity_for_new_store(preset))
+        store = self._existing()
+        return Writer(self._storage, store, shelf.embedder(store), progress)
+
+    def _document_id(self, store: StoreRecord, document: str) -> str:
+        found = self._storage.find_documents(store.id, check_name("A document's name or id", document))
+        if not found:
+            raise NotFoundError(f"The store {store.name!r} has no document {document!r}. List them to see the names.")
+        if len(found) > 1:
+            ids = ", ".join(f"{old.info.id} ({old.info.source or 'added text'})" for old in found)
+            raise InputError(f"Several documents are named {document!r}. Use one of their ids: {ids}.")
+        return found[0].info.id
+
+
+def _scope(where: Mapping[str, Any] | None, within: PathLike | Sequence[PathLike] | None) -> Filter | None:
+    filters = [] if where is None else [parse_filter(where)]
+    if within is not None:
+        paths = within if isinstance(within, list | tuple) else [within]
+        filters.append(Compound("or", tuple(Within(str(locate(path))) for path in paths)))
+    return Compound("and", tuple(filters)) if filters else None

@@ -1,0 +1,1 @@
+"""Embedders and rerankers: one narrow interface each, and three engines behind them."""

@@ -1,0 +1,45 @@
+"""What a store remembers of its embedder, so that vectors of two models never meet."""
+
+import numpy as np
+
+from bookwheel.models.interfaces import CheckedEmbedder
+from bookwheel.models.samples import PAIRS
+from bookwheel.records import EmbedderIdentity
+
+_LEAST_PROBE_COSINE = 0.98  # lets through another precision or engine, but not another model
+
+
+def identify(embedder: CheckedEmbedder) -> EmbedderIdentity:
+    questions = embedder.embed_queries([_fit(embedder, question) for question, _ in PAIRS])
+    answers = embedder.embed_documents([_fit(embedder, answer) for _, answer in PAIRS])
+    cosines = questions @ answers.T
+    matched = np.eye(len(PAIRS), dtype=bool)
+    unrelated = float(cosines[~matched].mean())
+    return EmbedderIdentity(
+        name=embedder.name,
+        revision=embedder.revision,
+        settings=embedder.settings,
+        probe=[round(float(value), 5) for value in answers[0]],
+        unrelated=unrelated,
+        related=max(float(cosines[matched].mean()), unrelated + 0.1),
+    )
+
+
+def difference(embedder: CheckedEmbedder, identity: EmbedderIdentity) -> str:
+    """How the embedder differs from the remembered one, or nothing if it is the same."""
+    if embedder.revision and identity.revision:
+        if embedder.revision != identity.revision:
+            return f"this is {embedder.name} at revision {embedder.revision[:12]}"
+    elif embedder.name != identity.name:
+        return f"this is {embedder.name}"
+    # A name proves little: a server or a program can put another model behind it.
+    probe = embedder.embed_documents([_fit(embedder, PAIRS[0][1])])[0]
+    if len(probe) != len(identity.probe) or probe @ np.array(identity.probe) < _LEAST_PROBE_COSINE:
+        return "the model of that name now gives other vectors"
+    return ""
+
+
+def _fit(embedder: CheckedEmbedder, text: str) -> str:
+    while embedder.count_tokens(text) > embedder.max_tokens:
+        text = text[: len(text) // 2]
+    return text

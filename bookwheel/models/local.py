@@ -1,0 +1,115 @@
+"""Models that run on this machine, and the choice of engine for them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bookwheel.errors import BookwheelError, ModelError, describe
+from bookwheel.models.recipe import Recipe, read_json, read_modules, read_recipe
+from bookwheel.models.source import Source, locate
+from bookwheel.models.tokenizer import Tokenizer
+from bookwheel.settings import Settings
+
+
+class Engine(Protocol):
+    precision: str
+
+    def embed(self, texts: Sequence[str], prompt: str) -> NDArray[np.float32]: ...
+
+    def score(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]: ...
+
+
+class LocalEmbedder:
+    def __init__(self, name: str, settings: Settings, revision: str = "") -> None:
+        with _loading(name):
+            source, self._recipe, self._tokenizer = _open(name, revision, settings)
+            self.engine = _start(source, self._recipe, self._tokenizer, self._recipe.pooling, settings)
+            prompts = (self._recipe.query_prompt, self._recipe.document_prompt)
+            # A prompt's last token may merge with the text's first, or split from it.
+            added = max(self._tokenizer.count_added() + self.count_tokens(p) + bool(p) for p in prompts)
+        self.name, self.revision, self.settings = source.name, source.revision, asdict(self._recipe)
+        self.max_tokens = self._recipe.max_tokens - added
+
+    def count_tokens(self, text: str) -> int:
+        return self._tokenizer.count(text.lower() if self._recipe.lowercase else text)
+
+    def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
+        return self._embed(texts, self._recipe.document_prompt)
+
+    def embed_query(self, text: str) -> NDArray[np.float32]:
+        return self._embed([text], self._recipe.query_prompt).ravel()
+
+    def _embed(self, texts: list[str], prompt: str) -> NDArray[np.float32]:
+        if self._recipe.lowercase:
+            texts, prompt = [text.lower() for text in texts], prompt.lower()
+        vectors = self.engine.embed(texts, prompt)
+        if self._recipe.normalise:
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
+
+
+class LocalReranker:
+    def __init__(self, name: str, settings: Settings) -> None:
+        with _loading(name):
+            source, recipe, tokenizer = _open(name, "", settings)
+            config = read_json(source.configs / "config.json")
+            if len(config.get("id2label", ())) != 1:
+                raise ModelError(f"{name} is not a cross-encoder with one score, so it cannot rerank.")
+            self.engine = _start(source, recipe, tokenizer, "score", settings)
+
+    def score(self, query: str, texts: list[str]) -> NDArray[np.float32]:
+        return self.engine.score(query, texts)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BookwheelError:
+        raise
+    except Exception as error:
+        raise ModelError(
+            f"Could not load the model {name}. Check that its files are whole and that BOOKWHEEL_CACHE "
+            f"can be written to. ({describe(error)})"
+        ) from error
+
+
+def _open(name: str, revision: str, settings: Settings) -> tuple[Source, Recipe, Tokenizer]:
+    source = locate(name, revision, settings.cache_folder)
+    file = source.configs / "tokenizer.json"
+    if not file.exists():
+        raise ModelError(f"{name} has no tokenizer.json. Save it with sentence-transformers, and give that folder.")
+    recipe = read_recipe(source.configs)
+    return source, recipe, Tokenizer(file, recipe.max_tokens)
+
+
+def _start(source: Source, recipe: Recipe, tokenizer: Tokenizer, head: str, settings: Settings) -> Engine:
+    obstacle = "BOOKWHEEL_ENGINE is torch" if settings.engine == "torch" else _onnx_obstacle(source, recipe)
+    if not obstacle:
+        from bookwheel.models.onnx.engine import OnnxEngine
+
+        return OnnxEngine(source, tokenizer, head, settings.precision, settings.thread_count)
+    if settings.engine == "onnx":
+        raise ModelError(f"The ONNX engine cannot run {source.name}, because {obstacle}. Unset BOOKWHEEL_ENGINE.")
+    from bookwheel.models.torch_engine import TorchEngine
+
+    return TorchEngine(source, scoring=head == "score", reason=obstacle)
+
+
+def _onnx_obstacle(source: Source, recipe: Recipe) -> str:
+    """Why the graph builder cannot reproduce this model exactly, or nothing if it can."""
+    config = read_json(source.configs / "config.json")
+    steps = read_modules(source.configs).keys() - {"Transformer", "Pooling", "Normalize"}
+    if config.get("model_type") not in ("bert", "roberta", "xlm-roberta") or "auto_map" in config:
+        return f"its architecture is {config.get('model_type', 'unknown')}"
+    if (config.get("hidden_act"), config.get("position_embedding_type", "absolute")) != ("gelu", "absolute"):
+        return "it has an unusual activation or position embedding"
+    if steps:
+        return f"it has a {min(steps)} step"
+    if recipe.pooling not in ("cls", "mean", "max"):
+        return f"its pooling is {recipe.pooling}"
+    return "" if source.has_safetensors else "it has no model.safetensors"

@@ -1,0 +1,67 @@
+"""Turn a model's weights into a graph: int8 if that agrees with fp32 on this CPU, else fp32."""
+
+import logging
+
+import numpy as np
+
+from bookwheel.models.onnx.bert import Bert, read_weights
+from bookwheel.models.onnx.graph import Floats, Graph, Ranges
+from bookwheel.models.onnx.session import Session, Tokens
+from bookwheel.models.recipe import read_json
+from bookwheel.models.samples import ODDITIES, PAIRS
+from bookwheel.models.source import Source
+from bookwheel.models.tokenizer import Tokenizer
+
+log = logging.getLogger("bookwheel")
+
+LEAST_COSINE = 0.995
+LEAST_CORRELATION = 0.999
+
+
+def build(source: Source, tokenizer: Tokenizer, head: str, precision: str) -> tuple[bytes, str]:
+    """The graph, and the precision that it has."""
+    config, weights = read_json(source.configs / "config.json"), read_weights(source.weights())
+    exact = Graph()
+    output = Bert(exact, config, weights).build(head)
+    if precision == "fp32":
+        return exact.serialise([output]), "fp32"
+
+    fitting, checking = _samples(tokenizer, paired=head == "score")
+    watcher = Session(exact.serialise([output, *exact.watched.values()]))
+    quantised = Graph(_ranges(watcher, list(exact.watched), fitting))
+    graph = quantised.serialise([Bert(quantised, config, weights).build(head)])
+    if _agree(_outputs(watcher, checking), _outputs(Session(graph), checking)):
+        return graph, "int8"
+    log.warning("%s drifts in int8 on this CPU, so it runs in fp32, at about half the speed.", source.name)
+    return exact.serialise([output]), "fp32"
+
+
+def _samples(tokenizer: Tokenizer, *, paired: bool) -> tuple[list[Tokens], list[Tokens]]:
+    """Inputs to fit the ranges on, and others to check the result on."""
+    questions, answers = [question for question, _ in PAIRS], [answer for _, answer in PAIRS]
+    seen, unseen = [*answers[:4], *ODDITIES], answers[4:]
+    seen += [" ".join(seen), questions[0], questions[1]]
+    unseen += [" ".join(unseen), " ".join(unseen[::-1] * 2)]
+    if not paired:
+        return [tokenizer.encode(text) for text in seen], [tokenizer.encode(t) for t in unseen + questions[4:]]
+    return (
+        [tokenizer.encode(questions[n % 4], text) for n, text in enumerate(seen)],
+        [tokenizer.encode(question, text) for question in questions[4:] for text in unseen],
+    )
+
+
+def _ranges(watcher: Session, names: list[str], samples: list[Tokens]) -> Ranges:
+    runs = [watcher.run(tokens)[1:] for tokens in samples]
+    seen = (np.concatenate([run[n][0] for run in runs]) for n in range(len(names)))
+    return {name: (rows.min(axis=0), rows.max(axis=0)) for name, rows in zip(names, seen, strict=True)}
+
+
+def _outputs(session: Session, samples: list[Tokens]) -> Floats:
+    return np.array([session.run(tokens)[0].ravel() for tokens in samples])
+
+
+def _agree(exact: Floats, rough: Floats) -> bool:
+    if exact.shape[1] == 1:
+        return bool(np.corrcoef(exact.ravel(), rough.ravel())[0, 1] >= LEAST_CORRELATION)
+    cosines = (exact * rough).sum(axis=1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(rough, axis=1)
+    return bool(cosines.mean() >= LEAST_COSINE)

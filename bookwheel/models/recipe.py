@@ -1,0 +1,67 @@
+"""How a model wants to be used, read from its sentence-transformers files."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bookwheel.errors import ModelError
+
+_OLD_POOLING_NAMES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    max_tokens: int
+    pooling: str
+    normalise: bool
+    lowercase: bool
+    query_prompt: str
+    document_prompt: str
+
+
+def read_json(file: Path) -> Any:
+    """An empty object if the file is absent, as most of a model's files may be."""
+    try:
+        return json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+    except ValueError as error:
+        raise ModelError(f"{file} is not valid JSON ({error}). Download the model again.") from error
+
+
+def read_modules(folder: Path) -> dict[str, Path]:
+    """The model's steps by class name, each with its folder."""
+    return {step["type"].rpartition(".")[2]: folder / step["path"] for step in read_json(folder / "modules.json")}
+
+
+def read_recipe(folder: Path) -> Recipe:
+    modules = read_modules(folder)
+    transformer = read_json(folder / "sentence_bert_config.json")
+    general = read_json(folder / "config_sentence_transformers.json")
+    prompts = general.get("prompts") or {}
+    default = prompts.get(general.get("default_prompt_name"), "")
+    return Recipe(
+        max_tokens=transformer.get("max_seq_length") or _longest_input(folder),
+        pooling=_pooling(read_json(modules["Pooling"] / "config.json")) if "Pooling" in modules else "mean",
+        normalise="Normalize" in modules,
+        lowercase=bool(transformer.get("do_lower_case")),
+        query_prompt=prompts.get("query") or default,
+        document_prompt=prompts.get("document") or prompts.get("passage") or prompts.get("corpus") or default,
+    )
+
+
+def first_position(config: dict[str, Any]) -> int:
+    """RoBERTa and its relatives number positions from after the padding token."""
+    return int(config.get("pad_token_id", 1)) + 1 if "roberta" in config.get("model_type", "") else 0
+
+
+def _longest_input(folder: Path) -> int:
+    config = read_json(folder / "config.json")
+    positions = int(config.get("max_position_embeddings", 512)) - first_position(config)
+    return min(positions, int(read_json(folder / "tokenizer_config.json").get("model_max_length", positions)))
+
+
+def _pooling(config: dict[str, Any]) -> str:
+    old = [key.removeprefix("pooling_mode_") for key, on in config.items() if "pooling_mode_" in key and on]
+    modes = config.get("pooling_mode") or [_OLD_POOLING_NAMES.get(name, name) for name in old]
+    pooling = modes if isinstance(modes, str) else "+".join(modes)
+    return pooling if config.get("include_prompt", True) else f"{pooling} without the prompt"

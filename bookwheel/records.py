@@ -1,0 +1,140 @@
+"""The plain values that pass between layers. Those that users see come first."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from bookwheel.errors import InputError
+from bookwheel.text.normalise import storable
+
+MAX_NAME_LENGTH = 4096
+
+Value = str | int | float | bool
+Mode = Literal["hybrid", "keyword", "vector"]
+
+
+def check_name(what: str, name: object) -> str:
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise InputError(f"{what} must be a string of 1 to {MAX_NAME_LENGTH:,} characters.")
+    return storable(name)
+
+
+@dataclass(frozen=True)
+class Document:
+    """Text to add to a store. `language` is a code such as "de", and is detected if left out."""
+
+    name: str
+    text: str
+    title: str = ""
+    attributes: Mapping[str, Value] = field(default_factory=dict)
+    language: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """What each stage made of a hit. A stage that did not score it has None."""
+
+    query: str
+    keyword: float | None
+    vector: float | None
+    fused: float
+    rerank: float | None
+    blended: float
+    near_duplicate: bool
+    matches: tuple[tuple[int, int], ...]
+    milliseconds: Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """A passage that was found. `start` and `end` point into `Store.text(document_id)`."""
+
+    store_id: str
+    document_id: str
+    name: str
+    title: str
+    text: str
+    score: float
+    page: int | None
+    headings: tuple[str, ...]
+    start: int
+    end: int
+    attributes: dict[str, Value]
+    explanation: Explanation | None = None
+
+
+@dataclass(kw_only=True)
+class Report:
+    """What a write did. `failed` and `warnings` list (name, reason)."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    failed: list[tuple[str, str]] = field(default_factory=list)
+    warnings: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocumentInfo:
+    id: str
+    name: str
+    title: str
+    source: str | None
+    language: str
+    attributes: dict[str, Value]
+    passages: int
+    updated_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreInfo:
+    id: str
+    name: str
+    preset: str
+    embedder: str
+    documents: int
+    passages: int
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class EmbedderIdentity:
+    name: str
+    revision: str
+    settings: dict[str, Any] = field(hash=False)
+    probe: list[float] = field(hash=False)  # its vector of a fixed text
+    unrelated: float  # its usual cosine between a question and an unrelated passage
+    related: float  # and between a question and its answer
+
+
+@dataclass(frozen=True)
+class StoreRecord:
+    id: str
+    name: str
+    preset: str
+    embedder: EmbedderIdentity
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A span of a document's text, as every reader yields it. A table has a row on each line."""
+
+    kind: Literal["heading", "paragraph", "table", "code"]
+    start: int
+    end: int
+    page: int | None = None
+    level: int = 0  # of a heading, from 1
+    label: str = ""  # a heading's words, or what a table repeats in front of its later passages
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """An exact span of a document's text. `text` is that span, with a table's header in front where needed."""
+
+    text: str
+    start: int
+    end: int
+    page: int | None = None
+    headings: tuple[str, ...] = ()

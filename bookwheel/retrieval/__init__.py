@@ -1,0 +1,1 @@
+"""The one way to search: candidates, fusion, reranking, scores, diversity."""

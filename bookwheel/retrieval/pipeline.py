@@ -1,0 +1,130 @@
+"""The search, from a request to hits."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+
+from bookwheel.models.interfaces import CheckedReranker
+from bookwheel.models.shelf import Shelf
+from bookwheel.records import Explanation, Hit, StoreRecord
+from bookwheel.retrieval import candidates, reranking
+from bookwheel.retrieval.candidates import Candidate, Probe
+from bookwheel.retrieval.diversity import demote_duplicates
+from bookwheel.retrieval.fusion import fuse
+from bookwheel.retrieval.request import Request
+from bookwheel.retrieval.scoring import calibrate
+from bookwheel.storage.interface import Storage
+from bookwheel.text.analysis import matches
+
+CANDIDATES = 100  # from each of keyword and vector search
+_SPARE = 10  # hits beyond k, to take the place of near-duplicates
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.milliseconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.milliseconds[stage] = self.milliseconds.get(stage, 0.0) + 1000 * (time.perf_counter() - start)
+
+
+class Search:
+    def __init__(self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request) -> None:
+        self._storage, self._shelf, self._stores, self._request = storage, shelf, stores, request
+
+    def hits(self) -> list[Hit]:
+        """With several queries, a passage counts with its best score, since scores compare across queries."""
+        found = []
+        for query in self._request.queries:
+            stage = Stopwatch()
+            found += [(candidate, query, stage) for candidate in self.rank(query, stage)]
+        best: dict[tuple[str, int], tuple[Candidate, str, Stopwatch]] = {}
+        for entry in sorted(found, key=lambda entry: -entry[0].score):
+            if entry[0].score >= self._request.min_score:
+                best.setdefault((entry[0].probe.store.id, entry[0].key), entry)
+        return [
+            _hit(candidate, _explain(candidate, query, stage.milliseconds) if self._request.explain else None)
+            for candidate, query, stage in list(best.values())[: self._request.k]
+        ]
+
+    def rank(self, query: str, stage: Stopwatch) -> list[Candidate]:
+        request, wanted = self._request, max(reranking.DEPTH, self._request.k + _SPARE)
+        depth = max(CANDIDATES, wanted)
+        with self._probes(query, stage) as probes:
+            with stage("keyword"):
+                by_keyword = candidates.by_keyword(probes, query, depth) if request.mode != "vector" else []
+            with stage("vector"):
+                by_vector = candidates.by_vector(probes, depth)
+            with stage("fuse"):
+                ranked = fuse(by_keyword, by_vector, depth)[:wanted]
+            with stage("read"):
+                candidates.read_passages(ranked)
+        if ranked and (reranker := self._reranker(stage)):
+            with stage("rerank"):
+                ranked = reranking.rerank(query, ranked, reranker)
+        with stage("score"):
+            calibrate(ranked, request.mode)
+            return demote_duplicates(ranked)
+
+    @contextmanager
+    def _probes(self, query: str, stage: Stopwatch) -> Iterator[list[Probe]]:
+        """Embed first, so that no view is held open across a model call."""
+        with stage("load"):
+            embedders = {s.id: self._shelf.embedder(s) for s in self._stores if self._request.mode != "keyword"}
+        with stage("embed"):
+            vectors = {embedder: candidates.embed_query(embedder, query) for embedder in set(embedders.values())}
+        with ExitStack() as views:
+            with stage("filter"):
+                probes = [
+                    Probe(
+                        store,
+                        views.enter_context(self._storage.view(store.id, self._request.where)),
+                        vectors[embedders[store.id]] if embedders else None,
+                    )
+                    for store in self._stores
+                ]
+            yield probes
+
+    def _reranker(self, stage: Stopwatch) -> CheckedReranker | None:
+        """Stores that differ in their reranker are searched together without one."""
+        if not self._request.rerank:
+            return None
+        with stage("load"):
+            rerankers = {self._shelf.reranker(store) for store in self._stores}
+        return rerankers.pop() if len(rerankers) == 1 else None
+
+
+def _hit(candidate: Candidate, explanation: Explanation | None) -> Hit:
+    document, passage = candidate.stored.document, candidate.stored.passage
+    return Hit(
+        store_id=candidate.probe.store.id,
+        document_id=document.id,
+        name=document.name,
+        title=document.title,
+        text=passage.text,
+        score=candidate.score,
+        page=passage.page,
+        headings=passage.headings,
+        start=passage.start,
+        end=passage.end,
+        attributes=document.attributes,
+        explanation=explanation,
+    )
+
+
+def _explain(candidate: Candidate, query: str, milliseconds: Mapping[str, float]) -> Explanation:
+    stored = candidate.stored
+    return Explanation(
+        query=query,
+        keyword=candidate.bm25,
+        vector=candidate.cosine,
+        fused=candidate.fused,
+        rerank=candidate.logit,
+        blended=candidate.blended,
+        near_duplicate=candidate.near_duplicate,
+        matches=matches(stored.passage.text, stored.document.language, candidate.probe.terms),
+        milliseconds=milliseconds,
+    )

@@ -1,0 +1,54 @@
+"""Settings from the environment. A plain dataclass, because every command pays for this import."""
+
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import platformdirs
+
+from bookwheel.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is read from BOOKWHEEL_ and its name in capitals."""
+
+    home: str = ""
+    cache: str = ""
+    embedder: str = ""
+    embedder_url: str = ""
+    embedder_key: str = field(default="", repr=False)
+    reranker: str = ""
+    engine: str = "auto"
+    precision: str = "int8"
+    threads: str = ""
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        given = {item.name: os.environ.get(f"BOOKWHEEL_{item.name.upper()}", "") for item in fields(cls)}
+        return cls(**{name: value.strip() for name, value in given.items() if value.strip()})
+
+    def __post_init__(self) -> None:
+        require_choice("BOOKWHEEL_ENGINE", self.engine, ("auto", "onnx", "torch"))
+        require_choice("BOOKWHEEL_PRECISION", self.precision, ("int8", "fp32"))
+        if self.threads and not (self.threads.isdecimal() and 1 <= int(self.threads) <= 1024):
+            raise InputError(f"BOOKWHEEL_THREADS must be a number from 1 to 1024, not {self.threads!r}.")
+
+    @property
+    def home_location(self) -> str:
+        return self.home or platformdirs.user_data_dir("bookwheel", appauthor=False)
+
+    @property
+    def cache_folder(self) -> Path:
+        return Path(self.cache or platformdirs.user_cache_dir("bookwheel", appauthor=False)).expanduser()
+
+    @property
+    def thread_count(self) -> int:
+        if self.threads:
+            return int(self.threads)
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def require_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{what} must be one of {', '.join(choices)}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""The default backend: a SQLite catalogue, with FAISS and tantivy as caches that follow it."""

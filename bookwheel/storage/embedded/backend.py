@@ -1,0 +1,111 @@
+"""The storage interface over one folder."""
+
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from bookwheel.errors import NotFoundError
+from bookwheel.filters import Filter
+from bookwheel.records import EmbedderIdentity, StoreInfo, StoreRecord
+from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.embedded.indexes import Indexes
+from bookwheel.storage.embedded.selection import select
+from bookwheel.storage.interface import NewDocument, Origin, StoredDocument, Vectors, View
+
+
+class EmbeddedStorage:
+    def __init__(self, folder: Path) -> None:
+        self.folder: Path | None = folder
+        self._database = Database(folder / "catalogue.db")
+        self._index_folder = folder / "indexes"
+        self._indexes: dict[str, Indexes] = {}
+
+    def find_stores(self, name_or_id: str | None = None) -> list[StoreRecord]:
+        with self._database.reading() as db:
+            if name_or_id is None:
+                return catalogue.stores(db, "true")
+            return catalogue.stores(db, "id = ?", name_or_id) or catalogue.stores(db, "name = ?", name_or_id)
+
+    def create_store(self, name: str, preset: str, embedder: EmbedderIdentity) -> StoreRecord:
+        with self._database.writing() as db:
+            if not catalogue.stores(db, "name = ?", name):
+                catalogue.insert_store(db, name, preset, embedder)
+            return catalogue.stores(db, "name = ?", name)[0]
+
+    def describe_store(self, store: StoreRecord) -> StoreInfo:
+        with self._database.reading() as db:
+            return catalogue.describe_store(db, store)
+
+    def delete_store(self, store: str) -> None:
+        with self._database.writing() as db:
+            catalogue.delete_store(db, catalogue.store_key(db, store))
+        self._indexes_of(store).delete()
+        self._indexes.pop(store, None)
+
+    def find_documents(self, store: str, name_or_id: str) -> list[StoredDocument]:
+        with self._database.reading() as db:
+            key = catalogue.store_key(db, store)
+            by_id = catalogue.documents(db, "store = ? AND id = ?", key, name_or_id)
+            return by_id or catalogue.documents(db, "store = ? AND name = ?", key, name_or_id)
+
+    def documents(self, store: str, where: Filter | None = None) -> list[StoredDocument]:
+        with self._database.reading() as db:
+            key = catalogue.store_key(db, store)
+            if where is None:
+                return catalogue.documents(db, "store = ?", key)
+            selected = json.dumps(list(select(db, key, where)))
+            return catalogue.documents(db, "key IN (SELECT value FROM json_each(?))", selected)
+
+    def text(self, store: str, document: str) -> str:
+        with self._database.reading() as db:
+            row = db.execute("SELECT text FROM texts WHERE document = ?", (_key(db, store, document),)).fetchone()
+        if row is None:
+            raise NotFoundError(f"The document {document} has been removed.")
+        return str(row[0])
+
+    def vectors(self, store: str, document: str) -> dict[bytes, Vectors]:
+        with self._database.reading() as db:
+            key = _key(db, store, document)
+            return {} if key is None else catalogue.vectors(db, key)
+
+    def write(self, store: str, documents: Sequence[NewDocument]) -> int:
+        with self._database.writing() as db:
+            key = catalogue.store_key(db, store)
+            return sum(catalogue.replace_document(db, key, document) for document in documents)
+
+    def set_origins(self, store: str, origins: Mapping[str, Origin]) -> None:
+        with self._database.writing() as db:
+            key = catalogue.store_key(db, store)
+            db.executemany(  # unless another writer has replaced the content meanwhile
+                "UPDATE documents SET origin = ? WHERE store = ? AND id = ? AND json_extract(origin, '$.digest') = ?",
+                ((catalogue.encode_origin(origin), key, name, origin.digest) for name, origin in origins.items()),
+            )
+
+    def remove(self, store: str, documents: Sequence[str]) -> int:
+        with self._database.writing() as db:
+            key = catalogue.store_key(db, store)
+            found = {catalogue.document_key(db, key, document) for document in documents}
+            present = [document for document in found if document is not None]
+            for document in present:
+                catalogue.delete_document(db, key, document)
+        return len(present)
+
+    def prepare(self, store: str) -> None:
+        self._indexes_of(store).prepare()
+
+    def view(self, store: str, where: Filter | None) -> AbstractContextManager[View]:
+        return self._indexes_of(store).view(where)
+
+    def close(self) -> None:
+        self._indexes.clear()
+        self._database.close()
+
+    def _indexes_of(self, store: str) -> Indexes:
+        return self._indexes.setdefault(store, Indexes(self._database, self._index_folder / store, store))
+
+
+def _key(db: sqlite3.Connection, store: str, document: str) -> int | None:
+    return catalogue.document_key(db, catalogue.store_key(db, store), document)

@@ -1,0 +1,115 @@
+"""Connections to the catalogue, and transactions on them."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+from bookwheel.errors import StorageError, describe
+from bookwheel.storage.embedded import schema
+
+_LONGEST_WAIT = 120.0  # seconds for another writer, which holds its lock only while it inserts
+
+
+class Database:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._idle: list[sqlite3.Connection] = []
+        self._closed = False
+        self._pool_lock = threading.Lock()
+        self._write_lock = threading.Lock()  # threads queue here, which is faster than SQLite's polling
+        with self._explained():
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with closing(self._connect()) as connection:
+                if self._format(connection) < schema.FORMAT:
+                    self._upgrade(connection)
+
+    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        """A snapshot, fixed at its first query. It blocks no writer."""
+        return self._transaction("BEGIN")
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._write_lock, self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
+
+    def close(self) -> None:
+        with self._pool_lock:
+            self._closed = True
+            while self._idle:
+                self._idle.pop().close()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._explained():
+            connection = self._take()
+            try:
+                connection.execute(begin)
+                yield connection
+                connection.execute("COMMIT")
+            except BaseException:
+                connection.close()  # which rolls back, whatever state it is in
+                raise
+            self._give_back(connection)
+
+    def _take(self) -> sqlite3.Connection:
+        with self._pool_lock:
+            if self._closed:
+                raise StorageError("The library is closed. Open a new Library to go on.")
+            return self._idle.pop() if self._idle else self._connect()
+
+    def _give_back(self, connection: sqlite3.Connection) -> None:
+        with self._pool_lock:
+            if self._closed:
+                connection.close()
+            else:
+                self._idle.append(connection)
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._file, _LONGEST_WAIT, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA synchronous = FULL")  # a finished write survives a power cut
+        connection.execute("PRAGMA journal_size_limit = 67108864")
+        return connection
+
+    def _format(self, connection: sqlite3.Connection) -> int:
+        application, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if tables and application != schema.APPLICATION_ID:
+            raise StorageError(f"{self._file} belongs to another program. Choose another folder.")
+        if version > schema.FORMAT:
+            raise StorageError(
+                f"The library at {self._file.parent} has format {version}, and this Bookwheel reads up to "
+                f"{schema.FORMAT}. Upgrade Bookwheel. The library has not been changed."
+            )
+        return int(version)
+
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        from filelock import FileLock
+
+        # SQLite does not wait for other processes when it changes the journal mode.
+        with FileLock(self._file.with_suffix(".lock")):
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("BEGIN IMMEDIATE")
+            schema.migrate(connection, self._format(connection))
+            connection.execute("COMMIT")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            raise storage_error(self._file.parent, error) from error
+
+
+def storage_error(folder: Path, error: BaseException) -> StorageError:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        fix = "Its catalogue is damaged: restore the folder from a backup."
+    elif code.startswith("SQLITE_BUSY"):
+        fix = "Another program is holding its catalogue: close that, and try again."
+    else:
+        fix = "Check that it is a folder which you can write to, and that the disk has room."
+    return StorageError(f"Could not use the library at {folder} ({describe(error)}). {fix}")

@@ -1,0 +1,91 @@
+"""Keeping a store's two indexes in step with the catalogue, between threads and between processes."""
+
+import shutil
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from bookwheel.filters import Filter
+from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded.change_log import ChangeLog
+from bookwheel.storage.embedded.database import Database, storage_error
+from bookwheel.storage.embedded.keyword_index import KeywordIndex
+from bookwheel.storage.embedded.selection import select
+from bookwheel.storage.embedded.vector_index import VectorIndex
+from bookwheel.storage.interface import Scores, StoredPassage, Vectors
+from bookwheel.text.analysis import Term
+
+Pair = tuple[KeywordIndex, VectorIndex]
+
+
+class EmbeddedView:
+    def __init__(self, db: sqlite3.Connection, store: int, indexes: Pair, where: Filter | None) -> None:
+        self._db, self._store = db, store
+        self._keywords, self._vectors = indexes
+        self._allowed = None if where is None else select(db, store, where)
+        self.languages = self._keywords.languages
+
+    def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
+        return self._keywords.search(terms, limit, self._allowed), self._keywords.full_score(terms)
+
+    def vector(self, query: Vectors, limit: int) -> Scores:
+        return self._vectors.search(query, limit, self._allowed)
+
+    def passages(self, keys: Sequence[int]) -> dict[int, StoredPassage]:
+        return catalogue.passages(self._db, self._store, keys)
+
+
+class Indexes:
+    def __init__(self, database: Database, folder: Path, store_id: str) -> None:
+        self._database, self._folder, self._store_id = database, folder, store_id
+        self._current: Pair | None = None
+        self._thread_lock = threading.Lock()
+
+    @contextmanager
+    def view(self, where: Filter | None) -> Iterator[EmbeddedView]:
+        """The indexes and the catalogue at the same moment, so a document is never missing or stale."""
+        with self._database.reading() as db:
+            store, current = catalogue.store_key(db, self._store_id), self._current
+            if current and current[1].mark == ChangeLog(db, store).head:
+                yield EmbeddedView(db, store, current, where)
+                return
+        with ExitStack() as stack:
+            with self._locked():  # before the snapshot is taken, or another process could index past it
+                db = stack.enter_context(self._database.reading())
+                self._current = current = self._caught_up(ChangeLog(db, store))
+            yield EmbeddedView(db, store, current, where)
+
+    def prepare(self) -> None:
+        """Only the keyword index is on disk, where the next process can use it."""
+        with self._locked(), self._database.reading() as db:
+            self._keywords(ChangeLog(db, catalogue.store_key(db, self._store_id)))
+
+    def delete(self) -> None:
+        with self._locked():
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _caught_up(self, log: ChangeLog) -> Pair:
+        if self._current is None:
+            return self._keywords(log), VectorIndex().caught_up(log)
+        if self._current[1].mark == log.head:  # another thread got here first
+            return self._current
+        return self._keywords(log), self._current[1].caught_up(log)
+
+    def _keywords(self, log: ChangeLog) -> KeywordIndex:
+        try:
+            return KeywordIndex(self._folder, log)
+        except ValueError as error:  # which is how tantivy reports a full disk
+            raise storage_error(self._folder.parents[1], error) from error
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            self._folder.parent.mkdir(exist_ok=True)
+            with self._thread_lock, FileLock(self._folder.with_suffix(".lock"), poll_interval=0.005):
+                yield
+        except OSError as error:
+            raise storage_error(self._folder.parents[1], error) from error

@@ -1,0 +1,79 @@
+"""Exact vector search with FAISS. An index never changes, so searches need no lock."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
+from bookwheel.storage.embedded.schema import POSITION_BITS
+from bookwheel.storage.interface import Scores, Vectors
+
+Keys = NDArray[np.int64]
+_LARGEST_MERGE = 65_536  # rows; copying more would hold up the search that triggered it
+
+
+@dataclass(frozen=True)
+class _Segment:
+    index: Any
+    keys: Keys  # of each row's passage
+    alive: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, keys: Keys, vectors: Vectors) -> "_Segment":
+        import faiss
+
+        # The catalogue's vectors are fp16, so this loses nothing and scans half the memory.
+        index = faiss.IndexScalarQuantizer(vectors.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
+        index.add(vectors)
+        return cls(index, keys, np.ones(len(keys), dtype=bool))
+
+    @classmethod
+    def merging(cls, *segments: "_Segment") -> "_Segment":
+        """One segment of their living rows."""
+        vectors = [segment.index.reconstruct_n()[segment.alive] for segment in segments]
+        return cls.of(np.concatenate([segment.keys[segment.alive] for segment in segments]), np.vstack(vectors))
+
+    def belongs_to(self, documents: Keys) -> NDArray[np.bool_]:
+        return np.isin(self.keys >> POSITION_BITS, documents)
+
+    def search(self, query: Vectors, limit: int, documents: Keys | None) -> dict[int, float]:
+        import faiss
+
+        wanted = self.alive if documents is None else self.alive & self.belongs_to(documents)
+        available = int(np.count_nonzero(wanted))
+        bitmap = np.packbits(wanted, bitorder="little")
+        selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+        params = faiss.SearchParameters(sel=selector) if available < len(wanted) else None
+        best: dict[int, float] = {}
+        rows = 0
+        while len(best) < limit and rows < available:  # again if windows of one passage took several places
+            rows = min(available, max(rows * 4, limit + limit // 2))
+            scores, found = self.index.search(query[None], rows, params=params)
+            best = dict(zip(self.keys[found[0]][::-1].tolist(), scores[0][::-1].tolist(), strict=True))
+        return best
+
+
+@dataclass(frozen=True)
+class VectorIndex:
+    mark: Mark = START
+    segments: tuple[_Segment, ...] = ()
+
+    def caught_up(self, log: ChangeLog) -> "VectorIndex":
+        """A new index, which shares with this one the segments that did not change."""
+        base = self if log.has(self.mark) else VectorIndex()
+        changed = np.array(log.changed_documents(base.mark) if base.segments else [], np.int64)
+        kept = (replace(segment, alive=segment.alive & ~segment.belongs_to(changed)) for segment in base.segments)
+        segments = [s if s.alive.mean() > 0.5 else _Segment.merging(s) for s in kept if s.alive.any()]
+        for keys, vectors in log.vectors(base.mark):
+            segments.append(_Segment.of(keys, vectors))
+        # Merging neighbours of like size keeps the segments few, and copies each row only a few times.
+        while len(segments) > 1 and len(segments[-2].keys) <= min(2 * len(segments[-1].keys), _LARGEST_MERGE // 2):
+            segments[-2:] = [_Segment.merging(*segments[-2:])]
+        return VectorIndex(log.head, tuple(segments))
+
+    def search(self, query: Vectors, limit: int, documents: set[int] | None) -> Scores:
+        allowed = None if documents is None else np.fromiter(documents, np.int64)
+        found = [hit for segment in self.segments for hit in segment.search(query, limit, allowed).items()]
+        return sorted(found, key=lambda hit: (-hit[1], hit[0]))[:limit]

@@ -1,0 +1,112 @@
+"""All that the layers above may ask of a backend."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bookwheel.filters import Filter
+from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
+from bookwheel.text.analysis import Term
+
+Vectors = NDArray[np.float32]
+Scores = list[tuple[int, float]]  # passage keys with their scores, best first
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a document was made from, to tell whether it needs making again."""
+
+    digest: str  # SHA-256 of the file's bytes, or of the added text
+    version: int  # of the readers and the chunker
+    options: dict[str, Any] = field(default_factory=dict)  # what the user set, as opposed to what was detected
+    stamp: str = ""  # a file's size and times, if they can be trusted to show a change
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewDocument:
+    """It replaces the document with the same `source` or, if it has none, the one with the same name."""
+
+    name: str
+    title: str
+    source: str | None
+    language: str
+    attributes: dict[str, Value]
+    origin: Origin
+    text: str
+    blocks: list[Block]
+    passages: list[Passage]
+    # For each passage, a digest of what was embedded, and a row for each of its windows.
+    vectors: list[tuple[bytes, Vectors]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StoredDocument:
+    info: DocumentInfo
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class StoredPassage:
+    passage: Passage
+    document: DocumentInfo
+    vectors: Vectors
+
+
+class View(Protocol):
+    """The passages of one store that pass a filter, as they were at one moment."""
+
+    languages: list[str]  # commonest first
+
+    def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
+        """BM25 scores, and the score of an average passage that has every term once."""
+
+    def vector(self, query: Vectors, limit: int) -> Scores:
+        """Cosines. A passage scores as its best window."""
+
+    def passages(self, keys: Sequence[int]) -> dict[int, StoredPassage]: ...
+
+
+class Storage(Protocol):
+    """Safe to share between threads. Each write is one transaction. Stores and documents go by id."""
+
+    folder: Path | None  # where its files are, so that a sync does not read them
+
+    def find_stores(self, name_or_id: str | None = None) -> list[StoreRecord]:
+        """The store with that id, else those with that name; all of them for None."""
+
+    def create_store(self, name: str, preset: str, embedder: EmbedderIdentity) -> StoreRecord:
+        """If another writer has just created one with that name, give that."""
+
+    def describe_store(self, store: StoreRecord) -> StoreInfo: ...
+
+    def delete_store(self, store: str) -> None: ...
+
+    def find_documents(self, store: str, name_or_id: str) -> list[StoredDocument]:
+        """The document with that id, else those with that name."""
+
+    def documents(self, store: str, where: Filter | None = None) -> list[StoredDocument]: ...
+
+    def text(self, store: str, document: str) -> str: ...
+
+    def vectors(self, store: str, document: str) -> dict[bytes, Vectors]:
+        """A document's vectors by digest, for its next version to reuse."""
+
+    def write(self, store: str, documents: Sequence[NewDocument]) -> int:
+        """Returns how many of them replaced a document."""
+
+    def set_origins(self, store: str, origins: Mapping[str, Origin]) -> None: ...
+
+    def remove(self, store: str, documents: Sequence[str]) -> int: ...
+
+    def prepare(self, store: str) -> None:
+        """Do now the indexing that the next search would otherwise wait for."""
+
+    def view(self, store: str, where: Filter | None) -> AbstractContextManager[View]: ...
+
+    def close(self) -> None: ...

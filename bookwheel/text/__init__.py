@@ -1,0 +1,1 @@
+"""Text analysis, the same at index and query time."""

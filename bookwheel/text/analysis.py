@@ -1,0 +1,128 @@
+"""Text to keyword terms. There is no query syntax: a query goes through the same steps as a passage."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import regex
+import Stemmer
+
+from bookwheel.text.function_words import FUNCTION_WORDS
+from bookwheel.text.languages import language_of_word, likeliest
+from bookwheel.text.normalise import canonical, without_accents
+
+# Keyword indexes record this and are rebuilt when it differs, so raise it whenever `terms` changes.
+VERSION = f"1, stemmer {Stemmer.version()}"
+_LONGEST_TERM = 64
+
+_CJK = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
+_SOUTH_EAST_ASIAN = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_CJK}{_SOUTH_EAST_ASIAN}]]"
+_WORD = rf"{_LETTER}++(?:(?:\+\+|#|'(?i:s|t|d|m|ll|re|ve))(?!{_LETTER}))?"  # with C++, C# and don't
+_JOINER = r"(?:_+|::|[./\\:@-])"
+_UNSPACED = rf"[{_CJK}]{{1,500}}|[{_SOUTH_EAST_ASIAN}]{{1,500}}"
+
+_TOKEN = regex.compile(rf"{_UNSPACED}|{_WORD}(?:{_JOINER}{_WORD}){{0,16}}", regex.V1)
+_WORDS = regex.compile(_WORD, regex.V1)
+_STARTS_CJK = regex.compile(rf"[{_CJK}]")
+_STARTS_SOUTH_EAST_ASIAN = regex.compile(rf"[{_SOUTH_EAST_ASIAN}]")
+_PATH_SEPARATOR = regex.compile(r"[/\\:@]+")
+_VERSION = regex.compile(r"[vV](\d+(?:\.\d+)+)")
+_INNER_BOUNDARY = regex.compile(
+    r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L}{2})(?=\d)|(?<=\d)(?=\p{L}{2})", regex.V1
+)
+
+Term = tuple[str, ...]  # the spellings under which one word of a query may have been indexed
+
+
+class _Form(NamedTuple):
+    text: str
+    is_word: bool  # words are stemmed; identifiers and n-grams are not
+
+
+def terms(text: str, language: str) -> list[str]:
+    """Function words are indexed too, so that "to be or not to be" can be found."""
+    return [term for token in _TOKEN.findall(canonical(text)) for term in _token_terms(token, language)]
+
+
+def query_terms(query: str, languages: Sequence[str]) -> list[Term]:
+    """The query's terms, stemmed in each of a store's languages (commonest first)."""
+    forms = [form for token in _TOKEN.findall(canonical(query)) for form in _forms(token)]
+    found = (
+        tuple(sorted({term for language in languages for term in _spellings(form, language)}))
+        for form in _without_function_words(forms, languages, shouted=query.isupper()) or forms
+    )
+    return list(dict.fromkeys(found))
+
+
+def matches(text: str, language: str, wanted: Sequence[Term]) -> tuple[tuple[int, int], ...]:
+    """The spans of `text` that hold a wanted term."""
+    spellings = {spelling for term in wanted for spelling in term}
+    spans: list[tuple[int, int]] = []
+    for token in _TOKEN.finditer(text):
+        if grams := list(_grams(token[0])):
+            found = [(token.start() + at, token.start() + at + len(g)) for at, g in grams if g in spellings]
+        else:
+            found = [token.span()] if spellings.intersection(terms(token[0], language)) else []
+        for start, end in found:
+            if spans and start <= spans[-1][1]:
+                start, end = spans[-1][0], max(end, spans.pop()[1])
+            spans.append((start, end))
+    return tuple(spans)
+
+
+def _without_function_words(forms: list[_Form], languages: Sequence[str], *, shouted: bool) -> list[_Form]:
+    language = likeliest([form.text.casefold() for form in forms], [*languages, "en"])
+    common = FUNCTION_WORDS.get(language, frozenset())
+
+    def is_acronym(word: str) -> bool:  # IT, WHO, US
+        return len(word) > 1 and word.isupper() and not shouted and word not in ("AND", "OR", "NOT")
+
+    return [form for form in forms if form.text.casefold() not in common or is_acronym(form.text)]
+
+
+@lru_cache(maxsize=1 << 16)
+def _token_terms(token: str, language: str) -> tuple[str, ...]:
+    return tuple(term for form in _forms(token) for term in _spellings(form, language))
+
+
+def _forms(token: str) -> list[_Form]:
+    """A token whole and in its parts: net/retry.py is also retry.py, net, retry and py."""
+    if grams := [_Form(gram, is_word=False) for _, gram in _grams(token)]:
+        return grams
+    words = _WORDS.findall(token)
+    wholes = dict.fromkeys([token, *_PATH_SEPARATOR.split(token), *_VERSION.findall(token)])
+    forms = [_Form(whole, is_word=False) for whole in wholes if whole not in words]
+    for word in words:
+        parts = _INNER_BOUNDARY.split(word) if len(word) <= _LONGEST_TERM else [word]
+        forms += [_Form(part, is_word=True) for part in ([word, *parts] if len(parts) > 1 else parts)]
+    return forms
+
+
+def _grams(token: str) -> Iterator[tuple[int, str]]:
+    """Scripts without spaces are indexed as overlapping runs of characters, which needs no dictionary."""
+    if _STARTS_CJK.match(token):
+        sizes: tuple[int, ...] = (1, 2)
+    elif _STARTS_SOUTH_EAST_ASIAN.match(token):
+        sizes = (2, 3) if len(token) > 1 else (1,)
+    else:
+        return
+    yield from ((at, token[at : at + n]) for at in range(len(token)) for n in sizes if at + n <= len(token))
+
+
+def _spellings(form: _Form, language: str) -> tuple[str, ...]:
+    text = form.text.casefold()[:_LONGEST_TERM]
+    bare = without_accents(text) or text
+    stemmer = _stemmer(language_of_word(text, language)) if form.is_word else None
+    if stemmer is None:
+        return (bare,)
+    # Stemmers need the accents, but people often type without them. Both spellings must meet.
+    return tuple(dict.fromkeys((without_accents(stemmer.stemWord(text)) or bare, stemmer.stemWord(bare) or bare)))
+
+
+@cache
+def _stemmer(language: str) -> Any:
+    try:
+        return Stemmer.Stemmer(language, 0)
+    except KeyError:
+        return None

@@ -1,0 +1,69 @@
+"""Which language a text is in, as far as stemming needs to know."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import regex
+
+from bookwheel.errors import InputError
+from bookwheel.text.function_words import FUNCTION_WORDS
+from bookwheel.text.normalise import canonical
+
+# The first language of each script is assumed when nothing speaks for another.
+_SCRIPTS = {
+    "Latin": "en de fr es it pt nl sv da no fi pl cs hu ro tr ca id et eu ga lt",
+    "Cyrillic": "ru sr",
+    "Greek": "el",
+    "Arabic": "ar fa",
+    "Devanagari": "hi ne",
+    "Armenian": "hy",
+    "Tamil": "ta",
+    "Hebrew": "he",
+    "Han": "zh",
+    "Hiragana": "ja",
+    "Hangul": "ko",
+    "Thai": "th",
+}
+_LANGUAGES = {script: codes.split() for script, codes in _SCRIPTS.items()}
+_KNOWN = sorted(code for codes in _LANGUAGES.values() for code in codes)
+_SCRIPT_RUN = regex.compile("|".join(rf"(?P<{name}>\p{{{name}}}[\p{{{name}}}\p{{M}}]*)" for name in _SCRIPTS))
+_SAMPLE = 600  # characters, taken from each of three places
+
+
+def check_language(code: object) -> str | None:
+    """Accepts "de", "DE" and "de-AT" alike."""
+    if code is None:
+        return None
+    language = str(code).lower().replace("_", "-").partition("-")[0]
+    if language not in _KNOWN:
+        raise InputError(f"Unknown language {code!r}. Leave it out, or use one of: {' '.join(_KNOWN)}.")
+    return language
+
+
+def detect_language(text: str) -> str:
+    """By script, then by function words. Latin text with no sign of another language counts as English."""
+    if len(text) > 3 * _SAMPLE:
+        text = " ".join(text[len(text) * n // 4 :][:_SAMPLE] for n in (1, 2, 3))
+    runs = [(run.lastgroup or "", run[0]) for run in _SCRIPT_RUN.finditer(canonical(text))]
+    letters: Counter[str] = Counter()
+    for script, word in runs:
+        letters[script] += len(word)
+    script = max(letters, key=letters.__getitem__, default="Latin")
+    if script == "Han" and letters["Hiragana"]:
+        return "ja"
+    # Single letters and acronyms are symbols more often than words.
+    words = [word.casefold() for _, word in runs if len(word) > 1 and not word.isupper()]
+    return likeliest(words, _LANGUAGES[script])
+
+
+def likeliest(words: Sequence[str], languages: Sequence[str]) -> str:
+    """The language with the most different function words among `words`; the first one on a tie."""
+    seen = set(words)
+    return max(languages, key=lambda language: len(seen & FUNCTION_WORDS.get(language, frozenset())))
+
+
+def language_of_word(word: str, language: str) -> str:
+    """A word in another script than its document's, like "server" in Russian, gets that script's language."""
+    run = _SCRIPT_RUN.search(word)
+    candidates = _LANGUAGES[run.lastgroup] if run and run.lastgroup else [language]
+    return language if language in candidates else candidates[0]
