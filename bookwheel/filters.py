@@ -70,7 +70,9 @@ class _Parser:
 
     def parse(self, where: object, depth: int) -> Filter:
         if not isinstance(where, Mapping):
-            raise InputError(f'A filter must be a mapping such as {{"year": 2026}}, not {type(where).__name__}.')
+            raise InputError(
+                f'A filter must be a mapping such as {{"year": 2026}}, not {type(where).__name__}.'
+            )
         shape = set(where)
         if shape == {"type", "filters"} and isinstance(where["filters"], list | tuple):
             return self._compound(where["type"], where["filters"], depth)
@@ -78,7 +80,9 @@ class _Parser:
             return self._comparison(where["type"], _key(where["key"]), where["value"])
         if shape == {"type", "property", "value"} and where["property"] == "filename":
             return self._comparison(where["type"], None, where["value"])
-        return Compound("and", tuple(self._comparison("eq", _key(key), value) for key, value in where.items()))
+        return Compound(
+            "and", tuple(self._comparison("eq", _key(key), value) for key, value in where.items())
+        )
 
     def _compound(self, operator: Any, members: Any, depth: int) -> Filter:
         self._count()
@@ -107,7 +111,9 @@ class _Parser:
     def _count(self) -> None:
         self._conditions += 1
         if self._conditions > MAX_CONDITIONS:
-            raise InputError(f'The filter has more than {MAX_CONDITIONS:,} conditions. Use "in" for a long list.')
+            raise InputError(
+                f'The filter has more than {MAX_CONDITIONS:,} conditions. Use "in" for a long list.'
+            )
 
 
 def _key(key: object) -> str:

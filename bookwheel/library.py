@@ -12,7 +12,17 @@ from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.writer import Progress, Writer
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
-from bookwheel.records import Document, DocumentInfo, Hit, Mode, Report, StoreInfo, StoreRecord, Value, check_name
+from bookwheel.records import (
+    Document,
+    DocumentInfo,
+    Hit,
+    Mode,
+    Report,
+    StoreInfo,
+    StoreRecord,
+    Value,
+    check_name,
+)
 from bookwheel.retrieval.pipeline import Search
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.settings import Settings, require_choice
@@ -99,7 +109,7 @@ class Store:
         language: str | None = None,
         progress: Progress | None = None,
     ) -> Report:
-        """Bring the store in line with a file or folder. A bad file is listed in the report, and never raises.
+        """Bring the store in line with a file or folder. A bad file is reported, and never raises.
 
         `attributes` and `language` apply to every file, and stay with it until they are given again.
         """
@@ -187,7 +197,7 @@ class Store:
     def _document_id(self, store: StoreRecord, document: str) -> str:
         found = self._storage.find_documents(store.id, check_name("A document's name or id", document))
         if not found:
-            raise NotFoundError(f"The store {store.name!r} has no document {document!r}. List them to see the names.")
+            raise NotFoundError(f"The store {store.name!r} has no document {document!r}. Check its name.")
         if len(found) > 1:
             ids = ", ".join(f"{old.info.id} ({old.info.source or 'added text'})" for old in found)
             raise InputError(f"Several documents are named {document!r}. Use one of their ids: {ids}.")
@@ -197,6 +207,6 @@ class Store:
 def _scope(where: Mapping[str, Any] | None, within: PathLike | Sequence[PathLike] | None) -> Filter | None:
     filters = [] if where is None else [parse_filter(where)]
     if within is not None:
-        paths = within if isinstance(within, list | tuple) else [within]
+        paths = within if isinstance(within, Sequence) and not isinstance(within, str) else [within]
         filters.append(Compound("or", tuple(Within(str(locate(path))) for path in paths)))
     return Compound("and", tuple(filters)) if filters else None

@@ -131,7 +131,7 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """An exact span of a document's text. `text` is that span, with a table's header in front where needed."""
+    """An exact span of a document's text. `text` is that span, after a table's header if needed."""
 
     text: str
     start: int

@@ -100,7 +100,9 @@ class _Cutter:
             after = max(first + 1, bisect_right(reach, origin + self._budget))
             if after < len(units):
                 cuts = range(first + 1, after + 1)
-                after = max((self._merit(units[n], reach[n - 1] - origin, reach[-1] - reach[n - 1]), n) for n in cuts)[1]
+                after = max(
+                    (self._merit(units[n], reach[n - 1] - origin, reach[-1] - reach[n - 1]), n) for n in cuts
+                )[1]
             yield opening, units[after - 1]
             first = after
 
@@ -117,7 +119,9 @@ class _Cutter:
 
     def _rows(self, table: Block, boundary: int) -> list[_Unit]:
         """A unit for each row. The header rows go with the first one."""
-        body = table.start + len(table.label) if self._text.startswith(table.label, table.start) else table.start
+        body = (
+            table.start + len(table.label) if self._text.startswith(table.label, table.start) else table.start
+        )
         header = table.label if self._count(table.label) <= self._budget * _LONGEST_ROW else ""
         units: list[_Unit] = []
         for start, end in self._pieces(body, table.end, _LINE) or [(table.start, table.end)]:

@@ -43,7 +43,9 @@ def list_files(root: Path, library: Path | None) -> Listing:
         listing.files[root] = name(root)
         return listing
     for folder, folders, files in os.walk(root, onerror=note):
-        folders[:] = sorted(sub for sub in folders if not sub.startswith(".") and Path(folder, sub) != library)
+        folders[:] = sorted(
+            sub for sub in folders if not sub.startswith(".") and Path(folder, sub) != library
+        )
         for path in (Path(folder, file) for file in sorted(files) if not file.startswith(".")):
             listing.files[path] = name(path)
     return listing

@@ -37,8 +37,10 @@ class Sync:
         for path, name in listing.files.items():
             self._sync_file(path, name, known.get(path))
         if self._restamped:
-            storage.set_origins(store, self._restamped)
-        if gone := [old.info.id for path, old in known.items() if path not in listing.files and _is_gone(path)]:
+            storage.restamp(store, self._restamped)
+        if gone := [
+            old.info.id for path, old in known.items() if path not in listing.files and _is_gone(path)
+        ]:
             writer.report.removed = storage.remove(store, gone)
         return writer.finish()
 
@@ -66,7 +68,7 @@ class Sync:
         origin = replace(origin, digest=hashlib.sha256(data).hexdigest())
         if old and old.origin.digest == origin.digest:
             if old.origin.stamp != origin.stamp:
-                self._restamped[old.info.id] = replace(old.origin, stamp=origin.stamp)
+                self._restamped[old.info.id] = origin
             return None
         reading = readers.read(name, data, self._password)
         return prepare(name, reading, origin, self._writer.embedder, source=str(path))
@@ -99,4 +101,6 @@ def _is_gone(path: Path) -> bool:
 
 
 def _unreadable(error: OSError) -> InputError:
-    return InputError(f"It could not be opened ({error.strerror}). Check its permissions, or what it links to.")
+    return InputError(
+        f"It could not be opened ({error.strerror}). Check its permissions, or what it links to."
+    )

@@ -38,14 +38,18 @@ def _add(writer: Writer, name: str, document: Document) -> None:
     found = [old for old in writer.storage.find_documents(writer.store.id, name) if old.info.name == name]
     if len(found) > 1:
         ids = ", ".join(old.info.id for old in found)
-        raise InputError(f"Several documents have this name ({ids}). Remove those to replace, or use another.")
+        raise InputError(
+            f"Several documents have this name ({ids}). Remove those to replace, or use another."
+        )
     if found and found[0].origin.digest == origin.digest and same_making(found[0].origin, origin):
         writer.skip(name, found[0].origin.warnings)
         return
 
     from bookwheel.ingest.readers.markdown import markdown_blocks
 
-    is_short = len(text) < 16 * _READY_MADE_TOKENS and writer.embedder.count_tokens(text) <= _READY_MADE_TOKENS
+    is_short = (
+        len(text) < 16 * _READY_MADE_TOKENS and writer.embedder.count_tokens(text) <= _READY_MADE_TOKENS
+    )
     budget = 2 * _READY_MADE_TOKENS if is_short else PASSAGE_TOKENS
     new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.embedder, budget=budget)
     writer.submit(new, replaces=found[0].info.id if found else None)

@@ -32,7 +32,9 @@ class _Job:
 
 
 class Writer:
-    def __init__(self, storage: Storage, store: StoreRecord, embedder: CheckedEmbedder, progress: Progress | None) -> None:
+    def __init__(
+        self, storage: Storage, store: StoreRecord, embedder: CheckedEmbedder, progress: Progress | None
+    ) -> None:
         self.storage, self.store, self.embedder = storage, store, embedder
         self.report = Report()
         self.total = 0
@@ -89,14 +91,18 @@ class Writer:
                     self._complete([job])
             return
         self._failures = 0
-        self._save([replace(job.document, vectors=[(d, job.vectors[d]) for d in job.digests]) for job in jobs])
+        self._save(
+            [replace(job.document, vectors=[(d, job.vectors[d]) for d in job.digests]) for job in jobs]
+        )
 
     def _embed(self, jobs: list[_Job]) -> None:
         wanted = [(job, digest) for job in jobs for digest in job.missing if digest not in job.vectors]
         for start in range(0, len(wanted), 2 * _LARGEST_BATCH):
             self._tell(wanted[start][0].document.name, len(jobs) * start / len(wanted))
             batch = wanted[start : start + 2 * _LARGEST_BATCH]
-            rows = self.embedder.embed_documents([text for job, digest in batch for text in job.missing[digest]])
+            rows = self.embedder.embed_documents(
+                [text for job, digest in batch for text in job.missing[digest]]
+            )
             if rows.shape[1] != len(self.store.embedder.probe):
                 raise ModelError(f"The embedder {self.embedder.name} has changed the length of its vectors.")
             ends = np.cumsum([len(job.missing[digest]) for job, digest in batch])
@@ -136,4 +142,6 @@ class Writer:
 
     def _tell(self, name: str, in_hand: float = 0.0) -> None:
         report = self.report
-        self._progress(report.added + report.updated + report.unchanged + len(report.failed) + in_hand, self.total, name)
+        self._progress(
+            report.added + report.updated + report.unchanged + len(report.failed) + in_hand, self.total, name
+        )

@@ -82,7 +82,9 @@ def _open(name: str, revision: str, settings: Settings) -> tuple[Source, Recipe,
     source = locate(name, revision, settings.cache_folder)
     file = source.configs / "tokenizer.json"
     if not file.exists():
-        raise ModelError(f"{name} has no tokenizer.json. Save it with sentence-transformers, and give that folder.")
+        raise ModelError(
+            f"{name} has no tokenizer.json. Save it with sentence-transformers, and give that folder."
+        )
     recipe = read_recipe(source.configs)
     return source, recipe, Tokenizer(file, recipe.max_tokens)
 
@@ -94,7 +96,9 @@ def _start(source: Source, recipe: Recipe, tokenizer: Tokenizer, head: str, sett
 
         return OnnxEngine(source, tokenizer, head, settings.precision, settings.thread_count)
     if settings.engine == "onnx":
-        raise ModelError(f"The ONNX engine cannot run {source.name}, because {obstacle}. Unset BOOKWHEEL_ENGINE.")
+        raise ModelError(
+            f"The ONNX engine cannot run {source.name}, because {obstacle}. Unset BOOKWHEEL_ENGINE."
+        )
     from bookwheel.models.torch_engine import TorchEngine
 
     return TorchEngine(source, scoring=head == "score", reason=obstacle)

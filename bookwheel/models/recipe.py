@@ -30,7 +30,9 @@ def read_json(file: Path) -> Any:
 
 def read_modules(folder: Path) -> dict[str, Path]:
     """The model's steps by class name, each with its folder."""
-    return {step["type"].rpartition(".")[2]: folder / step["path"] for step in read_json(folder / "modules.json")}
+    return {
+        step["type"].rpartition(".")[2]: folder / step["path"] for step in read_json(folder / "modules.json")
+    }
 
 
 def read_recipe(folder: Path) -> Recipe:

@@ -11,13 +11,13 @@ PAIRS = (
     ),
     (
         "What is the penalty for paying the rent late?",
-        "7.2 If the Tenant fails to pay any instalment within ten (10) days of its due date, the Landlord may "
-        "charge interest at 4% above the base rate, accruing daily until payment is received in full.",
+        "7.2 If the Tenant fails to pay any instalment within ten (10) days of its due date, the Landlord "
+        "may charge interest at 4% above the base rate, accruing daily until payment is received in full.",
     ),
     (
         "why does the worker run out of memory",
-        "The worker loads each CSV with read_all() before parsing, so a 3 GB export exhausts the heap and the "
-        "kernel kills it (exit 137). Fix: stream rows, `for row in reader: handle(row)`, as of v2.4.1.",
+        "The worker loads each CSV with read_all() before parsing, so a 3 GB export exhausts the heap and "
+        "the kernel kills it (exit 137). Fix: stream rows, `for row in reader: handle(row)`, as of v2.4.1.",
     ),
     (
         "Does vitamin D prevent fractures in older adults?",
@@ -50,8 +50,8 @@ PAIRS = (
 ODDITIES = (
     "OK",
     "# Install\n\n- run `make -j8 && ./bin/app --port=8080`\n- open <http://localhost:8080/?q=1>\n\n| a | b |",
-    "Die Lieferung verzögert sich. La réunion est annulée. Счёт оплачен. 会议改到明天。 مرحبا",
-    "NOTICE: ALL VISITORS MUST SIGN IN ........ 12 \n\n\n  0.001 2e-5 1999-12-31 23:59:59 q7x-93k {x_1 + y^2}",
-    "the pressure distribution over a slender cone is computed for a range of angles , and the results are "
-    "compared with measurements . agreement is good except near the base .",
+    "Es verzögert sich. La réunion est annulée. Счёт оплачен. 会议改到明天。 مرحبا",
+    "NOTICE: ALL VISITORS MUST SIGN IN ........ 12 \n\n\n  0.001 2e-5 1999-12-31 23:59 q7x-93k {x_1 + y^2}",
+    "the pressure distribution over a slender cone is computed for a range of angles , and the results "
+    "are compared with measurements . agreement is good except near the base .",
 )

@@ -28,7 +28,9 @@ PRESETS = {
 
 
 class Shelf:
-    def __init__(self, settings: Settings, embedder: Embedder | str | None, reranker: Reranker | str | None) -> None:
+    def __init__(
+        self, settings: Settings, embedder: Embedder | str | None, reranker: Reranker | str | None
+    ) -> None:
         self._settings = settings
         embedder = _embedder_from(settings) if embedder is None else embedder
         reranker = settings.reranker if reranker is None else reranker
@@ -84,7 +86,9 @@ def _embedder_from(settings: Settings) -> Embedder | str:
     if not settings.embedder_url:
         return settings.embedder
     if not settings.embedder:
-        raise InputError("BOOKWHEEL_EMBEDDER_URL is set, so BOOKWHEEL_EMBEDDER must name the endpoint's model.")
+        raise InputError(
+            "BOOKWHEEL_EMBEDDER_URL is set, so BOOKWHEEL_EMBEDDER must name the endpoint's model."
+        )
     return RemoteEmbedder(settings.embedder_url, settings.embedder, api_key=settings.embedder_key)
 
 

@@ -13,7 +13,9 @@ def demote_duplicates(ranked: list[Candidate]) -> list[Candidate]:
     for candidate in ranked:
         words = _words(candidate.stored.passage.text)
         vocabulary = set(words)
-        if any(_overlap(vocabulary, other) and _overlap(_pairs(words), _pairs(same)) for same, other in originals):
+        if any(
+            _overlap(vocabulary, other) and _overlap(_pairs(words), _pairs(same)) for same, other in originals
+        ):
             candidate.near_duplicate = True
             candidate.score *= KEPT_SHARE
         else:

@@ -11,10 +11,14 @@ def fuse(by_keyword: Sequence[Candidate], by_vector: Sequence[Candidate], depth:
     """Unlike rank fusion, this keeps how far ahead a clear winner is."""
     weight = VECTOR_WEIGHT if by_keyword and by_vector else float(bool(by_vector))
     merged = {}
-    for candidate, share in _normalised(by_vector, [c.probe.similarity(c.cosine or 0) for c in by_vector], depth):
+    for candidate, share in _normalised(
+        by_vector, [c.probe.similarity(c.cosine or 0) for c in by_vector], depth
+    ):
         candidate.fused = weight * share
         merged[candidate.probe, candidate.key] = candidate
-    for candidate, share in _normalised(by_keyword, [c.probe.coverage(c.bm25 or 0) for c in by_keyword], depth):
+    for candidate, share in _normalised(
+        by_keyword, [c.probe.coverage(c.bm25 or 0) for c in by_keyword], depth
+    ):
         both = merged.setdefault((candidate.probe, candidate.key), candidate)
         both.bm25 = candidate.bm25
         both.fused += (1 - weight) * share

@@ -32,7 +32,9 @@ class Stopwatch:
 
 
 class Search:
-    def __init__(self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request) -> None:
+    def __init__(
+        self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request
+    ) -> None:
         self._storage, self._shelf, self._stores, self._request = storage, shelf, stores, request
 
     def hits(self) -> list[Hit]:
@@ -73,11 +75,15 @@ class Search:
     def _probes(self, query: str, stage: Stopwatch) -> Iterator[list[Probe]]:
         """Embed first, so that no view is held open across a model call."""
         with stage("load"):
-            embedders = {s.id: self._shelf.embedder(s) for s in self._stores if self._request.mode != "keyword"}
+            embedders = {
+                s.id: self._shelf.embedder(s) for s in self._stores if self._request.mode != "keyword"
+            }
         with stage("embed"):
-            vectors = {embedder: candidates.embed_query(embedder, query) for embedder in set(embedders.values())}
+            vectors = {
+                embedder: candidates.embed_query(embedder, query) for embedder in set(embedders.values())
+            }
         with ExitStack() as views:
-            with stage("filter"):
+            with stage("open"):
                 probes = [
                     Probe(
                         store,

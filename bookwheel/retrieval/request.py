@@ -35,8 +35,14 @@ class Request:
 def check_queries(query: object) -> tuple[str, ...]:
     """Blank and repeated queries are left out."""
     queries = [query] if isinstance(query, str) else query
-    if not isinstance(queries, Sequence) or len(queries) > MAX_QUERIES or not all(isinstance(q, str) for q in queries):
+    if (
+        not isinstance(queries, Sequence)
+        or len(queries) > MAX_QUERIES
+        or not all(isinstance(q, str) for q in queries)
+    ):
         raise InputError(f"The query must be a string, or a list of at most {MAX_QUERIES} strings.")
     if any(len(text) > MAX_QUERY_LENGTH for text in queries):
-        raise InputError(f"The query is longer than the limit of {MAX_QUERY_LENGTH:,} characters. Shorten it.")
+        raise InputError(
+            f"The query is longer than the limit of {MAX_QUERY_LENGTH:,} characters. Shorten it."
+        )
     return tuple(dict.fromkeys(storable(text).strip() for text in queries if text.strip()))

@@ -33,7 +33,9 @@ def evidence(candidate: Candidate) -> tuple[float, float, float, float]:
 def calibrate(ranked: Sequence[Candidate], mode: Mode) -> None:
     """Give scores that never rise down the list. Those at the top do not depend on how long it is."""
     own = [_relevance(candidate, mode) for candidate in ranked]
-    for candidate, score in zip(ranked, accumulate(_never_rising(own[:DEPTH]) + own[DEPTH:], min), strict=True):
+    for candidate, score in zip(
+        ranked, accumulate(_never_rising(own[:DEPTH]) + own[DEPTH:], min), strict=True
+    ):
         candidate.score = score
 
 

@@ -23,7 +23,9 @@ class Origin:
 
     digest: str  # SHA-256 of the file's bytes, or of the added text
     version: int  # of the readers and the chunker
-    options: dict[str, Any] = field(default_factory=dict)  # what the user set, as opposed to what was detected
+    options: dict[str, Any] = field(
+        default_factory=dict
+    )  # what the user set, as opposed to what was detected
     stamp: str = ""  # a file's size and times, if they can be trusted to show a change
     warnings: list[str] = field(default_factory=list)
 
@@ -100,7 +102,8 @@ class Storage(Protocol):
     def write(self, store: str, documents: Sequence[NewDocument]) -> int:
         """Returns how many of them replaced a document."""
 
-    def set_origins(self, store: str, origins: Mapping[str, Origin]) -> None: ...
+    def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
+        """Note the new stamps of documents whose files were touched but still have these digests."""
 
     def remove(self, store: str, documents: Sequence[str]) -> int: ...
 

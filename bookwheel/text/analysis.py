@@ -117,7 +117,9 @@ def _spellings(form: _Form, language: str) -> tuple[str, ...]:
     if stemmer is None:
         return (bare,)
     # Stemmers need the accents, but people often type without them. Both spellings must meet.
-    return tuple(dict.fromkeys((without_accents(stemmer.stemWord(text)) or bare, stemmer.stemWord(bare) or bare)))
+    return tuple(
+        dict.fromkeys((without_accents(stemmer.stemWord(text)) or bare, stemmer.stemWord(bare) or bare))
+    )
 
 
 @cache

@@ -29,7 +29,9 @@ def decode(data: bytes) -> tuple[str, list[str]]:
 
 
 def _decode(data: bytes) -> tuple[str, list[str]]:
-    declared = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None) or _bare_utf16(data)
+    declared = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None) or _bare_utf16(
+        data
+    )
     with suppress(UnicodeDecodeError):
         return data.decode(declared or "utf-8"), []
     patched = data.decode(declared or "utf-8", errors="replace")

@@ -34,7 +34,9 @@ def read_pdf(data: bytes, password: str | None) -> Reading:
         raise InputError("It has no text, only pictures. Run it through OCR, then ingest it again.")
     if pages.unread:
         numbers = ", ".join(map(str, pages.unread))
-        extras.warnings.append(f"No text on page{'s' * (len(pages.unread) > 1)} {numbers}. A scan needs OCR first.")
+        extras.warnings.append(
+            f"No text on page{'s' * (len(pages.unread) > 1)} {numbers}. A scan needs OCR first."
+        )
     return assemble(sorted(pieces, key=lambda piece: piece[1].page or 0), extras.warnings)
 
 
@@ -83,7 +85,9 @@ def _letters(text: str) -> str:
 
 def _outline_levels(runs: list[tuple[int, list[Line]]], outline: dict[int, dict[str, int]]) -> dict[int, int]:
     """The level of each run that a bookmark names. Nothing, if the bookmarks are mostly not headings."""
-    titles = {(page, _letters(t)): level for page in outline for t, level in outline[page].items() if _letters(t)}
+    titles = {
+        (page, _letters(t)): level for page in outline for t, level in outline[page].items() if _letters(t)
+    }
     expected, levels = len(titles), {}
     for n, (page, run) in enumerate(runs):
         if page in outline and len(run) <= 3 and (level := titles.pop((page, _letters(_label(run))), 0)):

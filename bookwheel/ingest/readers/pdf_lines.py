@@ -75,7 +75,9 @@ def _lines(page: Any) -> list[Line]:
             words = match[0].rstrip()
             first = offset + _utf16_length(text[done : match.start()])
             offset, done = first + _utf16_length(words), match.start() + len(words)
-            (size, bold, top), (last_size, last_bold, bottom) = (_style(textpage, n) for n in (first, offset - 1))
+            (size, bold, top), (last_size, last_bold, bottom) = (
+                _style(textpage, n) for n in (first, offset - 1)
+            )
             if words := storable(_BROKEN_WORD.sub("", words)):
                 lines.append(Line(words, min(size, last_size), bold and last_bold, top, bottom))
         return lines
@@ -88,7 +90,12 @@ def _utf16_length(text: str) -> int:
 def _style(textpage: Any, offset: int) -> tuple[float, bool, float]:
     """A character's size as drawn, whether it is bold, and its baseline."""
     index = raw.FPDFText_GetCharIndexFromTextIndex(textpage, offset)
-    matrix, x, y, font = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double(), ctypes.create_string_buffer(256)
+    matrix, x, y, font = (
+        raw.FS_MATRIX(),
+        ctypes.c_double(),
+        ctypes.c_double(),
+        ctypes.create_string_buffer(256),
+    )
     raw.FPDFText_GetMatrix(textpage, index, matrix)
     raw.FPDFText_GetCharOrigin(textpage, index, x, y)
     raw.FPDFText_GetFontInfo(textpage, index, font, len(font), None)

@@ -37,7 +37,9 @@ class Bert:
         states = self._embeddings()
         last = self.config["num_hidden_layers"] - 1
         for n in range(last + 1):
-            states = self._layer(f"encoder.layer.{n}", states, first_only=n == last and head in ("cls", "score"))
+            states = self._layer(
+                f"encoder.layer.{n}", states, first_only=n == last and head in ("cls", "score")
+            )
         if head == "score":
             return self._classifier(states)
         return self.graph.op("ReduceMax" if head == "max" else "ReduceMean", states, axes=[1], keepdims=0)
@@ -53,7 +55,9 @@ class Bert:
         positions = op("Slice", table, _ZERO, op("Shape", "ids", start=1), _ZERO)
         kinds = weights["embeddings.token_type_embeddings.weight"]
         segments = op("Gather", kinds, "segments") if self.config["model_type"] == "bert" else kinds[0]
-        return self._add_and_normalise("embeddings", words, op("Add", op("Unsqueeze", positions, _ZERO), segments))
+        return self._add_and_normalise(
+            "embeddings", words, op("Add", op("Unsqueeze", positions, _ZERO), segments)
+        )
 
     def _layer(self, name: str, states: str, *, first_only: bool) -> str:
         graph = self.graph
@@ -66,7 +70,9 @@ class Bert:
         mixed = self._dense(f"{name}.attention.output", attended, centred=False)
         states = self._add_and_normalise(f"{name}.attention.output", mixed, states)
         wide = graph.op("Gelu", self._dense(f"{name}.intermediate", states, centred=True))
-        return self._add_and_normalise(f"{name}.output", self._dense(f"{name}.output", wide, centred=False), states)
+        return self._add_and_normalise(
+            f"{name}.output", self._dense(f"{name}.output", wide, centred=False), states
+        )
 
     def _attention(self, name: str, asking: Input, everything: Input) -> str:
         # Spelled out, because the fused MultiHeadAttention is a third slower on passages.
@@ -83,7 +89,9 @@ class Bert:
 
     def _classifier(self, first: str) -> str:
         is_bert = self.config["model_type"] == "bert"
-        hidden, final = ("pooler.dense", "classifier") if is_bert else ("classifier.dense", "classifier.out_proj")
+        hidden, final = (
+            ("pooler.dense", "classifier") if is_bert else ("classifier.dense", "classifier.out_proj")
+        )
         return self._linear(final, Input(self.graph.op("Tanh", self._linear(hidden, Input(first)))))
 
     def _dense(self, name: str, value: str, *, centred: bool) -> str:

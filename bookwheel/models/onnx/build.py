@@ -43,7 +43,9 @@ def _samples(tokenizer: Tokenizer, *, paired: bool) -> tuple[list[Tokens], list[
     seen += [" ".join(seen), questions[0], questions[1]]
     unseen += [" ".join(unseen), " ".join(unseen[::-1] * 2)]
     if not paired:
-        return [tokenizer.encode(text) for text in seen], [tokenizer.encode(t) for t in unseen + questions[4:]]
+        return [tokenizer.encode(text) for text in seen], [
+            tokenizer.encode(t) for t in unseen + questions[4:]
+        ]
     return (
         [tokenizer.encode(questions[n % 4], text) for n, text in enumerate(seen)],
         [tokenizer.encode(question, text) for question in questions[4:] for text in unseen],

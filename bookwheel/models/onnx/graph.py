@@ -53,7 +53,9 @@ class Graph:
         low, high = self.ranges[name]
         centre = (low + high) / 2 if centred else np.zeros_like(low)
         reach = np.maximum(high - centre, centre - low)
-        scale = np.sqrt(np.maximum(reach, np.median(reach) / 4 + 1e-6))  # a quiet channel may wake on other text
+        scale = np.sqrt(
+            np.maximum(reach, np.median(reach) / 4 + 1e-6)
+        )  # a quiet channel may wake on other text
         if centred:
             value = self.op("Sub", value, centre)
         return Input(self.op("Mul", value, 1 / scale), centre, scale)

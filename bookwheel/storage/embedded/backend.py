@@ -61,7 +61,9 @@ class EmbeddedStorage:
 
     def text(self, store: str, document: str) -> str:
         with self._database.reading() as db:
-            row = db.execute("SELECT text FROM texts WHERE document = ?", (_key(db, store, document),)).fetchone()
+            row = db.execute(
+                "SELECT text FROM texts WHERE document = ?", (_key(db, store, document),)
+            ).fetchone()
         if row is None:
             raise NotFoundError(f"The document {document} has been removed.")
         return str(row[0])
@@ -76,12 +78,13 @@ class EmbeddedStorage:
             key = catalogue.store_key(db, store)
             return sum(catalogue.replace_document(db, key, document) for document in documents)
 
-    def set_origins(self, store: str, origins: Mapping[str, Origin]) -> None:
+    def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
         with self._database.writing() as db:
             key = catalogue.store_key(db, store)
             db.executemany(  # unless another writer has replaced the content meanwhile
-                "UPDATE documents SET origin = ? WHERE store = ? AND id = ? AND json_extract(origin, '$.digest') = ?",
-                ((catalogue.encode_origin(origin), key, name, origin.digest) for name, origin in origins.items()),
+                "UPDATE documents SET origin = json_set(origin, '$.stamp', ?) "
+                "WHERE store = ? AND id = ? AND json_extract(origin, '$.digest') = ?",
+                ((origin.stamp, key, name, origin.digest) for name, origin in origins.items()),
             )
 
     def remove(self, store: str, documents: Sequence[str]) -> int:

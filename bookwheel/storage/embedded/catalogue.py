@@ -31,7 +31,7 @@ def store_key(db: sqlite3.Connection, store_id: str) -> int:
 
 def stores(db: sqlite3.Connection, condition: str, *values: object) -> list[StoreRecord]:
     rows = db.execute(f"SELECT id, name, preset, embedder FROM stores WHERE {condition} ORDER BY key", values)
-    return [StoreRecord(*row[:3], EmbedderIdentity(**json.loads(row[3]))) for row in rows]
+    return [StoreRecord(row[0], row[1], row[2], EmbedderIdentity(**json.loads(row[3]))) for row in rows]
 
 
 def insert_store(db: sqlite3.Connection, name: str, preset: str, embedder: EmbedderIdentity) -> None:
@@ -43,7 +43,8 @@ def insert_store(db: sqlite3.Connection, name: str, preset: str, embedder: Embed
 
 def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
     documents, passages, created = db.execute(
-        "SELECT (SELECT count(*) FROM documents WHERE store = ?1), passages, created_at FROM stores WHERE key = ?1",
+        "SELECT (SELECT count(*) FROM documents WHERE store = ?1), passages, created_at "
+        "FROM stores WHERE key = ?1",
         (store_key(db, store.id),),
     ).fetchone()
     return StoreInfo(
@@ -75,7 +76,9 @@ def document_key(db: sqlite3.Connection, store: int, document_id: str) -> int | 
 
 
 def vectors(db: sqlite3.Connection, document: int) -> dict[bytes, Vectors]:
-    rows = db.execute("SELECT digest, data, windows FROM vectors WHERE passage BETWEEN ? AND ?", _range(document))
+    rows = db.execute(
+        "SELECT digest, data, windows FROM vectors WHERE passage BETWEEN ? AND ?", _range(document)
+    )
     return {digest: decode_vectors(data, windows) for digest, data, windows in rows}
 
 
@@ -89,7 +92,9 @@ def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[in
     )
     return {
         key: StoredPassage(
-            Passage(text, start, end, page, tuple(json.loads(headings))), _info(info), decode_vectors(data, windows)
+            Passage(text, start, end, page, tuple(json.loads(headings))),
+            _info(info),
+            decode_vectors(data, windows),
         )
         for key, text, start, end, page, headings, data, windows, *info in rows
     }
@@ -99,14 +104,16 @@ def replace_document(db: sqlite3.Connection, store: int, new: NewDocument) -> bo
     """A new version keeps the id but gets a new key. Returns whether there was an old one."""
     source = None if new.source is None else os.fsencode(new.source)
     column, value = ("name", new.name) if source is None else ("source", source)
-    old = db.execute(f"SELECT key, id, created_at FROM documents WHERE store = ? AND {column} = ?", (store, value))
+    old = db.execute(
+        f"SELECT key, id, created_at FROM documents WHERE store = ? AND {column} = ?", (store, value)
+    )
     old_key, document_id, created = old.fetchone() or (None, f"file-{secrets.token_hex(12)}", time.time())
     if old_key is not None:
         delete_document(db, store, old_key)
     described = (document_id, new.name, new.title, source, new.language, json.dumps(new.attributes))
     key = db.execute(
-        f"INSERT INTO documents ({_INFO}, created_at, store, origin) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (*described, len(new.passages), time.time(), created, store, encode_origin(new.origin)),
+        f"INSERT INTO documents ({_INFO}, created_at, store, origin) VALUES ({', '.join('?' * 11)})",
+        (*described, len(new.passages), time.time(), created, store, json.dumps(vars(new.origin))),
     ).lastrowid
     assert key is not None
     _insert_content(db, store, key, new)
@@ -119,10 +126,6 @@ def delete_document(db: sqlite3.Connection, store: int, key: int) -> None:
     db.execute("DELETE FROM vectors WHERE passage BETWEEN ? AND ?", _range(key))
     db.execute("DELETE FROM documents WHERE key = ?", (key,))
     _log_change(db, store, key, -count)
-
-
-def encode_origin(origin: Origin) -> str:
-    return json.dumps(vars(origin))
 
 
 def decode_vectors(data: bytes, rows: int) -> Vectors:
@@ -139,7 +142,10 @@ def _insert_content(db: sqlite3.Connection, store: int, key: int, new: NewDocume
     first, _ = _range(key)
     db.executemany(
         "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)",
-        ((n, p.start, p.end, p.page, json.dumps(p.headings), p.text) for n, p in enumerate(new.passages, first)),
+        (
+            (n, p.start, p.end, p.page, json.dumps(p.headings), p.text)
+            for n, p in enumerate(new.passages, first)
+        ),
     )
     db.executemany(
         "INSERT INTO vectors VALUES (?, ?, ?, ?)",

@@ -38,7 +38,9 @@ class ChangeLog:
         return self._db.execute(found, (*mark, self._store)).fetchone() is not None
 
     def passage_count(self) -> int:
-        return int(self._db.execute("SELECT passages FROM stores WHERE key = ?", (self._store,)).fetchone()[0])
+        return int(
+            self._db.execute("SELECT passages FROM stores WHERE key = ?", (self._store,)).fetchone()[0]
+        )
 
     def changed_documents(self, since: Mark) -> list[int]:
         changed = "SELECT DISTINCT document FROM changes WHERE store = ? AND sequence > ?"

@@ -59,7 +59,9 @@ class KeywordIndex:
 
     def full_score(self, terms: Sequence[analysis.Term]) -> float:
         """The sum of the terms' IDFs. An unknown term counts as the rarest that could be known."""
-        counts = [max(1, *(self._searcher.doc_freq("terms", spelling) for spelling in term)) for term in terms]
+        counts = [
+            max(1, *(self._searcher.doc_freq("terms", spelling) for spelling in term)) for term in terms
+        ]
         total = self._searcher.num_docs
         return sum(math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5)) for count in counts)
 

@@ -36,7 +36,8 @@ def _create_tables(db: "Database") -> None:
             key INTEGER PRIMARY KEY, span_start INTEGER NOT NULL, span_end INTEGER NOT NULL, page INTEGER,
             headings TEXT NOT NULL, text TEXT NOT NULL)""",
         """CREATE TABLE vectors (
-            passage INTEGER PRIMARY KEY, digest BLOB NOT NULL, windows INTEGER NOT NULL, data BLOB NOT NULL)""",
+            passage INTEGER PRIMARY KEY, digest BLOB NOT NULL, windows INTEGER NOT NULL,
+            data BLOB NOT NULL)""",
         # `nonce` tells this history from that of a restored copy, which would repeat sequence numbers.
         """CREATE TABLE changes (
             sequence INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores,

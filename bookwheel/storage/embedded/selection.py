@@ -23,12 +23,17 @@ def select(db: sqlite3.Connection, store: int, where: Filter) -> set[int]:
 
     match where:
         case OneOf(None, names):
-            return keys(f"{_DOCUMENTS} AND name IN ({_slots(names)})", *(n if isinstance(n, str) else None for n in names))
+            return keys(
+                f"{_DOCUMENTS} AND name IN ({_slots(names)})",
+                *(n if isinstance(n, str) else None for n in names),
+            )
         case OneOf(key, values):
             return keys(f"{_ATTRIBUTES} AND value IN ({_slots(values)})", key, *map(stored_value, values))
         case Compared(key, operator, value):
             kinds = "'text'" if isinstance(value, str) else "'integer', 'real'"
-            return keys(f"{_ATTRIBUTES} AND value {_OPERATORS[operator]} ? AND typeof(value) IN ({kinds})", key, value)
+            return keys(
+                f"{_ATTRIBUTES} AND value {_OPERATORS[operator]} ? AND typeof(value) IN ({kinds})", key, value
+            )
         case Within(path):
             below = os.fsencode(path.rstrip(os.sep) + os.sep)
             after = below[:-1] + bytes([below[-1] + 1])

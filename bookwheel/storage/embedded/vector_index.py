@@ -25,7 +25,9 @@ class _Segment:
         import faiss
 
         # The catalogue's vectors are fp16, so this loses nothing and scans half the memory.
-        index = faiss.IndexScalarQuantizer(vectors.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
+        index = faiss.IndexScalarQuantizer(
+            vectors.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        )
         index.add(vectors)
         return cls(index, keys, np.ones(len(keys), dtype=bool))
 
@@ -33,7 +35,9 @@ class _Segment:
     def merging(cls, *segments: "_Segment") -> "_Segment":
         """One segment of their living rows."""
         vectors = [segment.index.reconstruct_n()[segment.alive] for segment in segments]
-        return cls.of(np.concatenate([segment.keys[segment.alive] for segment in segments]), np.vstack(vectors))
+        return cls.of(
+            np.concatenate([segment.keys[segment.alive] for segment in segments]), np.vstack(vectors)
+        )
 
     def belongs_to(self, documents: Keys) -> NDArray[np.bool_]:
         return np.isin(self.keys >> POSITION_BITS, documents)
@@ -45,7 +49,9 @@ class _Segment:
         available = int(np.count_nonzero(wanted))
         bitmap = np.packbits(wanted, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
-        params = faiss.SearchParameters(sel=selector) if available < len(wanted) else None
+        params = faiss.SearchParameters()
+        if available < len(wanted):
+            params.sel = selector
         best: dict[int, float] = {}
         rows = 0
         while len(best) < limit and rows < available:  # again if windows of one passage took several places
@@ -64,12 +70,16 @@ class VectorIndex:
         """A new index, which shares with this one the segments that did not change."""
         base = self if log.has(self.mark) else VectorIndex()
         changed = np.array(log.changed_documents(base.mark) if base.segments else [], np.int64)
-        kept = (replace(segment, alive=segment.alive & ~segment.belongs_to(changed)) for segment in base.segments)
+        kept = (
+            replace(segment, alive=segment.alive & ~segment.belongs_to(changed)) for segment in base.segments
+        )
         segments = [s if s.alive.mean() > 0.5 else _Segment.merging(s) for s in kept if s.alive.any()]
         for keys, vectors in log.vectors(base.mark):
             segments.append(_Segment.of(keys, vectors))
         # Merging neighbours of like size keeps the segments few, and copies each row only a few times.
-        while len(segments) > 1 and len(segments[-2].keys) <= min(2 * len(segments[-1].keys), _LARGEST_MERGE // 2):
+        while len(segments) > 1 and len(segments[-2].keys) <= min(
+            2 * len(segments[-1].keys), _LARGEST_MERGE // 2
+        ):
             segments[-2:] = [_Segment.merging(*segments[-2:])]
         return VectorIndex(log.head, tuple(segments))
 

@@ -1,0 +1,3 @@
+from bookwheel.cli import main
+
+main()

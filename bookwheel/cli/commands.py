@@ -1,0 +1,167 @@
+"""The commands. Each mirrors a method of Library or Store."""
+
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import bookwheel
+from bookwheel import InputError, Library, Report, Store
+from bookwheel.cli import views
+from bookwheel.cli.options import AsJson, Password, Preset, StoreName, Where, parse_attributes, parse_where
+from bookwheel.cli.terminal import complain, out, plain, print_json, progress_bar
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bookwheel {bookwheel.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Search your documents, with citations. BOOKWHEEL_HOME is the library's folder."""
+
+
+@app.command()
+def ingest(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders.", exists=True, readable=False)],
+    store: StoreName = "default",
+    preset: Preset = None,
+    attr: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")] = None,
+    language: Annotated[str | None, typer.Option(help="A code such as de, in place of detection.")] = None,
+    password: Password = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read and index what is new or changed. Exits with 1 if a file failed."""
+    with Library() as library:
+        target = library.store(store, preset)
+        report = _sync(target, paths, password=password, attributes=parse_attributes(attr), language=language)
+    (print_json if as_json else views.print_report)(report)
+    raise typer.Exit(1 if report.failed else 0)
+
+
+@app.command()
+def search(
+    query: Annotated[str, typer.Argument(help="A question or some keywords.")],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Files or folders to sync, and then search within.", exists=True, readable=False),
+    ] = None,
+    store: Annotated[list[str] | None, typer.Option("--store", "-s", help="Repeat it for several.")] = None,
+    also: Annotated[list[str] | None, typer.Option(metavar="QUERY", help="A further query.")] = None,
+    k: Annotated[int, typer.Option("-k", help="How many passages to show.")] = 5,
+    mode: Annotated[
+        Literal["hybrid", "keyword", "vector"], typer.Option(help="How to find them.")
+    ] = "hybrid",
+    rerank: Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")] = True,
+    where: Where = None,
+    min_score: Annotated[float, typer.Option(help="Leave out hits below this score.")] = 0.0,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each stage's score and time.")] = False,
+    preset: Preset = None,
+    password: Password = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the passages that best answer a query."""
+    stores, filters = store or ["default"], parse_where(where)
+    if paths and len(stores) > 1:
+        raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
+    with Library() as library:
+        if paths:
+            report = _sync(library.store(stores[0], preset), paths, password=password)
+            views.print_report(report, beside_hits=True)
+        queries = [query, *(also or ())]
+        hits = library.search(
+            queries,
+            k,
+            mode,
+            rerank,
+            filters,
+            stores=stores,
+            within=paths or None,
+            min_score=min_score,
+            explain=True,
+        )
+    if as_json:
+        print_json(hits if explain else [replace(hit, explanation=None) for hit in hits])
+    else:
+        views.print_hits(hits, explain=explain)
+
+
+@app.command()
+def stores(as_json: AsJson = False) -> None:
+    """List the library's stores."""
+    with Library() as library:
+        (print_json if as_json else views.print_stores)(library.stores())
+
+
+@app.command()
+def documents(store: StoreName = "default", where: Where = None, as_json: AsJson = False) -> None:
+    """List a store's documents."""
+    with Library() as library:
+        (print_json if as_json else views.print_documents)(library.store(store).documents(parse_where(where)))
+
+
+@app.command()
+def text(document: str, store: StoreName = "default", as_json: AsJson = False) -> None:
+    """Print the text that was extracted from a document, given by name or id."""
+    with Library() as library:
+        extracted = library.store(store).text(document)
+    if as_json:
+        print_json({"text": extracted})
+    else:
+        sys.stdout.write(plain(extracted).plain + "\n" if out.is_terminal else extracted)
+
+
+@app.command()
+def remove(document: str, store: StoreName = "default", as_json: AsJson = False) -> None:
+    """Remove a document, given by name or id. Its file stays on disk."""
+    with Library() as library:
+        library.store(store).remove(document)
+    _confirm("removed", document, as_json)
+
+
+@app.command()
+def delete_store(
+    store: str,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a store, given by name or id, with all of its documents."""
+    if not yes:
+        typer.confirm(f"Delete the store {store!r} and all of its documents?", abort=True, err=True)
+    with Library() as library:
+        library.store(store).delete()
+    _confirm("deleted", store, as_json)
+
+
+def _confirm(verb: str, name: str, as_json: bool) -> None:
+    if as_json:
+        print_json({verb: name})
+    else:
+        out.print(plain(f"{verb.capitalize()} {name}"), soft_wrap=True)
+
+
+def _sync(store: Store, paths: list[Path], **options: Any) -> Report:
+    total = Report()
+    try:
+        with progress_bar() as progress:
+            for path in paths:
+                report = store.ingest(path, progress=progress, **options)
+                total = Report(
+                    **{f.name: getattr(total, f.name) + getattr(report, f.name) for f in fields(Report)}
+                )
+    except KeyboardInterrupt:
+        complain("Interrupted. The finished documents are kept: run the same command to go on.", "yellow")
+        raise typer.Exit(130) from None
+    return total

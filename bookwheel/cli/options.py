@@ -1,0 +1,50 @@
+"""Options that several commands share, and their parsing."""
+
+import json
+import math
+from typing import Annotated, Any
+
+import typer
+
+from bookwheel import InputError
+
+StoreName = Annotated[str, typer.Option("--store", "-s", help="The store's name or id.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
+Preset = Annotated[
+    str | None, typer.Option(help="The models of a new store: fast, accurate or multilingual.")
+]
+Password = Annotated[str | None, typer.Option(envvar="BOOKWHEEL_PASSWORD", help="Opens protected PDFs.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILTER", help="KEY=VALUE, or a filter in JSON. If repeated, all must hold."),
+]
+
+
+def parse_where(filters: list[str] | None) -> dict[str, Any] | None:
+    return {"type": "and", "filters": [_filter(text) for text in filters]} if filters else None
+
+
+def parse_attributes(pairs: list[str] | None) -> dict[str, Any] | None:
+    return dict(map(_pair, pairs)) if pairs else None
+
+
+def _filter(text: str) -> object:
+    if not text.lstrip().startswith("{"):
+        return dict([_pair(text)])
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"--where is not valid JSON ({error}). Put it in single quotes.") from error
+
+
+def _pair(text: str) -> tuple[str, Any]:
+    """A value is a number or a boolean if it is spelled just as JSON would spell it, so 1.10 is a string."""
+    key, equals, value = text.partition("=")
+    if not equals or key.endswith(("<", ">", "!")):
+        raise InputError(f"Expected KEY=VALUE, not {text[:200]!r}. Other comparisons need a filter in JSON.")
+    try:
+        parsed = json.loads(value)
+    except (ValueError, RecursionError):
+        return key, value
+    is_number = isinstance(parsed, int | float) and abs(parsed) < 2**63 and math.isfinite(parsed)
+    return key, parsed if isinstance(parsed, str) or (is_number and json.dumps(parsed) == value) else value

@@ -1,0 +1,105 @@
+"""Results as people read them."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from bookwheel import DocumentInfo, Explanation, Hit, Report, StoreInfo
+from bookwheel.cli.terminal import complain, err, one_line, out, plain
+
+_NOTHING_RELEVANT = 0.3
+_PROBLEMS_BESIDE_HITS = 5
+
+
+def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
+    if not hits:
+        complain("Nothing found.", "yellow")
+    elif hits[0].score < _NOTHING_RELEVANT:
+        complain("Nothing seems to answer this. These are the nearest passages.\n", "yellow")
+    for rank, hit in enumerate(hits, 1):
+        out.print(_citation(rank, hit), soft_wrap=True)
+        if hit.headings:
+            _print_indented(one_line(" > ".join(hit.headings), "cyan"))
+        _print_indented(_marked(hit))
+        if explain and hit.explanation:
+            out.print(f"   {_scores(hit.explanation)}", style="dim", soft_wrap=True)
+            out.print(f"   {_times(hit.explanation)}", style="dim", soft_wrap=True)
+        out.print()
+
+
+def print_report(report: Report, *, beside_hits: bool = False) -> None:
+    """Beside hits it is short, and stays off stdout."""
+    problems = [(f"Failed: {name}: {reason}", "red") for name, reason in report.failed]
+    problems += [(f"Warning: {name}: {reason}", "yellow") for name, reason in report.warnings]
+    shown = problems[:_PROBLEMS_BESIDE_HITS] if beside_hits else problems
+    for message, style in shown:
+        complain(message, style)
+    if len(shown) < len(problems):
+        complain(f"There are {len(problems) - len(shown)} more. `bookwheel ingest` lists them all.", "yellow")
+    summary = (
+        f"{report.added} added, {report.updated} updated, {report.unchanged} unchanged, "
+        f"{report.removed} removed, {len(report.failed)} failed"
+    )
+    if not beside_hits:
+        out.print(summary)
+    elif report.added or report.updated or report.removed or report.failed:
+        err.print(f"{summary}\n", style="dim")
+
+
+def print_stores(stores: Sequence[StoreInfo]) -> None:
+    rows = [(s.name, f"{s.documents:,}", f"{s.passages:,}", s.embedder, s.id) for s in stores]
+    _print_table(("Store", "Documents", "Passages", "Embedder", "Id"), rows, "There are no stores yet.")
+
+
+def print_documents(documents: Sequence[DocumentInfo]) -> None:
+    rows = [(d.name, f"{d.passages:,}", d.language, d.id) for d in documents]
+    _print_table(("Document", "Passages", "Language", "Id"), rows, "There are no documents.")
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
+    """A row on each line, never cut, so that names and ids can be copied."""
+    if not rows:
+        complain(if_empty, "yellow")
+        return
+    widths = [min(60, max(len(cell) for cell in column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        out.print(one_line(line, "bold" if row is header else ""), soft_wrap=True)
+
+
+def _print_indented(text: Text) -> None:
+    for line in text.wrap(out, max(20, out.width - 3)):
+        line.rstrip()
+        if line:
+            out.print(Text("   ") + line, soft_wrap=True)
+
+
+def _citation(rank: int, hit: Hit) -> Text:
+    page = "" if hit.page is None else f", page {hit.page}"
+    detail = f"  score {hit.score:.2f}, characters {hit.start}-{hit.end}"
+    return one_line(f"{rank}. {hit.name}{page}", "bold").append(detail, "not bold dim")
+
+
+def _marked(hit: Hit) -> Text:
+    text = plain(hit.text)
+    for start, end in hit.explanation.matches if hit.explanation else ():
+        text.stylize("bold yellow", start, end)
+    return text
+
+
+def _scores(explanation: Explanation) -> str:
+    stages = {
+        "keyword": explanation.keyword,
+        "vector": explanation.vector,
+        "fused": explanation.fused,
+        "rerank": explanation.rerank,
+        "blended": explanation.blended,
+    }
+    scores = ", ".join(
+        f"{stage} {'-' if value is None else f'{value:.3f}'}" for stage, value in stages.items()
+    )
+    return f"scores: {scores}{', moved down as a near-duplicate' * explanation.near_duplicate}"
+
+
+def _times(explanation: Explanation) -> str:
+    return "ms: " + ", ".join(f"{stage} {spent:.1f}" for stage, spent in explanation.milliseconds.items())
