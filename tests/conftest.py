@@ -1,0 +1,59 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bookwheel import Library
+from helpers import SAMPLES, WordEmbedder, WordReranker
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# The tests must never touch a real library or endpoint. They do share the cache of models.
+for variable in [name for name in os.environ if name.startswith("BOOKWHEEL_") and name != "BOOKWHEEL_CACHE"]:
+    del os.environ[variable]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("BOOKWHEEL_HOME", str(tmp_path / "library"))
+    return tmp_path / "library"
+
+
+@pytest.fixture
+def embedder():
+    return WordEmbedder()
+
+
+@pytest.fixture
+def library(home, embedder):
+    with Library(home, embedder=embedder, reranker=WordReranker()) as library:
+        yield library
+
+
+@pytest.fixture
+def store(library):
+    """An empty store with stand-in models."""
+    return library.store("test")
+
+
+@pytest.fixture(scope="session")
+def real_library(tmp_path_factory):
+    with Library(tmp_path_factory.mktemp("real")) as library:
+        yield library
+
+
+@pytest.fixture
+def real_store(real_library):
+    """An empty store with the default models."""
+    return real_library.store(uuid.uuid4().hex)
+
+
+@pytest.fixture(scope="session")
+def samples(real_library):
+    store = real_library.store("samples")
+    assert not store.ingest(SAMPLES).failed
+    return store
