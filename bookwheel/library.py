@@ -175,7 +175,7 @@ class Store:
             raise InputError(f"Several stores are named {self._name!r}. Use one of their ids: {ids}.")
         if found and self._preset not in (None, found[0].preset):
             raise ModelError(
-                f"The store {self._name!r} was indexed with the preset {found[0].preset}, not {self._preset}. "
+                f"The store {self._name!r} has the preset {found[0].preset}, not {self._preset}. "
                 "Leave the preset out, or ingest into a new store."
             )
         return found[0] if found else None

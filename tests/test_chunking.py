@@ -69,14 +69,12 @@ def test_everything_is_embedded_in_windows_that_fit(home, content, title):
 
 
 def test_passages_follow_headings(store, tmp_path):
-    text = "Intro.\n\n# Lease\n\n## *Rent* and [fees](x.md)\n\nPay monthly.\n\n```\n# not a heading\n```\n\nEnd\n---\nBye."
+    rent = "# Lease\n\n## *Rent* and [fees](x.md)\n\nPay monthly.\n\n```\n# not a heading\n```"
+    text = f"Intro.\n\n{rent}\n\nEnd\n---\nBye."
     store.ingest(write(tmp_path / "lease.md", text))
     assert [(hit.headings, hit.text) for hit in passages(store)] == [
         ((), "Intro."),
-        (
-            ("Lease", "Rent and fees"),
-            "# Lease\n\n## *Rent* and [fees](x.md)\n\nPay monthly.\n\n```\n# not a heading\n```",
-        ),
+        (("Lease", "Rent and fees"), rent),
         (("Lease", "End"), "End\n---\nBye."),
     ]
 

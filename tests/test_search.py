@@ -46,7 +46,7 @@ def test_the_top_of_the_list_does_not_depend_on_k(samples):
 
 
 def test_copies_move_down_but_stay_above_clearly_worse_hits(real_store):
-    policy = "Refunds are paid within ten working days to the card that was used for the booking, in the same currency."
+    policy = "Refunds are paid within ten working days to the card used to book, in the same currency."
     real_store.add(
         notes(
             policy,

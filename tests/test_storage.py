@@ -111,7 +111,8 @@ def test_a_search_always_finds_exactly_one_version_while_others_write(home, stor
 
 
 def test_processes_that_start_at_once_share_one_new_store(home):
-    code = "import bookwheel as b, helpers as h; b.Library(embedder=h.WordEmbedder()).store().add(h.notes('note'))"
+    code = "import bookwheel as b, helpers as h; "
+    code += "b.Library(embedder=h.WordEmbedder()).store().add(h.notes('note'))"
     processes = [python(code, stderr=subprocess.PIPE) for _ in range(4)]
     assert [process.communicate(timeout=60)[1] for process in processes] == [""] * 4
     with reopen(home) as library:

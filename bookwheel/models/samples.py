@@ -49,7 +49,7 @@ PAIRS = (
 # Texts unlike the above, to widen the ranges that quantisation is fitted to.
 ODDITIES = (
     "OK",
-    "# Install\n\n- run `make -j8 && ./bin/app --port=8080`\n- open <http://localhost:8080/?q=1>\n\n| a | b |",
+    "# Install\n\n- run `make -j8 && ./bin/app --port=80`\n- open <http://localhost:8080/?q=1>\n\n| a | b |",
     "Es verzögert sich. La réunion est annulée. Счёт оплачен. 会议改到明天。 مرحبا",
     "NOTICE: ALL VISITORS SIGN IN ....... 12 \n\n\n  0.001 2e-5 1999-12-31 23:59 q7x-93k {x_1 + y^2}",
     "the pressure distribution over a slender cone is computed for a range of angles , and the results "

@@ -80,11 +80,13 @@ def by_vector(probes: Sequence[Probe], depth: int) -> list[Candidate]:
 
 
 def read_passages(shortlist: Sequence[Candidate]) -> None:
-    """Text always comes from the catalogue, never from an index."""
+    """Read each from the catalogue, and give it the score of the search that did not find it."""
     for probe in {candidate.probe for candidate in shortlist}:
-        own = [candidate for candidate in shortlist if candidate.probe is probe]
-        stored = probe.view.passages([candidate.key for candidate in own])
-        for candidate in own:
-            candidate.stored = stored[candidate.key]
-            if candidate.cosine is None and probe.vector is not None:
-                candidate.cosine = float((candidate.stored.vectors @ probe.vector).max())
+        own = {candidate.key: candidate for candidate in shortlist if candidate.probe is probe}
+        for key, stored in probe.view.passages(list(own)).items():
+            own[key].stored = stored
+            if own[key].cosine is None and probe.vector is not None:
+                own[key].cosine = float((stored.vectors @ probe.vector).max())
+        if probe.terms and (unscored := [key for key in own if own[key].bm25 is None]):
+            for key, score in probe.view.keyword_among(probe.terms, unscored):
+                own[key].bm25 = score

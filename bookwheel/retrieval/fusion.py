@@ -1,4 +1,4 @@
-"""One ranking from two, by min-max normalised score (Bruch, Gai and Ingber 2023)."""
+"""One ranking from two, by min-max normalised score."""
 
 from collections.abc import Sequence
 
@@ -6,32 +6,32 @@ from bookwheel.retrieval.candidates import Candidate
 
 VECTOR_WEIGHT = 0.6
 
+# A list's best earns the full weight only if it is this good. Otherwise the nearest of many unrelated
+# vectors would outrank the one passage that has a rare word.
+_STRONG_SIMILARITY = 1.25
+_STRONG_COVERAGE = 0.75
+
 
 def fuse(by_keyword: Sequence[Candidate], by_vector: Sequence[Candidate], depth: int) -> list[Candidate]:
     """Unlike rank fusion, this keeps how far ahead a clear winner is."""
     weight = VECTOR_WEIGHT if by_keyword and by_vector else float(bool(by_vector))
+    similarities = _normalised(
+        [c.probe.similarity(c.cosine or 0) for c in by_vector], depth, _STRONG_SIMILARITY
+    )
+    coverages = _normalised([c.probe.coverage(c.bm25 or 0) for c in by_keyword], depth, _STRONG_COVERAGE)
     merged = {}
-    for candidate, share in _normalised(
-        by_vector, [c.probe.similarity(c.cosine or 0) for c in by_vector], depth
-    ):
-        candidate.fused = weight * share
+    for candidate, similarity in zip(by_vector, similarities, strict=True):
+        candidate.fused = candidate.blended = weight * similarity
         merged[candidate.probe, candidate.key] = candidate
-    for candidate, share in _normalised(
-        by_keyword, [c.probe.coverage(c.bm25 or 0) for c in by_keyword], depth
-    ):
+    for candidate, coverage in zip(by_keyword, coverages, strict=True):
         both = merged.setdefault((candidate.probe, candidate.key), candidate)
         both.bm25 = candidate.bm25
-        both.fused += (1 - weight) * share
-    for candidate in merged.values():
-        candidate.blended = candidate.fused
+        both.fused = both.blended = both.fused + (1 - weight) * coverage
     return sorted(merged.values(), key=lambda candidate: -candidate.fused)
 
 
-def _normalised(found: Sequence[Candidate], scores: list[float], depth: int) -> list[tuple[Candidate, float]]:
-    """1 for the best, and 0 for the last at `depth`. In a shorter list, 0 is for no match at all."""
-    ranked = sorted(zip(found, scores, strict=True), key=lambda pair: -pair[1])
-    if not ranked:
-        return []
-    low = ranked[depth - 1][1] if len(ranked) >= depth else min(0.0, ranked[-1][1])
-    spread = ranked[0][1] - low
-    return [(candidate, max(0.0, score - low) / spread if spread else 1.0) for candidate, score in ranked]
+def _normalised(scores: list[float], depth: int, strong: float) -> list[float]:
+    """Up to 1 for the best, and 0 for the last at `depth`. In a shorter list, 0 is for no match at all."""
+    low = sorted(scores)[-depth] if len(scores) >= depth else min([0.0, *scores])
+    spread = max([strong, *scores]) - low
+    return [max(0.0, score - low) / spread if spread else 1.0 for score in scores]

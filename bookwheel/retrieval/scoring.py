@@ -14,12 +14,12 @@ from bookwheel.retrieval.reranking import DEPTH
 
 # By mode and whether it was reranked: the weights of `evidence`. benchmarks/calibrate.py fits them.
 WEIGHTS: dict[tuple[Mode, bool], tuple[float, float, float, float]] = {
-    ("hybrid", True): (-3.0, 3.0, 3.0, 3.0),
-    ("hybrid", False): (-4.0, 3.0, 3.0, 0.0),
-    ("keyword", True): (-2.0, 5.0, 0.0, 3.0),
-    ("keyword", False): (-3.0, 5.0, 0.0, 0.0),
-    ("vector", True): (-2.0, 0.0, 5.0, 3.0),
-    ("vector", False): (-3.0, 0.0, 5.0, 0.0),
+    ("hybrid", True): (-2.3, 2.0, 3.8, 4.0),
+    ("hybrid", False): (-7.7, 5.0, 6.1, 0.0),
+    ("keyword", True): (1.8, 0.9, 0.0, 6.0),
+    ("keyword", False): (-7.2, 9.6, 0.0, 0.0),
+    ("vector", True): (-1.5, 0.0, 4.5, 4.2),
+    ("vector", False): (-5.0, 0.0, 7.5, 0.0),
 }
 
 

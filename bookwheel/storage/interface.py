@@ -68,6 +68,9 @@ class View(Protocol):
     def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
         """BM25 scores, and the score of an average passage that has every term once."""
 
+    def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
+        """The BM25 scores of those of these passages that have any of the terms."""
+
     def vector(self, query: Vectors, limit: int) -> Scores:
         """Cosines. A passage scores as its best window."""
 

@@ -30,7 +30,12 @@ class EmbeddedView:
         self.languages = self._keywords.languages
 
     def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
-        return self._keywords.search(terms, limit, self._allowed), self._keywords.full_score(terms)
+        return self._keywords.search(terms, limit, "document", self._allowed), self._keywords.full_score(
+            terms
+        )
+
+    def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
+        return self._keywords.search(terms, len(keys), "passage", keys)
 
     def vector(self, query: Vectors, limit: int) -> Scores:
         return self._vectors.search(query, limit, self._allowed)

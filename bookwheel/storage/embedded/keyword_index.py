@@ -3,7 +3,7 @@
 import json
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -21,7 +21,7 @@ _STATE = "bookwheel.json"
 _VERSION = f"1, analysis {analysis.VERSION}"
 _SCHEMA = (
     tantivy.SchemaBuilder()
-    .add_integer_field("passage", fast=True)
+    .add_integer_field("passage", indexed=True, fast=True)
     .add_integer_field("document", indexed=True)
     .add_text_field("language", tokenizer_name="raw", index_option="basic")
     .add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
@@ -48,10 +48,13 @@ class KeywordIndex:
         counts = searcher.terms_with_prefix("language", "")
         self.languages = [language for language, _ in sorted(counts, key=lambda pair: -pair[1])] or ["en"]
 
-    def search(self, terms: Sequence[analysis.Term], limit: int, documents: set[int] | None) -> Scores:
+    def search(
+        self, terms: Sequence[analysis.Term], limit: int, field: str, among: Collection[int] | None
+    ) -> Scores:
+        """`among` keeps to those keys in `field`, which is "document" or "passage"."""
         query = Query.boolean_query([(Occur.Should, _any_spelling(term)) for term in terms])
-        if documents is not None:
-            allowed = Query.const_score_query(Query.term_set_query(_SCHEMA, "document", list(documents)), 0.0)
+        if among is not None:
+            allowed = Query.const_score_query(Query.term_set_query(_SCHEMA, field, list(among)), 0.0)
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
         hits = self._searcher.search(query, limit, count=False).hits
         keys = cast(list[int], self._searcher.fast_field_values("passage", [address for _, address in hits]))
