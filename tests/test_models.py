@@ -10,6 +10,7 @@ import pytest
 
 from bookwheel import Library, ModelError
 from bookwheel.models.local import LocalEmbedder, LocalReranker
+from bookwheel.models.onnx.graph import Graph
 from bookwheel.models.shelf import PRESETS
 from bookwheel.models.source import locate
 from bookwheel.settings import Settings
@@ -129,8 +130,10 @@ def test_special_tokens_in_text_stay_text():
 
 
 def test_int8_that_drifts_falls_back_to_fp32(model_folder, tmp_path, monkeypatch, caplog):
-    rint = np.rint
-    monkeypatch.setattr(np, "rint", lambda values: rint(values).clip(-30, 30))  # as if a kernel saturated
+    constant = Graph.constant  # with clipped weights, as if a kernel saturated
+    monkeypatch.setattr(
+        Graph, "constant", lambda g, a: constant(g, a.clip(-30, 30) if a.dtype == np.int8 else a)
+    )
     embedder = LocalEmbedder(str(model_folder), Settings(cache=str(tmp_path / "cache")))
     exact = LocalEmbedder(SMALL_MODEL, Settings(cache=CACHE, precision="fp32"))
     assert embedder.engine.precision == "fp32"

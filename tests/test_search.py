@@ -28,7 +28,7 @@ def test_the_sample_questions_find_their_passages(samples):
     missed = [
         q["text"] for q in QUESTIONS if not any(answers(hit, q) for hit in samples.search(q["text"], k=3))
     ]
-    assert len(missed) <= 2, missed
+    assert len(missed) <= len(QUESTIONS) // 5, missed
 
 
 @pytest.mark.parametrize("mode", MODES)
