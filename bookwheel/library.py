@@ -1,6 +1,7 @@
 """Library and Store: what users import, and all that the layers above call."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -29,6 +30,7 @@ from bookwheel.settings import Settings, require_choice
 from bookwheel.storage import open_storage
 from bookwheel.text.languages import check_language
 
+_STORE_ID = re.compile("vs_[0-9a-f]{24}")
 PathLike = str | os.PathLike[str]
 
 
@@ -189,7 +191,7 @@ class Store:
 
     def _writer(self, progress: Progress | None) -> Writer:
         shelf, preset = self._library._shelf, self._preset or DEFAULT_PRESET
-        if self._find() is None:
+        if self._find() is None and not _STORE_ID.fullmatch(self._name):  # a deleted store stays deleted
             self._storage.create_store(self._name, preset, shelf.identity_for_new_store(preset))
         store = self._existing()
         return Writer(self._storage, store, shelf.embedder(store), progress)

@@ -54,6 +54,7 @@ class Hit:
     document_id: str
     name: str
     title: str
+    source: str | None
     text: str
     score: float
     page: int | None
@@ -104,7 +105,9 @@ class EmbedderIdentity:
     name: str
     revision: str
     settings: dict[str, Any] = field(hash=False)
-    probe: list[float] = field(hash=False)  # its vector of a fixed text
+    loadable: bool  # from its name and revision alone, unlike an endpoint or a user's object
+    probe_text: str
+    probe: list[float] = field(hash=False)  # its vector of that text
     unrelated: float  # its usual cosine between a question and an unrelated passage
     related: float  # and between a question and its answer
 

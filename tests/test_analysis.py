@@ -42,6 +42,17 @@ def found(store, query):
         ("We use C/C++ here.", "c++"),
         ("To be, or not to be.", "to be or not to be"),
         ("Ask IT first.", "IT helpdesk"),
+        ("Take A daily.", "vitamin A"),
+        ("Made by ACME™.", "acme"),
+        ("It needs C++17.", "C++"),
+        ("Send the PDFs.", "pdf"),
+        ("It costs 1,000 euros.", "1000"),
+        ("Send an e-mail to O'Brien.", "emails"),
+        ("Send an e-mail to O'Brien.", "obrien"),
+        ("Born in the U.S.A.", "USA"),
+        ("Свежее моло\u0301ко.", "молоко"),
+        ("Smith et al. studied de novo running shoes", "study"),
+        ("Los Angeles office parking policies", "policy"),
     ],
 )
 def test_spellings_meet(store, text, query):
@@ -66,6 +77,7 @@ def test_a_function_word_of_one_language_is_a_word_in_another(store):
     [
         ("red kettle", "en"),
         ("12345", "en"),
+        ("Add die casting machines", "en"),
         ("Vitamin E and vitamin D in DE and LA.", "en"),
         ("Der Zug fährt nicht am Sonntag.", "de"),
         ("Le train ne circule pas le dimanche.", "fr"),

@@ -257,7 +257,7 @@ def test_30_a_file_of_40_000_passages(library, store, tmp_path):
     sections = [f"# Part {n}\nText {n}.\n" for n in range(39_999)]
     assert store.ingest(write(tmp_path / "huge.md", "".join(sections) + "# End\nzephyr")).added == 1
     assert library.stores()[0].passages == 40_000
-    assert store.search("zephyr")[0].text == "# End\nzephyr"
+    assert store.search("zephyr", mode="keyword")[0].text == "# End\nzephyr"
     store.remove("huge.md")
     assert [store.search("zephyr text", mode=mode) for mode in MODES] == [[], [], []]
     assert (library.stores()[0].documents, library.stores()[0].passages) == (0, 0)

@@ -24,6 +24,7 @@ def test_a_folder_is_followed(store, embedder, folder):
     assert names(store.documents()) == ["docs/2026/b.MD", "docs/a.txt"]
     embedder.seen.clear()
     assert counts(store.ingest(f"{folder}/2026/..")) == (0, 0, 2, 0, 0)
+    assert counts(store.ingest(folder / "2026")) == (0, 0, 1, 0, 0)
     write(folder / "2026/b.MD", "# Bees\n\nBees swarm in June.\n\n# Wasps\n\nWasps do not.")
     (folder / "a.txt").unlink()
     assert counts(store.ingest(folder)) == (0, 1, 0, 1, 0)
@@ -52,7 +53,7 @@ def test_the_same_name_from_two_places_is_two_documents(store, tmp_path):
     first, second = store.documents()
     with pytest.raises(InputError, match=f"{first.id}.*{second.id}"):
         store.remove("docs/README.md")
-    assert "Several documents" in store.add(notes(**{"docs/README.md": "Other."})).failed[0][1]
+    assert "ingested from a file" in store.add(notes(**{"docs/README.md": "Other."})).failed[0][1]
     assert {store.text(first.id), store.text(second.id)} == {"About one.", "About two."}
 
 

@@ -45,6 +45,11 @@ def test_the_top_of_the_list_does_not_depend_on_k(samples):
     assert samples.search(ANSWERED[0], k=3) == samples.search(ANSWERED[0], k=50)[:3]
 
 
+def test_a_rare_word_outranks_vectors_that_are_merely_nearest(samples):
+    for word in ("Kittiwake", "ERR_4012"):
+        assert word in samples.search(word, rerank=False)[0].text
+
+
 def test_copies_move_down_but_stay_above_clearly_worse_hits(real_store):
     policy = "Refunds are paid within ten working days to the card used to book, in the same currency."
     real_store.add(

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bookwheel import InputError, Library, NotFoundError, StorageError
+from bookwheel import Document, InputError, Library, NotFoundError, StorageError
 from bookwheel.storage.embedded import keyword_index
 from helpers import MODES, WordEmbedder, names, notes, python, write
 
@@ -51,16 +51,19 @@ def test_two_handles_agree_with_a_plain_model(tmp_path_factory, steps):
         library.close()
 
 
-@pytest.mark.parametrize("pattern", ["*.idx", "*.term", "*.fast", "meta.json", "bookwheel.json", "*"])
-@pytest.mark.parametrize("damage", ["delete", "truncate"])
+@pytest.mark.parametrize(
+    "pattern", ["*.idx", "*.term", "*.fast", "*.pos", "meta.json", "bookwheel.json", "*"]
+)
+@pytest.mark.parametrize("damage", ["delete", "truncate", "zero"])
 def test_a_damaged_index_heals_without_embedding(home, store, pattern, damage):
     store.add(notes(*(f"note {n}" for n in range(30))))
     before = everything(store, "keyword")
     for file in list(home.glob(f"indexes/*/{pattern}")):
         content = file.read_bytes()
         file.unlink()
-        if damage == "truncate":
-            file.write_bytes(content[: len(content) // 2])
+        half = len(content) // 2
+        if damage != "delete":
+            file.write_bytes(content[:half] if damage == "truncate" else bytes(half) + content[half:])
     embedder = WordEmbedder()
     with reopen(home, embedder) as library:
         assert (
@@ -69,6 +72,31 @@ def test_a_damaged_index_heals_without_embedding(home, store, pattern, damage):
             == before
         )
     assert not any("note" in text for text in embedder.seen)
+
+
+def test_an_updated_index_scores_like_a_rebuilt_one(home, store):
+    def scores(store):
+        hits = store.search("kettle ladder", k=50, mode="keyword", rerank=False, explain=True)
+        return {hit.name: hit.explanation.keyword for hit in hits}
+
+    store.add(notes(*["red kettle"] * 10, *["green ladder"] * 15, *["blue door"] * 15))
+    for n in range(6):
+        store.add([Document(str(m), "red kettle", attributes={"round": n}) for m in range(n, 10)])
+        updated = scores(store)
+    shutil.rmtree(home / "indexes")
+    with reopen(home) as library:
+        assert updated == pytest.approx(scores(library.store("test")), rel=1e-4)
+
+
+def test_a_slow_ingest_does_not_overwrite_a_later_one(home, store, embedder, tmp_path):
+    def overtake(texts):
+        with reopen(home) as other:
+            other.store("test").ingest(write(tmp_path / "gate.txt", "The code is 9038."))
+
+    store.add(notes("note"))
+    embedder.before_embedding = overtake
+    assert store.ingest(write(tmp_path / "gate.txt", "The code is 4471.")).unchanged == 1
+    assert store.text("gate.txt") == "The code is 9038."
 
 
 def test_an_index_from_another_history_is_not_trusted(home, tmp_path):
@@ -128,6 +156,8 @@ def test_stores_are_separate_and_go_by_name_or_id(library, home):
     with pytest.raises(NotFoundError):
         library.store("b").text(library.store("../a").documents()[0].id)
     library.store("../a").delete()
+    with pytest.raises(NotFoundError):
+        library.store(first.id).add(notes("note"))
     assert names(library.stores()) == ["b"]
     assert not (home / "indexes" / first.id).exists()
     assert [hit.text for hit in library.search("note")] == ["note in Lima"]

@@ -109,6 +109,7 @@ def stores(as_json: AsJson = False) -> None:
 def documents(store: StoreName = "default", where: Where = None, as_json: AsJson = False) -> None:
     """List a store's documents."""
     with Library() as library:
+        library.search([], stores=[store])  # refuses a mistyped name
         (print_json if as_json else views.print_documents)(library.store(store).documents(parse_where(where)))
 
 

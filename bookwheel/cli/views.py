@@ -17,7 +17,8 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
     elif hits[0].score < _NOTHING_RELEVANT:
         complain("Nothing seems to answer this. These are the nearest passages.\n", "yellow")
     for rank, hit in enumerate(hits, 1):
-        out.print(_citation(rank, hit), soft_wrap=True)
+        is_shared = any(other.name == hit.name and other.document_id != hit.document_id for other in hits)
+        out.print(_citation(rank, hit, (hit.source or hit.name) if is_shared else hit.name), soft_wrap=True)
         if hit.headings:
             _print_indented(one_line(" > ".join(hit.headings), "cyan"))
         _print_indented(_marked(hit))
@@ -74,10 +75,10 @@ def _print_indented(text: Text) -> None:
             out.print(Text("   ") + line, soft_wrap=True)
 
 
-def _citation(rank: int, hit: Hit) -> Text:
+def _citation(rank: int, hit: Hit, name: str) -> Text:
     page = "" if hit.page is None else f", page {hit.page}"
     detail = f"  score {hit.score:.2f}, characters {hit.start}-{hit.end}"
-    return one_line(f"{rank}. {hit.name}{page}", "bold").append(detail, "not bold dim")
+    return one_line(f"{rank}. {name}{page}", "bold").append(detail, "not bold dim")
 
 
 def _marked(hit: Hit) -> Text:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bookwheel.errors import InputError
+from bookwheel.errors import InputError, ModelError, NotFoundError, StorageError
 from bookwheel.filters import Within
 from bookwheel.ingest import readers
 from bookwheel.ingest.folders import Listing
@@ -45,22 +45,23 @@ class Sync:
         return writer.finish()
 
     def _sync_file(self, path: Path, name: str, old: StoredDocument | None) -> None:
+        name = old.info.name if old else name  # whichever folder it is reached through this time
         try:
-            new = self._read_if_changed(path, name, old)
+            if new := self._read_if_changed(path, name, old):
+                self._writer.submit(new, replaces=old.info.id if old else None)
+            elif old:
+                self._writer.skip(name, old.origin.warnings)
+        except (ModelError, StorageError, NotFoundError):
+            raise
         except OSError as error:
             self._writer.fail(name, _unreadable(error))
         except Exception as error:  # whatever a parser makes of a bad file, the batch goes on
             self._writer.fail(name, error)
-        else:
-            if new:
-                self._writer.submit(new, replaces=old.info.id if old else None)
-            elif old:
-                self._writer.skip(name, old.origin.warnings)
 
     def _read_if_changed(self, path: Path, name: str, old: StoredDocument | None) -> NewDocument | None:
         status = path.stat()
         origin = Origin("", VERSION, (old.origin.options if old else {}) | self._options, _stamp(status))
-        if old and (old.info.name != name or not same_making(old.origin, origin)):
+        if old and not same_making(old.origin, origin):
             old = None
         if old and origin.stamp and old.origin.stamp == origin.stamp:
             return None

@@ -36,10 +36,9 @@ def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
 def _add(writer: Writer, name: str, document: Document) -> None:
     text, origin = _checked(document)
     found = [old for old in writer.storage.find_documents(writer.store.id, name) if old.info.name == name]
-    if len(found) > 1:
-        ids = ", ".join(old.info.id for old in found)
+    if any(old.info.source for old in found):
         raise InputError(
-            f"Several documents have this name ({ids}). Remove those to replace, or use another."
+            "A document of this name was ingested from a file. Remove that, or use another name."
         )
     if found and found[0].origin.digest == origin.digest and same_making(found[0].origin, origin):
         writer.skip(name, found[0].origin.warnings)

@@ -116,9 +116,10 @@ class Writer:
             raise error  # the check raises by itself if the embedder is down
 
     def _save(self, documents: list[NewDocument]) -> None:
-        replaced = self.storage.write(self.store.id, documents)
-        self.report.updated += replaced
-        self.report.added += len(documents) - replaced
+        outcomes = self.storage.write(self.store.id, documents)
+        self.report.added += outcomes.count("added")
+        self.report.updated += outcomes.count("updated")
+        self.report.unchanged += outcomes.count("unchanged")
         self.report.warnings += [(d.name, warning) for d in documents for warning in d.origin.warnings]
         self._unindexed += sum(len(document.passages) for document in documents)
         self._tell(documents[-1].name)

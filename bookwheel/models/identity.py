@@ -19,9 +19,12 @@ def identify(embedder: CheckedEmbedder) -> EmbedderIdentity:
         name=embedder.name,
         revision=embedder.revision,
         settings=embedder.settings,
+        loadable=embedder.loadable,
+        probe_text=_fit(embedder, PAIRS[0][1]),
         probe=[round(float(value), 5) for value in answers[0]],
         unrelated=unrelated,
-        related=max(float(cosines[matched].mean()), unrelated + 0.1),
+        # At least four deviations apart, so that a weak model's noise is not taken for an answer.
+        related=max(float(cosines[matched].mean()), unrelated + 4 * float(cosines[~matched].std()) + 0.01),
     )
 
 
@@ -33,7 +36,7 @@ def difference(embedder: CheckedEmbedder, identity: EmbedderIdentity) -> str:
     elif embedder.name != identity.name:
         return f"this is {embedder.name}"
     # A name proves little: a server or a program can put another model behind it.
-    probe = embedder.embed_documents([_fit(embedder, PAIRS[0][1])])[0]
+    probe = embedder.embed_documents([identity.probe_text])[0]
     if len(probe) != len(identity.probe) or probe @ np.array(identity.probe) < _LEAST_PROBE_COSINE:
         return "the model of that name now gives other vectors"
     return ""

@@ -35,16 +35,24 @@ def estimate_tokens(text: str) -> int:
 class CheckedEmbedder:
     """Any embedder, with its optional parts filled in and its results as checked unit vectors."""
 
-    def __init__(self, model: Embedder) -> None:
+    def __init__(self, model: Embedder, *, loadable: bool = False) -> None:
         _require_methods(model, "An embedder", "embed_documents", "embed_query")
-        self._model = model
+        self._model, self.loadable = model, loadable
         self.name = str(getattr(model, "name", None) or type(model).__name__)
         self.revision = str(getattr(model, "revision", None) or "")
-        self.settings: dict[str, Any] = getattr(model, "settings", {}) if self.revision else {}
+        self.settings: dict[str, Any] = getattr(model, "settings", {}) if loadable else {}
         self.max_tokens = int(getattr(model, "max_tokens", 512))
-        self.count_tokens: Callable[[str], int] = getattr(model, "count_tokens", estimate_tokens)
+        self._count: Callable[[str], int] = getattr(model, "count_tokens", estimate_tokens)
         if self.max_tokens < 16:
             raise InputError(f"An embedder's max_tokens must be at least 16, not {self.max_tokens}.")
+
+    def count_tokens(self, text: str) -> int:
+        try:
+            return int(self._count(text))
+        except Exception as error:
+            raise InputError(
+                f"The embedder {self.name} could not count its tokens ({describe(error)})."
+            ) from error
 
     def embed_documents(self, texts: list[str]) -> Vectors:
         return self._unit(lambda: self._model.embed_documents(texts), len(texts))

@@ -1,7 +1,4 @@
-"""Fixed questions and answers, for measuring a model on the machine at hand.
-
-Stores keep what their embedder made of `PAIRS`, so that list must never change.
-"""
+"""Fixed questions and answers, for measuring a model on the machine at hand."""
 
 PAIRS = (
     (

@@ -53,7 +53,7 @@ class Shelf:
         """The store's own embedder. Any other is refused."""
         wanted = store.embedder
         if wanted not in self._verified:
-            if not (self._chosen_embedder or wanted.revision):
+            if not (self._chosen_embedder or wanted.loadable):
                 raise _mismatch(store, "that is a remote or custom embedder which is not set now")
             choice = self._chosen_embedder or wanted.name
             embedder = self._embedder(choice, wanted.revision if choice == wanted.name else "")
@@ -76,7 +76,7 @@ class Shelf:
             return choice
         with self._loading:
             if (choice, revision) not in self._embedders:
-                loaded = CheckedEmbedder(LocalEmbedder(choice, self._settings, revision))
+                loaded = CheckedEmbedder(LocalEmbedder(choice, self._settings, revision), loadable=True)
                 loaded = self._embedders.setdefault((choice, loaded.revision), loaded)
                 self._embedders[choice, revision] = loaded
             return self._embedders[choice, revision]

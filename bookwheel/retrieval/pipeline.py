@@ -13,7 +13,7 @@ from bookwheel.retrieval.diversity import demote_duplicates
 from bookwheel.retrieval.fusion import fuse
 from bookwheel.retrieval.request import Request
 from bookwheel.retrieval.scoring import calibrate
-from bookwheel.storage.interface import Storage
+from bookwheel.storage.interface import IndexDiscardedError, Storage
 from bookwheel.text.analysis import matches
 
 CANDIDATES = 100  # from each of keyword and vector search
@@ -42,7 +42,11 @@ class Search:
         found = []
         for query in self._request.queries:
             stage = Stopwatch()
-            found += [(candidate, query, stage) for candidate in self.rank(query, stage)]
+            try:
+                ranked = self.rank(query, stage)
+            except IndexDiscardedError:
+                ranked = self.rank(query, stage)
+            found += [(candidate, query, stage) for candidate in ranked]
         best: dict[tuple[str, int], tuple[Candidate, str, Stopwatch]] = {}
         for entry in sorted(found, key=lambda entry: -entry[0].score):
             if entry[0].score >= self._request.min_score:
@@ -110,6 +114,7 @@ def _hit(candidate: Candidate, explanation: Explanation | None) -> Hit:
         document_id=document.id,
         name=document.name,
         title=document.title,
+        source=document.source,
         text=passage.text,
         score=candidate.score,
         page=passage.page,

@@ -1,19 +1,22 @@
 """All that the layers above may ask of a backend."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
 from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
 from bookwheel.text.analysis import Term
 
 Vectors = NDArray[np.float32]
+Outcome = Literal["added", "updated", "unchanged"]
 Scores = list[tuple[int, float]]  # passage keys with their scores, best first
 
 
@@ -28,11 +31,12 @@ class Origin:
     )  # what the user set, as opposed to what was detected
     stamp: str = ""  # a file's size and times, if they can be trusted to show a change
     warnings: list[str] = field(default_factory=list)
+    read_at: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True, kw_only=True)
 class NewDocument:
-    """It replaces the document with the same `source` or, if it has none, the one with the same name."""
+    """It replaces the document with the same `source` or, if it has none, the added text of the same name."""
 
     name: str
     title: str
@@ -60,10 +64,16 @@ class StoredPassage:
     vectors: Vectors
 
 
+class IndexDiscardedError(StorageError):
+    """An index turned out to be damaged. The next view has a new one."""
+
+
 class View(Protocol):
     """The passages of one store that pass a filter, as they were at one moment."""
 
-    languages: list[str]  # commonest first
+    @property
+    def languages(self) -> list[str]:
+        """Commonest first."""
 
     def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
         """BM25 scores, and the score of an average passage that has every term once."""
@@ -102,8 +112,8 @@ class Storage(Protocol):
     def vectors(self, store: str, document: str) -> dict[bytes, Vectors]:
         """A document's vectors by digest, for its next version to reuse."""
 
-    def write(self, store: str, documents: Sequence[NewDocument]) -> int:
-        """Returns how many of them replaced a document."""
+    def write(self, store: str, documents: Sequence[NewDocument]) -> list[Outcome]:
+        """A document is left unchanged if another writer has stored a version that was read later."""
 
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
         """Note the new stamps of documents whose files were touched but still have these digests."""

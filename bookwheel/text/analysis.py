@@ -8,7 +8,7 @@ import regex
 import Stemmer
 
 from bookwheel.text.function_words import FUNCTION_WORDS
-from bookwheel.text.languages import language_of_word, likeliest
+from bookwheel.text.languages import language_of_word, likeliest, signs_of
 from bookwheel.text.normalise import canonical, without_accents
 
 # Keyword indexes record this and are rebuilt when it differs, so raise it whenever `terms` changes.
@@ -18,8 +18,10 @@ _LONGEST_TERM = 64
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _SOUTH_EAST_ASIAN = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_CJK}{_SOUTH_EAST_ASIAN}]]"
-_WORD = rf"{_LETTER}++(?:(?:\+\+|#|'(?i:s|t|d|m|ll|re|ve))(?!{_LETTER}))?"  # with C++, C# and don't
-_JOINER = r"(?:_+|::|[./\\:@-])"
+_WORD = (
+    rf"{_LETTER}++(?:(?:\+\+|#)(?!\p{{L}})|'(?i:s|t|d|m|ll|re|ve)(?!{_LETTER}))?"  # with C++, C# and don't
+)
+_JOINER = r"(?:_+|::|[./\\:@'-]|(?<=\d),(?=\d{3}(?!\d)))"
 _UNSPACED = rf"[{_CJK}]{{1,500}}|[{_SOUTH_EAST_ASIAN}]{{1,500}}"
 
 _TOKEN = regex.compile(rf"{_UNSPACED}|{_WORD}(?:{_JOINER}{_WORD}){{0,16}}", regex.V1)
@@ -28,6 +30,9 @@ _STARTS_CJK = regex.compile(rf"[{_CJK}]")
 _STARTS_SOUTH_EAST_ASIAN = regex.compile(rf"[{_SOUTH_EAST_ASIAN}]")
 _PATH_SEPARATOR = regex.compile(r"[/\\:@]+")
 _VERSION = regex.compile(r"[vV](\d+(?:\.\d+)+)")
+_ACRONYM_PLURAL = regex.compile(r"(?<=^\p{Lu}{2,})s$")
+# e-mail, O'Brien, U.S.A and 1,000
+_ALSO_WRITTEN_JOINED = regex.compile(r"\p{L}+(?:['-]\p{L}+)+|\p{L}(?:\.\p{L})+|\d+(?:,\d{3})+")
 _INNER_BOUNDARY = regex.compile(
     r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L}{2})(?=\d)|(?<=\d)(?=\p{L}{2})", regex.V1
 )
@@ -42,17 +47,18 @@ class _Form(NamedTuple):
 
 def terms(text: str, language: str) -> list[str]:
     """Function words are indexed too, so that "to be or not to be" can be found."""
-    return [term for token in _TOKEN.findall(canonical(text)) for term in _token_terms(token, language)]
+    tokens = _TOKEN.findall(canonical(text))
+    # A passage with little sign of its document's language may well be English.
+    is_sure = language == "en" or signs_of(language, map(str.casefold, tokens)) >= 3
+    languages = (language,) if is_sure else (language, "en")
+    return [term for token in tokens for term in _token_terms(token, languages)]
 
 
 def query_terms(query: str, languages: Sequence[str]) -> list[Term]:
     """The query's terms, stemmed in each of a store's languages (commonest first)."""
     forms = [form for token in _TOKEN.findall(canonical(query)) for form in _forms(token)]
-    found = (
-        tuple(sorted({term for language in languages for term in _spellings(form, language)}))
-        for form in _without_function_words(forms, languages, shouted=query.isupper()) or forms
-    )
-    return list(dict.fromkeys(found))
+    wanted = _without_function_words(forms, languages) or forms
+    return list(dict.fromkeys(_term(form, [*languages, "en"]) for form in wanted))
 
 
 def matches(text: str, language: str, wanted: Sequence[Term]) -> tuple[tuple[int, int], ...]:
@@ -71,19 +77,29 @@ def matches(text: str, language: str, wanted: Sequence[Term]) -> tuple[tuple[int
     return tuple(spans)
 
 
-def _without_function_words(forms: list[_Form], languages: Sequence[str], *, shouted: bool) -> list[_Form]:
-    language = likeliest([form.text.casefold() for form in forms], [*languages, "en"])
-    common = FUNCTION_WORDS.get(language, frozenset())
+def _without_function_words(forms: list[_Form], languages: Sequence[str]) -> list[_Form]:
+    words = [form.text for form in forms]
+    common = FUNCTION_WORDS.get(
+        likeliest([word.casefold() for word in words], [*languages, "en"]), frozenset()
+    )
+    capitals_tell = len(words) < 3 or any(word.islower() for word in words)
 
-    def is_acronym(word: str) -> bool:  # IT, WHO, US
-        return len(word) > 1 and word.isupper() and not shouted and word not in ("AND", "OR", "NOT")
+    def is_name(n: int, word: str) -> bool:  # IT, vitamin A, Will Smith
+        stands_out = word[0].isupper() if n else word.isupper() and len(word) > 1
+        return capitals_tell and stands_out and word not in ("AND", "OR", "NOT", "I")
 
-    return [form for form in forms if form.text.casefold() not in common or is_acronym(form.text)]
+    return [
+        form for n, form in enumerate(forms) if form.text.casefold() not in common or is_name(n, form.text)
+    ]
 
 
 @lru_cache(maxsize=1 << 16)
-def _token_terms(token: str, language: str) -> tuple[str, ...]:
-    return tuple(term for form in _forms(token) for term in _spellings(form, language))
+def _token_terms(token: str, languages: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(term for form in _forms(token) for term in _term(form, languages))
+
+
+def _term(form: _Form, languages: Sequence[str]) -> Term:
+    return tuple(sorted({spelling for language in languages for spelling in _spellings(form, language)}))
 
 
 def _forms(token: str) -> list[_Form]:
@@ -91,9 +107,13 @@ def _forms(token: str) -> list[_Form]:
     if grams := [_Form(gram, is_word=False) for _, gram in _grams(token)]:
         return grams
     words = _WORDS.findall(token)
-    wholes = dict.fromkeys([token, *_PATH_SEPARATOR.split(token), *_VERSION.findall(token)])
-    forms = [_Form(whole, is_word=False) for whole in wholes if whole not in words]
+    if _ALSO_WRITTEN_JOINED.fullmatch(token):
+        forms = [_Form("".join(words), is_word=True)]
+    else:
+        wholes = dict.fromkeys([token, *_PATH_SEPARATOR.split(token), *_VERSION.findall(token)])
+        forms = [_Form(whole, is_word=False) for whole in wholes if whole not in words]
     for word in words:
+        word = _ACRONYM_PLURAL.sub("", word)
         parts = _INNER_BOUNDARY.split(word) if len(word) <= _LONGEST_TERM else [word]
         forms += [_Form(part, is_word=True) for part in ([word, *parts] if len(parts) > 1 else parts)]
     return forms

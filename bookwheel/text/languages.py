@@ -1,7 +1,7 @@
 """Which language a text is in, as far as stemming needs to know."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import regex
 
@@ -53,13 +53,19 @@ def detect_language(text: str) -> str:
         return "ja"
     # Single letters and acronyms are symbols more often than words.
     words = [word.casefold() for _, word in runs if len(word) > 1 and not word.isupper()]
-    return likeliest(words, _LANGUAGES[script])
+    language = likeliest(words, _LANGUAGES[script])
+    is_doubtful = text.isascii() and signs_of(language, words) < 2  # "Los Angeles", "die casting"
+    return "en" if is_doubtful else language
+
+
+def signs_of(language: str, words: Iterable[str]) -> int:
+    """How many different function words of the language are among `words`."""
+    return len(FUNCTION_WORDS.get(language, frozenset()).intersection(words))
 
 
 def likeliest(words: Sequence[str], languages: Sequence[str]) -> str:
-    """The language with the most different function words among `words`; the first one on a tie."""
-    seen = set(words)
-    return max(languages, key=lambda language: len(seen & FUNCTION_WORDS.get(language, frozenset())))
+    """The first one on a tie."""
+    return max(languages, key=lambda language: signs_of(language, words))
 
 
 def language_of_word(word: str, language: str) -> str:

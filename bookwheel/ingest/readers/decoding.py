@@ -36,7 +36,7 @@ def _decode(data: bytes) -> tuple[str, list[str]]:
         return data.decode(declared or "utf-8"), []
     patched = data.decode(declared or "utf-8", errors="replace")
     broken = patched.count("\ufffd")
-    if declared or sum(not letter.isascii() for letter in patched[:_SAMPLE]) > 3 * broken:
+    if declared or len(patched) - len(patched.encode("ascii", "ignore")) > 3 * broken:
         return patched, [f"{broken} damaged characters were replaced with \ufffd."]
     encoding = _guess(data)
     warning = f"It is not UTF-8, and was read as {encoding}. If letters look wrong, save it as UTF-8."

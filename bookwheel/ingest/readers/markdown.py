@@ -10,13 +10,13 @@ from bookwheel.ingest.readers.reading import paragraphs
 from bookwheel.records import Block
 
 _LINE_END = re.compile(r"\r\n?|\n")
-_FRONT_MATTER = re.compile(r"---\r?\n(?:\w.*\n)(?:.*\n){0,200}?---[ \t\r]*(?:\n|$)")
+_FRONT_MATTER = re.compile(r"---\r?\n[\w-]+:.*\n(?:.*\n){0,200}?---[ \t\r]*(?:\n|$)")
 _LONGEST_HEADING = 300  # characters; a longer one is a paragraph with a rule under it
 
 
 def markdown_blocks(text: str) -> list[Block]:
     front_matter = _FRONT_MATTER.match(text)
-    offset = front_matter.end() if front_matter else 0
+    offset = front_matter.end() if front_matter else int(text.startswith("\ufeff"))
     lines = [offset, *(end.end() for end in _LINE_END.finditer(text, offset)), len(text)]
     tokens = _parser(inline=False).parse(text[offset:])
     blocks: list[Block] = []
@@ -52,5 +52,5 @@ def _plain(source: str) -> str:
 
 @cache
 def _parser(*, inline: bool) -> MarkdownIt:
-    parser = MarkdownIt("commonmark").enable("table")
+    parser = MarkdownIt("commonmark").enable("table").disable("blockquote")  # which can take quadratic time
     return parser if inline else parser.disable("inline")

@@ -13,7 +13,7 @@ from bookwheel.storage.embedded import catalogue
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.embedded.selection import select
-from bookwheel.storage.interface import NewDocument, Origin, StoredDocument, Vectors, View
+from bookwheel.storage.interface import NewDocument, Origin, Outcome, StoredDocument, Vectors, View
 
 
 class EmbeddedStorage:
@@ -73,10 +73,10 @@ class EmbeddedStorage:
             key = _key(db, store, document)
             return {} if key is None else catalogue.vectors(db, key)
 
-    def write(self, store: str, documents: Sequence[NewDocument]) -> int:
+    def write(self, store: str, documents: Sequence[NewDocument]) -> list[Outcome]:
         with self._database.writing() as db:
             key = catalogue.store_key(db, store)
-            return sum(catalogue.replace_document(db, key, document) for document in documents)
+            return [catalogue.replace_document(db, key, document) for document in documents]
 
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
         with self._database.writing() as db:

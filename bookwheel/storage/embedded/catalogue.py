@@ -16,7 +16,7 @@ from bookwheel.errors import NotFoundError
 from bookwheel.records import DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import stored_value
-from bookwheel.storage.interface import NewDocument, Origin, StoredDocument, StoredPassage, Vectors
+from bookwheel.storage.interface import NewDocument, Origin, Outcome, StoredDocument, StoredPassage, Vectors
 
 _HALF_FLOAT = "<f2"  # half the size of fp32, and a cosine changes only in its fourth decimal
 _INFO = "id, name, title, source, language, attributes, passages, updated_at"
@@ -100,16 +100,20 @@ def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[in
     }
 
 
-def replace_document(db: sqlite3.Connection, store: int, new: NewDocument) -> bool:
-    """A new version keeps the id but gets a new key. Returns whether there was an old one."""
+def replace_document(db: sqlite3.Connection, store: int, new: NewDocument) -> Outcome:
+    """A new version keeps the id but gets a new key."""
     source = None if new.source is None else os.fsencode(new.source)
-    column, value = ("name", new.name) if source is None else ("source", source)
+    # The plus keeps SQLite off the index of sources, where every added text has NULL.
+    same, value = ("name = ? AND +source IS NULL", new.name) if source is None else ("source = ?", source)
     old = db.execute(
-        f"SELECT key, id, created_at FROM documents WHERE store = ? AND {column} = ?", (store, value)
-    )
-    old_key, document_id, created = old.fetchone() or (None, f"file-{secrets.token_hex(12)}", time.time())
-    if old_key is not None:
-        delete_document(db, store, old_key)
+        f"SELECT key, id, created_at, origin FROM documents WHERE store = ? AND {same}", (store, value)
+    ).fetchone()
+    document_id, created = old[1:3] if old else (f"file-{secrets.token_hex(12)}", time.time())
+    if old:
+        # A time in the future means that the clock was set back, and must not block updates.
+        if source and new.origin.read_at < json.loads(old[3])["read_at"] < time.time():
+            return "unchanged"
+        delete_document(db, store, old[0])
     described = (document_id, new.name, new.title, source, new.language, json.dumps(new.attributes))
     key = db.execute(
         f"INSERT INTO documents ({_INFO}, created_at, store, origin) VALUES ({', '.join('?' * 11)})",
@@ -118,7 +122,7 @@ def replace_document(db: sqlite3.Connection, store: int, new: NewDocument) -> bo
     assert key is not None
     _insert_content(db, store, key, new)
     _log_change(db, store, key, len(new.passages))
-    return old_key is not None
+    return "updated" if old else "added"
 
 
 def delete_document(db: sqlite3.Connection, store: int, key: int) -> None:

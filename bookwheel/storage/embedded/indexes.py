@@ -3,8 +3,9 @@
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,35 +14,61 @@ from bookwheel.filters import Filter
 from bookwheel.storage.embedded import catalogue
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database, storage_error
-from bookwheel.storage.embedded.keyword_index import KeywordIndex
+from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic
 from bookwheel.storage.embedded.selection import select
 from bookwheel.storage.embedded.vector_index import VectorIndex
-from bookwheel.storage.interface import Scores, StoredPassage, Vectors
+from bookwheel.storage.interface import IndexDiscardedError, Scores, StoredPassage, Vectors
 from bookwheel.text.analysis import Term
 
 Pair = tuple[KeywordIndex, VectorIndex]
 
 
+@dataclass
 class EmbeddedView:
-    def __init__(self, db: sqlite3.Connection, store: int, indexes: Pair, where: Filter | None) -> None:
-        self._db, self._store = db, store
-        self._keywords, self._vectors = indexes
-        self._allowed = None if where is None else select(db, store, where)
-        self.languages = self._keywords.languages
+    db: sqlite3.Connection
+    store: int
+    keywords: KeywordIndex
+    vectors: VectorIndex
+    allowed: set[int] | None
+    discard: Callable[[], None]
+
+    @property
+    def languages(self) -> list[str]:
+        return self.keywords.languages
 
     def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
-        return self._keywords.search(terms, limit, "document", self._allowed), self._keywords.full_score(
-            terms
-        )
+        with self._watching_for_damage():
+            return self.keywords.search(terms, limit, "document", self.allowed), self.keywords.full_score(
+                terms
+            )
 
     def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
-        return self._keywords.search(terms, len(keys), "passage", keys)
+        with self._watching_for_damage():
+            return self.keywords.search(terms, len(keys), "passage", keys)
 
     def vector(self, query: Vectors, limit: int) -> Scores:
-        return self._vectors.search(query, limit, self._allowed)
+        return self.vectors.search(query, limit, self.allowed)
 
     def passages(self, keys: Sequence[int]) -> dict[int, StoredPassage]:
-        return catalogue.passages(self._db, self._store, keys)
+        found = catalogue.passages(self.db, self.store, keys)
+        if len(found) < len(keys):
+            raise self._damaged()
+        return found
+
+    @contextmanager
+    def _watching_for_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, ValueError | TypeError) or is_panic(error):
+                raise self._damaged() from error
+            raise
+
+    def _damaged(self) -> IndexDiscardedError:
+        self.discard()
+        return IndexDiscardedError(
+            "An index was damaged, and has been discarded. Search again to rebuild it."
+        )
 
 
 class Indexes:
@@ -56,13 +83,13 @@ class Indexes:
         with self._database.reading() as db:
             store, current = catalogue.store_key(db, self._store_id), self._current
             if current and current[1].mark == ChangeLog(db, store).head:
-                yield EmbeddedView(db, store, current, where)
+                yield self._view(db, store, current, where)
                 return
         with ExitStack() as stack:
             with self._locked():  # before the snapshot is taken, or another process could index past it
                 db = stack.enter_context(self._database.reading())
                 self._current = current = self._caught_up(ChangeLog(db, store))
-            yield EmbeddedView(db, store, current, where)
+            yield self._view(db, store, current, where)
 
     def prepare(self) -> None:
         """Only the keyword index is on disk, where the next process can use it."""
@@ -71,7 +98,13 @@ class Indexes:
 
     def delete(self) -> None:
         with self._locked():
+            self._current = None
             shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _view(self, db: sqlite3.Connection, store: int, indexes: Pair, where: Filter | None) -> EmbeddedView:
+        return EmbeddedView(
+            db, store, *indexes, None if where is None else select(db, store, where), self.delete
+        )
 
     def _caught_up(self, log: ChangeLog) -> Pair:
         if self._current is None:

@@ -4,9 +4,8 @@ import json
 import math
 import shutil
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import tantivy
 from tantivy import Occur, Query
@@ -17,6 +16,7 @@ from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import Scores
 from bookwheel.text import analysis
 
+_REMEMBERED_TERMS = 10_000
 _STATE = "bookwheel.json"
 _VERSION = f"1, analysis {analysis.VERSION}"
 _SCHEMA = (
@@ -34,25 +34,25 @@ class KeywordIndex:
 
     def __init__(self, folder: Path, log: ChangeLog) -> None:
         """Bring the folder up to the log's head, and open it. The caller holds the folder's lock."""
-        searcher = None
-        with suppress(OSError, ValueError, LookupError, TypeError):  # whatever is wrong with it, rebuild it
+        try:
             state = json.loads((folder / _STATE).read_bytes())
             mark = Mark(*state["mark"])
             if state["version"] == _VERSION and log.has(mark):
-                searcher = _catch_up(tantivy.Index.open(str(folder)), folder, log, mark)
-        if searcher is None or searcher.num_docs != log.passage_count():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True, exist_ok=True)
-            searcher = _catch_up(tantivy.Index(_SCHEMA, str(folder), reuse=False), folder, log, START)
-        self._searcher = searcher
-        counts = searcher.terms_with_prefix("language", "")
-        self.languages = [language for language, _ in sorted(counts, key=lambda pair: -pair[1])] or ["en"]
+                self._open(_catch_up(tantivy.Index.open(str(folder)), folder, log, mark), folder)
+                if self._searcher.num_docs == log.passage_count():
+                    return
+        except BaseException as error:  # whatever is wrong with it, rebuild it
+            if not (isinstance(error, OSError | ValueError | LookupError | TypeError) or is_panic(error)):
+                raise
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._open(_catch_up(tantivy.Index(_SCHEMA, str(folder), reuse=False), folder, log, START), folder)
 
     def search(
         self, terms: Sequence[analysis.Term], limit: int, field: str, among: Collection[int] | None
     ) -> Scores:
         """`among` keeps to those keys in `field`, which is "document" or "passage"."""
-        query = Query.boolean_query([(Occur.Should, _any_spelling(term)) for term in terms])
+        query = Query.boolean_query([(Occur.Should, self._any_spelling(term)) for term in terms])
         if among is not None:
             allowed = Query.const_score_query(Query.term_set_query(_SCHEMA, field, list(among)), 0.0)
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
@@ -61,17 +61,61 @@ class KeywordIndex:
         return sorted(zip(keys, (score for score, _ in hits), strict=True), key=lambda hit: (-hit[1], hit[0]))
 
     def full_score(self, terms: Sequence[analysis.Term]) -> float:
-        """The sum of the terms' IDFs. An unknown term counts as the rarest that could be known."""
-        counts = [
-            max(1, *(self._searcher.doc_freq("terms", spelling) for spelling in term)) for term in terms
+        return sum(_idf(self._frequency(term), self._searcher.num_docs) for term in terms)
+
+    def _open(self, searcher: tantivy.Searcher, folder: Path) -> None:
+        self._searcher = searcher
+        self._frequencies: dict[analysis.Term, int] = {}
+        segments = json.loads((folder / "meta.json").read_bytes())["segments"]
+        self._with_deleted = sum(segment["max_doc"] for segment in segments)
+        counts = {
+            language: self._count("language", language)
+            for language, _ in searcher.terms_with_prefix("language", "")
+        }
+        self.languages = sorted(filter(counts.get, counts), key=lambda language: -counts[language]) or ["en"]
+
+    def _any_spelling(self, term: analysis.Term) -> Query:
+        """Each spelling weighs as the term does among living passages.
+
+        tantivy's own weight counts deleted passages until it merges them away, and would let a stem that
+        is rare only because it is another language's outweigh the usual one.
+        """
+        wanted = _idf(self._frequency(term), self._searcher.num_docs)
+        queries = [
+            Query.boost_query(
+                Query.term_query(_SCHEMA, "terms", spelling, index_option="freq"),
+                wanted / _idf(self._searcher.doc_freq("terms", spelling), self._with_deleted),
+            )
+            for spelling in term
         ]
-        total = self._searcher.num_docs
-        return sum(math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5)) for count in counts)
+        return queries[0] if len(queries) == 1 else Query.disjunction_max_query(queries)
+
+    def _frequency(self, term: analysis.Term) -> int:
+        """An unknown term counts as the rarest that could be known."""
+        if len(self._frequencies) > _REMEMBERED_TERMS:
+            self._frequencies = {}
+        if not (frequency := self._frequencies.get(term)):
+            frequency = self._frequencies[term] = max(
+                1, *(self._count("terms", spelling) for spelling in term)
+            )
+        return frequency
+
+    def _count(self, field: str, value: str) -> int:
+        """Living passages. They are counted only where over a twentieth could be deleted ones."""
+        listed = self._searcher.doc_freq(field, value)
+        if listed >= 20 * (self._with_deleted - self._searcher.num_docs):
+            return listed
+        found = self._searcher.search(Query.term_query(_SCHEMA, field, value, index_option="basic"), 1)
+        return int(cast(Any, found).count)
 
 
-def _any_spelling(term: analysis.Term) -> Query:
-    queries = [Query.term_query(_SCHEMA, "terms", spelling, index_option="freq") for spelling in term]
-    return queries[0] if len(queries) == 1 else Query.disjunction_max_query(queries)
+def is_panic(error: BaseException) -> bool:
+    """tantivy can panic on a damaged file. That is no Exception, and its class cannot be imported."""
+    return type(error).__name__ == "PanicException"
+
+
+def _idf(frequency: int, passages: int) -> float:
+    return math.log(1 + (max(passages - frequency, 0) + 0.5) / (frequency + 0.5))
 
 
 def _catch_up(index: tantivy.Index, folder: Path, log: ChangeLog, since: Mark) -> tantivy.Searcher:
