@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, check_attributes, parse_filter
-from bookwheel.ingest.folders import list_files, locate
+from bookwheel.ingest.folders import check_patterns, locate, require_source
 from bookwheel.ingest.sync import Sync
 from bookwheel.ingest.texts import add_texts
+from bookwheel.ingest.watch import watch
+from bookwheel.ingest.workers import Workers
 from bookwheel.ingest.writer import Progress, Writer
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
@@ -50,6 +53,7 @@ class Library:
     ) -> None:
         settings = Settings.from_environment()
         self._shelf = Shelf(settings, embedder, reranker)
+        self._workers = Workers(settings)
         self._storage = open_storage(settings.home_location if location is None else os.fspath(location))
 
     def store(self, name: str = "default", preset: str | None = None) -> "Store":
@@ -81,6 +85,7 @@ class Library:
         return self._search(list({store.id: store for store in found}.values()), request)
 
     def close(self) -> None:
+        self._workers.close()
         self._storage.close()
 
     def __enter__(self) -> Self:
@@ -109,20 +114,32 @@ class Store:
         *,
         attributes: Mapping[str, Value] | None = None,
         language: str | None = None,
+        include: str | Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
+        dry_run: bool = False,
         progress: Progress | None = None,
     ) -> Report:
         """Bring the store in line with a file or folder. A bad file is reported, and never raises.
 
-        `attributes` and `language` apply to every file, and stay with it until they are given again.
+        `attributes`, `language`, `include` and `exclude` stay with the path until they are given again.
         """
         options = {
             "attributes": None if attributes is None else check_attributes(attributes),
             "language": check_language(language),
+            "include": check_patterns(include),
+            "exclude": check_patterns(exclude),
         }
-        given = {option: value for option, value in options.items() if value is not None}
-        root = locate(path)
-        listing = list_files(root, self._storage.folder)
-        return Sync(self._writer(progress), given, password).run(root, listing)
+        sync = self._sync(
+            path, password, {name: value for name, value in options.items() if value is not None}
+        )
+        return sync.preview(self._find()) if dry_run else sync.run(self._writer(progress))
+
+    def watch(
+        self, *paths: PathLike, password: str | None = None, stop: threading.Event | None = None
+    ) -> Iterator[Report]:
+        """Ingest the paths, and again as they change, with a report each time, until `stop` is set."""
+        syncs = [self._sync(path, password, {}) for path in paths]
+        return watch(syncs, lambda: self._writer(None), stop or threading.Event())
 
     def add(self, documents: Iterable[Document], *, progress: Progress | None = None) -> Report:
         """Add texts. Each replaces the document of the same name, if there is one."""
@@ -154,7 +171,7 @@ class Store:
 
     def documents(self, where: Mapping[str, Any] | None = None) -> list[DocumentInfo]:
         scope, store = _scope(where, None), self._find()
-        return [document.info for document in self._storage.documents(store.id, scope)] if store else []
+        return self._storage.documents(store.id, scope) if store else []
 
     def text(self, document: str) -> str:
         """By name or id: the extracted text, which a hit's `start` and `end` point into."""
@@ -188,6 +205,11 @@ class Store:
         names = ", ".join(repr(store.name) for store in self._storage.find_stores()[:20])
         advice = f"The library has: {names}." if names else "The library is empty: ingest something first."
         raise NotFoundError(f"There is no store {self._name!r}. {advice}")
+
+    def _sync(self, path: PathLike, password: str | None, options: dict[str, Any]) -> Sync:
+        root = locate(path)
+        require_source(root, self._storage.folder)  # before a store is created for it
+        return Sync(self._storage, self._library._workers, root, options, password)
 
     def _writer(self, progress: Progress | None) -> Writer:
         shelf, preset = self._library._shelf, self._preset or DEFAULT_PRESET

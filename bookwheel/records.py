@@ -58,6 +58,7 @@ class Hit:
     text: str
     score: float
     page: int | None
+    seconds: float | None
     headings: tuple[str, ...]
     start: int
     end: int
@@ -67,7 +68,7 @@ class Hit:
 
 @dataclass(kw_only=True)
 class Report:
-    """What a write did. `failed` and `warnings` list (name, reason)."""
+    """What a write did. `failed` and `warnings` list (name, reason), and `changes` lists (name, action)."""
 
     added: int = 0
     updated: int = 0
@@ -75,6 +76,7 @@ class Report:
     removed: int = 0
     failed: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
+    changes: list[tuple[str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,6 +132,7 @@ class Block:
     page: int | None = None
     level: int = 0  # of a heading, from 1
     label: str = ""  # a heading's words, or what a table repeats in front of its later passages
+    seconds: float | None = None  # into a recording
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,3 +144,4 @@ class Passage:
     end: int
     page: int | None = None
     headings: tuple[str, ...] = ()
+    seconds: float | None = None

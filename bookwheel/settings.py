@@ -22,6 +22,9 @@ class Settings:
     engine: str = "auto"
     precision: str = "int8"
     threads: str = ""
+    read_seconds: str = "300"
+    read_megabytes: str = "4096"
+    speech_model: str = "openai/whisper-base"
 
     @classmethod
     def from_environment(cls) -> "Settings":
@@ -31,8 +34,12 @@ class Settings:
     def __post_init__(self) -> None:
         require_choice("BOOKWHEEL_ENGINE", self.engine, ("auto", "onnx", "torch"))
         require_choice("BOOKWHEEL_PRECISION", self.precision, ("int8", "fp32"))
-        if self.threads and not (self.threads.isdecimal() and 1 <= int(self.threads) <= 1024):
-            raise InputError(f"BOOKWHEEL_THREADS must be a number from 1 to 1024, not {self.threads!r}.")
+        for name, most in (("threads", 1024), ("read_seconds", 10**6), ("read_megabytes", 10**7)):
+            value = getattr(self, name)
+            if value and not (value.isdecimal() and len(value) < 10 and 1 <= int(value) <= most):
+                raise InputError(
+                    f"BOOKWHEEL_{name.upper()} must be a number from 1 to {most:,}, not {value!r}."
+                )
 
     @property
     def home_location(self) -> str:

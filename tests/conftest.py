@@ -1,11 +1,12 @@
 import os
+import sys
 import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from bookwheel import Library
-from helpers import SAMPLES, WordEmbedder, WordReranker
+from helpers import SAMPLES, WordEmbedder, WordReranker, write
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -57,3 +58,15 @@ def samples(real_library):
     store = real_library.store("samples")
     assert not store.ingest(SAMPLES).failed
     return store
+
+
+@pytest.fixture
+def without_extras(tmp_path, monkeypatch):
+    """As if the extras were not installed, also in reading processes. Call it to have them back."""
+    blocked = ("rapidocr", "av")
+    write(tmp_path / "blocker/sitecustomize.py", f"import sys; sys.modules.update(dict.fromkeys({blocked}))")
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(tmp_path / "blocker")
+        for module in blocked:
+            patch.setitem(sys.modules, module, None)
+        yield patch.undo

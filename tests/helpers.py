@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zlib
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
+from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from bookwheel import Document
@@ -65,13 +68,13 @@ def write(path, content):
 
 
 def write_pdf(path, *pages, **options):
-    """Each page is a list of lines: text, or (text, type size). None makes a page that is only a drawing."""
+    """Each page is a list of lines: text, or (text, type size). Or it is a picture."""
     canvas = Canvas(str(path), **options)
     for lines in pages:
         y = 780
-        if lines is None:
-            canvas.rect(100, 100, 300, 500, fill=1)
-        for line in lines or ():
+        if isinstance(lines, Image.Image):
+            canvas.drawImage(ImageReader(lines), 0, 400, 590, 400, preserveAspectRatio=True)
+        for line in lines if isinstance(lines, list) else ():
             text, size = (line, 11) if isinstance(line, str) else line
             y -= size * 1.3
             canvas.setFont("Helvetica", size)
@@ -93,3 +96,35 @@ def optional(module, extra):
     if os.environ.get("REQUIRE_EXTRAS"):
         return __import__(module)
     return pytest.importorskip(module, reason=f"needs the extra: pip install '.[{extra}]'")
+
+
+def counts(report):
+    return report.added, report.updated, report.unchanged, report.removed, len(report.failed)
+
+
+def best(store, query):
+    return store.search(query, mode="keyword")[0]
+
+
+def read(store, file, content=None, **options):
+    """Ingest a file that must read without a failure, and give its text."""
+    report = store.ingest(file if content is None else write(file, content), **options)
+    assert report.failed == []
+    return store.text(file.name)
+
+
+def picture(*lines, size=(900, 300)):
+    """Black text on white, as a scanner would give it."""
+    image = Image.new("RGB", size, "white")
+    for n, line in enumerate(lines):
+        ImageDraw.Draw(image).text((40, 40 + 60 * n), line, "black", ImageFont.load_default(40))
+    return image
+
+
+def system_file(path, package):
+    """A program or font that cannot come from pip."""
+    found = shutil.which(path) or (path if Path(path).exists() else None)
+    if not found and not os.environ.get("REQUIRE_EXTRAS"):
+        pytest.skip(f"needs the system package {package}")
+    assert found, f"{package} is not installed"
+    return found

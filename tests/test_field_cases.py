@@ -1,4 +1,7 @@
-"""Faults that users of similar products report again and again. The numbers are stable labels."""
+"""Faults that users of similar products report again and again. The numbers are stable labels.
+
+Case 14 is in test_scans_and_speech.py, and cases 26 and 27 are in test_pdf.py.
+"""
 
 import subprocess
 import threading
@@ -231,6 +234,14 @@ def test_24_a_slow_embedder_blocks_no_other_process(store, embedder):
         for other in others:
             other.kill()
     assert [len(store.search("note", k=200, mode=mode)) for mode in MODES] == [102] * 3
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".csv"])
+def test_25_legacy_encodings_in_one_batch(store, tmp_path, suffix):
+    for encoding in ("cp1252", "utf-16", "utf-8-sig"):
+        write(tmp_path / f"docs/{encoding}{suffix}", "Stadt;Preis\r\nKöln;12,50 €\r\n".encode(encoding))
+    assert store.ingest(tmp_path / "docs").added == 3
+    assert ["12,50 €" in hit.text for hit in store.search("Köln", mode="keyword")] == [True] * 3
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "vector"])

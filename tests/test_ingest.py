@@ -4,12 +4,8 @@ import shutil
 import pytest
 
 from bookwheel import Document, InputError, ModelError, NotFoundError
-from bookwheel.ingest import sync
-from helpers import names, notes, write
-
-
-def counts(report):
-    return report.added, report.updated, report.unchanged, report.removed, len(report.failed)
+from bookwheel.ingest import plan
+from helpers import counts, names, notes, write
 
 
 @pytest.fixture
@@ -32,7 +28,7 @@ def test_a_folder_is_followed(store, embedder, folder):
 
 
 def test_an_edit_is_seen_even_if_size_and_date_are_kept(store, folder, monkeypatch):
-    monkeypatch.setattr(sync, "_CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(plan, "_CLOCK_TICK_NS", 0)
     store.ingest(folder)
     before = (folder / "a.txt").stat()
     os.utime(write(folder / "a.txt", "Apples ripen in summer."), ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -67,7 +63,7 @@ def test_bad_files_are_reported_and_the_rest_go_on(store, folder):
         sparse.truncate(600 * 2**20)
     report = store.ingest(folder)
     assert report.added == 2
-    causes = ["damaged", "binary", "cannot read .exe", "could not be opened", "pipe", "limit of 512 MB"]
+    causes = ["damaged", "binary", "cannot read this kind", "could not be opened", "pipe", "limit of 512 MB"]
     for (_, reason), cause in zip(sorted(report.failed), causes, strict=True):
         assert cause in reason
 

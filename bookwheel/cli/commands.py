@@ -1,6 +1,7 @@
 """The commands. Each mirrors a method of Library or Store."""
 
 import sys
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -40,14 +41,33 @@ def ingest(
     preset: Preset = None,
     attr: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")] = None,
     language: Annotated[str | None, typer.Option(help="A code such as de, in place of detection.")] = None,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Only files that match.")
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="No files that match.")] = None,
     password: Password = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Go on following changes, until Ctrl-C.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read and index what is new or changed. Exits with 1 if a file failed."""
+    """Read and index what is new or changed. Exits with 1 if any text could not be read."""
+    if watch and dry_run:
+        raise InputError("--watch makes changes and --dry-run makes none. Give one of them.")
+    options = {
+        "attributes": parse_attributes(attr),
+        "language": language,
+        "include": include,
+        "exclude": exclude,
+    }
     with Library() as library:
         target = library.store(store, preset)
-        report = _sync(target, paths, password=password, attributes=parse_attributes(attr), language=language)
-    (print_json if as_json else views.print_report)(report)
+        report = _sync(target, paths, password=password, dry_run=dry_run, **options)
+        if as_json:
+            print_json(report, one_line=watch)
+        else:
+            views.print_report(report, with_changes=dry_run)
+        if watch:
+            _follow(target, paths, password, report, as_json)
     raise typer.Exit(1 if report.failed else 0)
 
 
@@ -144,6 +164,19 @@ def delete_store(
     with Library() as library:
         library.store(store).delete()
     _confirm("deleted", store, as_json)
+
+
+def _follow(store: Store, paths: list[Path], password: str | None, first: Report, as_json: bool) -> None:
+    complain("Watching for changes. Ctrl-C stops.", "dim")
+    told = {*first.failed, *first.warnings}
+    with suppress(KeyboardInterrupt):
+        for report in store.watch(*paths, password=password):
+            if not report.changes and told.issuperset(report.failed + report.warnings):
+                continue
+            if as_json:
+                print_json(report, one_line=True)
+            else:
+                views.print_report(report, with_changes=True)
 
 
 def _confirm(verb: str, name: str, as_json: bool) -> None:

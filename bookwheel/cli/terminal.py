@@ -29,11 +29,11 @@ def complain(message: str, style: str = "red") -> None:
     err.print(one_line(message, style), soft_wrap=True)
 
 
-def print_json(value: object) -> None:
+def print_json(value: object, *, one_line: bool = False) -> None:
     def encode(item: object) -> object:
         return item.isoformat() if isinstance(item, datetime) else vars(item)
 
-    print(json.dumps(value, default=encode, indent=2))
+    print(json.dumps(value, default=encode, indent=None if one_line else 2), flush=True)
 
 
 def show_notices() -> None:

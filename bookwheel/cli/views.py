@@ -1,6 +1,7 @@
 """Results as people read them."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from rich.text import Text
 
@@ -28,8 +29,10 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
         out.print()
 
 
-def print_report(report: Report, *, beside_hits: bool = False) -> None:
+def print_report(report: Report, *, beside_hits: bool = False, with_changes: bool = False) -> None:
     """Beside hits it is short, and stays off stdout."""
+    for name, action in report.changes if with_changes else ():
+        out.print(one_line(f"{action}: {name}"), soft_wrap=True)
     problems = [(f"Failed: {name}: {reason}", "red") for name, reason in report.failed]
     problems += [(f"Warning: {name}: {reason}", "yellow") for name, reason in report.warnings]
     shown = problems[:_PROBLEMS_BESIDE_HITS] if beside_hits else problems
@@ -77,6 +80,7 @@ def _print_indented(text: Text) -> None:
 
 def _citation(rank: int, hit: Hit, name: str) -> Text:
     page = "" if hit.page is None else f", page {hit.page}"
+    page += "" if hit.seconds is None else f", at {timedelta(seconds=int(hit.seconds))}"
     detail = f"  score {hit.score:.2f}, characters {hit.start}-{hit.end}"
     return one_line(f"{rank}. {name}{page}", "bold").append(detail, "not bold dim")
 

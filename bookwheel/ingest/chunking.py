@@ -42,7 +42,19 @@ def chunk(text: str, blocks: Sequence[Block], budget: int, count: Count) -> list
     for headings, section in _sections(blocks):
         for first, last in cutter.pack(cutter.units(section)):
             body = first.header + text[first.start : last.end]
-            passages.append(Passage(body, first.start, last.end, section[0].page, headings))
+            passages.append(
+                Passage(body, first.start, last.end, section[0].page, headings, section[0].seconds)
+            )
+    return passages
+
+
+def whole_sections(text: str, blocks: Sequence[Block]) -> list[Passage]:
+    """For a text that is short enough already: cut it only at headings."""
+    passages = []
+    for headings, section in _sections(blocks):
+        span = text[section[0].start : section[-1].end]
+        start = section[0].start + len(span) - len(span.lstrip())
+        passages.append(Passage(span.strip(), start, start + len(span.strip()), headings=headings))
     return passages
 
 
@@ -62,7 +74,8 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[tuple[str, ...], list[B
     section: list[Block] = []
     for block in blocks:
         is_heading = block.kind == "heading"
-        if section and (block.page != section[-1].page or (is_heading and section[-1].kind != "heading")):
+        has_moved = section and (block.page, block.seconds) != (section[-1].page, section[-1].seconds)
+        if has_moved or (section and is_heading and section[-1].kind != "heading"):
             yield tuple(heading.label for heading in path), section
             section = []
         if is_heading:

@@ -2,8 +2,9 @@
 
 import json
 from dataclasses import replace
+from typing import Any
 
-from bookwheel.ingest.chunking import chunk
+from bookwheel.ingest.chunking import chunk, whole_sections
 from bookwheel.ingest.readers.reading import Reading
 from bookwheel.models.interfaces import CheckedEmbedder
 from bookwheel.storage.interface import NewDocument, Origin
@@ -21,25 +22,29 @@ def prepare(
     embedder: CheckedEmbedder,
     *,
     source: str | None = None,
-    budget: int = PASSAGE_TOKENS,
+    is_ready_made: bool = False,
 ) -> NewDocument:
-    passages = chunk(reading.text, reading.blocks, budget, embedder.count_tokens)
-    title = origin.options.get("title", "")
+    if is_ready_made:
+        passages = whole_sections(reading.text, reading.blocks)
+    else:
+        passages = chunk(reading.text, reading.blocks, PASSAGE_TOKENS, embedder.count_tokens)
+    title = origin.options.get("title") or reading.title
+    is_blank = not passages and not reading.unread
     return NewDocument(
         name=name,
         title=title,
         source=source,
         language=origin.options.get("language") or detect_language(f"{title}\n{reading.text}"),
-        attributes=origin.options.get("attributes", {}),
-        origin=replace(origin, warnings=reading.warnings or ([] if passages else ["It has no text."])),
+        attributes=reading.attributes | origin.options.get("attributes", {}),
+        origin=replace(
+            origin, warnings=reading.warnings + ["It has no text."] * is_blank, unread=reading.unread
+        ),
         text=reading.text,
         blocks=reading.blocks,
         passages=passages,
     )
 
 
-def same_making(old: Origin, new: Origin) -> bool:
-    """Whether the same content would be made into the same document."""
-    # As JSON, because True == 1 in Python and they are different attributes.
-    options = [json.dumps(origin.options, sort_keys=True) for origin in (old, new)]
-    return old.version == new.version and options[0] == options[1]
+def same_options(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Compared as JSON, because True == 1 in Python and they are different attributes."""
+    return json.dumps(old, sort_keys=True) == json.dumps(new, sort_keys=True)

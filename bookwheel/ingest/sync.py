@@ -2,106 +2,133 @@
 
 import hashlib
 import os
-import stat
-import time
-from dataclasses import replace
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bookwheel.errors import InputError, ModelError, NotFoundError, StorageError
-from bookwheel.filters import Within
-from bookwheel.ingest import readers
-from bookwheel.ingest.folders import Listing
-from bookwheel.ingest.preparation import VERSION, prepare, same_making
-from bookwheel.ingest.writer import Writer
-from bookwheel.records import Report
-from bookwheel.storage.interface import NewDocument, Origin, StoredDocument
+from bookwheel.errors import InputError, describe
+from bookwheel.ingest.folders import list_files
+from bookwheel.ingest.plan import MAX_FILE_BYTES, Plan, Planner, Step, unreadable
+from bookwheel.ingest.preparation import prepare
+from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.ingest.workers import Workers
+from bookwheel.ingest.writer import Writer, note
+from bookwheel.records import Report, StoreRecord
+from bookwheel.storage.interface import Origin, Storage
 
-MAX_FILE_BYTES = 512 * 2**20
-_CLOCK_TICK_NS = 2_000_000_000  # the coarsest among file systems
+_FILE_OPTIONS = ("attributes", "language")
 
 
+@dataclass
 class Sync:
-    """`options` are laid over those that a document was last ingested with."""
+    """One path's sync. It can run again and again, and does not reread a bad file that has not changed."""
 
-    def __init__(self, writer: Writer, options: dict[str, Any], password: str | None) -> None:
-        self._writer, self._options, self._password = writer, options, password
-        self._restamped: dict[str, Origin] = {}
+    storage: Storage
+    workers: Workers
+    root: Path
+    given: dict[str, Any]  # the options set now; the folder remembers the others
+    password: str | None
+    _bad_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
-    def run(self, root: Path, listing: Listing) -> Report:
-        writer, storage, store = self._writer, self._writer.storage, self._writer.store.id
-        known = {Path(old.info.source or ""): old for old in storage.documents(store, Within(str(root)))}
-        writer.total = len(listing.files) + len(listing.unreadable)
-        for name, error in listing.unreadable:
-            writer.fail(name, _unreadable(error))
-        for path, name in listing.files.items():
-            self._sync_file(path, name, known.get(path))
-        if self._restamped:
-            storage.restamp(store, self._restamped)
-        if gone := [
-            old.info.id for path, old in known.items() if path not in listing.files and _is_gone(path)
-        ]:
-            writer.report.removed = storage.remove(store, gone)
+    def preview(self, store: StoreRecord | None) -> Report:
+        plan, report, _ = self._plan(store)
+        report.unchanged = len(plan.unchanged)
+        report.failed += [(name, describe(error)) for name, error in plan.failures]
+        note(report, "added", [step.name for step in plan.reads if not step.old])
+        note(report, "updated", [step.name for step in plan.reads if step.old])
+        note(report, "renamed", [step.name for step in plan.renames])
+        note(report, "removed", [old.name for old in plan.removals])
+        return report
+
+    def run(self, writer: Writer) -> Report:
+        plan, writer.report, options = self._plan(writer.store)
+        store = writer.store.id
+        if options is not None:
+            self.storage.set_folder_options(store, str(self.root), options)
+        writer.total = len(plan.reads) + len(plan.unchanged) + len(plan.failures)
+        for name, error in plan.failures:
+            writer.fail(name, error)
+        for old in plan.unchanged:
+            writer.skip(old.name, old.origin)
+        if plan.restamps:
+            self.storage.restamp(store, plan.restamps)
+        if plan.renames:
+            self.storage.rename(store, {s.old.id: (s.name, s.path) for s in plan.renames if s.old})
+            note(writer.report, "renamed", [step.name for step in plan.renames])
+        if plan.removals:
+            self.storage.remove(store, [old.id for old in plan.removals])
+            note(writer.report, "removed", [old.name for old in plan.removals])
+        with closing(self._read_ahead(plan.reads)) as readings:
+            for step, future in readings:
+                self._submit(step, future, writer)
         return writer.finish()
 
-    def _sync_file(self, path: Path, name: str, old: StoredDocument | None) -> None:
-        name = old.info.name if old else name  # whichever folder it is reached through this time
+    def _plan(self, store: StoreRecord | None) -> tuple[Plan, Report, dict[str, Any] | None]:
+        """Also the start of the report, and the folder's options if they need saving."""
+        remembered = self.storage.folder_options(store.id, str(self.root)) if store else {}
+        options = remembered | self.given
+        # Documents first: one that another process adds meanwhile must not look as if its file had gone.
+        known = self.storage.synced_documents(store.id, str(self.root)) if store else {}
+        listing = list_files(
+            self.root, self.storage.folder, options.get("include", ()), options.get("exclude", ())
+        )
+        outward = "It links to outside the folder, and was left out. To ingest it, give its own path."
+        report = Report(warnings=[(name, outward) for name in listing.outward_links])
+        if not self.root.is_dir():
+            return Planner(known, _for_files(self.given), {}).plan(listing), report, None
+        device = os.stat(self.root).st_dev  # noqa: PTH116
+        if known and listing.is_empty and device != remembered.get("device", device):
+            problem = (
+                "It is empty, and on another disk than before. Mount it, or remove its documents by name."
+            )
+            return Plan(failures=[(self.root.name, InputError(problem))]), report, None
+        options["device"] = device
+        plan = Planner(known, _for_files(self.given), _for_files(options)).plan(listing)
+        return plan, report, options if self.given or options != remembered else None
+
+    def _read_ahead(
+        self, steps: list[Step]
+    ) -> Generator[tuple[Step, Future[tuple[Reading, Origin]]], None, None]:
+        """In order, with the next few being parsed while the caller embeds."""
+        pool = ThreadPoolExecutor(self.workers.count, thread_name_prefix="bookwheel-read")
+        ahead: deque[tuple[Step, Future[tuple[Reading, Origin]]]] = deque()
         try:
-            if new := self._read_if_changed(path, name, old):
-                self._writer.submit(new, replaces=old.info.id if old else None)
-            elif old:
-                self._writer.skip(name, old.origin.warnings)
-        except (ModelError, StorageError, NotFoundError):
-            raise
+            for step in steps:
+                ahead.append((step, pool.submit(self._read, step)))
+                if len(ahead) > 2 * self.workers.count:
+                    yield ahead.popleft()
+            while ahead:
+                yield ahead.popleft()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            self.workers.abandon(self)
+
+    def _read(self, step: Step) -> tuple[Reading, Origin]:
+        if problem := self._bad_files.get((step.path, step.origin.stamp)):
+            raise InputError(problem)
+        try:
+            with Path(step.path).open("rb") as file:
+                data = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
         except OSError as error:
-            self._writer.fail(name, _unreadable(error))
-        except Exception as error:  # whatever a parser makes of a bad file, the batch goes on
-            self._writer.fail(name, error)
+            raise unreadable(error) from error
+        origin = replace(step.origin, digest=hashlib.sha256(data).hexdigest())
+        return self.workers.read(File(step.name, data, self.password), owner=self), origin
 
-    def _read_if_changed(self, path: Path, name: str, old: StoredDocument | None) -> NewDocument | None:
-        status = path.stat()
-        origin = Origin("", VERSION, (old.origin.options if old else {}) | self._options, _stamp(status))
-        if old and not same_making(old.origin, origin):
-            old = None
-        if old and origin.stamp and old.origin.stamp == origin.stamp:
-            return None
-        data = _read_bytes(path, status)
-        origin = replace(origin, digest=hashlib.sha256(data).hexdigest())
-        if old and old.origin.digest == origin.digest:
-            if old.origin.stamp != origin.stamp:
-                self._restamped[old.info.id] = origin
-            return None
-        reading = readers.read(name, data, self._password)
-        return prepare(name, reading, origin, self._writer.embedder, source=str(path))
+    def _submit(self, step: Step, future: Future[tuple[Reading, Origin]], writer: Writer) -> None:
+        try:
+            writer.wait_for(step.name, future)
+            reading, origin = future.result()
+            new = prepare(step.name, reading, origin, writer.embedder, source=step.path)
+            writer.submit(new, replaces=step.old.id if step.old else None)
+        except InputError as error:
+            writer.fail(step.name, error)
+            if step.origin.stamp:
+                self._bad_files[step.path, step.origin.stamp] = str(error)
 
 
-def _stamp(status: os.stat_result) -> str:
-    """Nothing for a file written just now: it could change again and keep the same time."""
-    if time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _CLOCK_TICK_NS:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def _read_bytes(path: Path, status: os.stat_result) -> bytes:
-    if not stat.S_ISREG(status.st_mode):
-        raise InputError("It is a pipe, socket or device. Save its content to a file first.")
-    if status.st_size > MAX_FILE_BYTES:
-        raise InputError(f"It is larger than the limit of {MAX_FILE_BYTES >> 20} MB. Split it.")
-    with path.open("rb") as file:
-        readers.check_readable(path.name, file.read(readers.SIGNATURE_LENGTH))
-        file.seek(0)
-        return file.read(MAX_FILE_BYTES)
-
-
-def _is_gone(path: Path) -> bool:
-    """Only when the system says so. A file that cannot be looked at may still be there."""
-    try:
-        return stat.S_ISDIR(path.lstat().st_mode)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-
-
-def _unreadable(error: OSError) -> InputError:
-    return InputError(
-        f"It could not be opened ({error.strerror}). Check its permissions, or what it links to."
-    )
+def _for_files(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _FILE_OPTIONS if name in options}

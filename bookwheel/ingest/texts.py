@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
-from bookwheel.ingest.preparation import PASSAGE_TOKENS, VERSION, prepare, same_making
+from bookwheel.ingest.preparation import VERSION, prepare, same_options
+from bookwheel.ingest.readers import MAX_TEXT_LENGTH
 from bookwheel.ingest.readers.reading import Reading
 from bookwheel.ingest.writer import Writer
 from bookwheel.records import Document, Report, check_name
@@ -13,7 +14,6 @@ from bookwheel.storage.interface import Origin
 from bookwheel.text.languages import check_language
 from bookwheel.text.normalise import storable
 
-MAX_TEXT_LENGTH = 128_000_000
 MAX_TITLE_LENGTH = 4096
 _READY_MADE_TOKENS = 512  # a text up to this long is taken to be a passage already
 
@@ -40,8 +40,13 @@ def _add(writer: Writer, name: str, document: Document) -> None:
         raise InputError(
             "A document of this name was ingested from a file. Remove that, or use another name."
         )
-    if found and found[0].origin.digest == origin.digest and same_making(found[0].origin, origin):
-        writer.skip(name, found[0].origin.warnings)
+    if (
+        found
+        and found[0].origin.digest == origin.digest
+        and found[0].origin.version == VERSION
+        and same_options(found[0].origin.options, origin.options)
+    ):
+        writer.skip(name, found[0].origin)
         return
 
     from bookwheel.ingest.readers.markdown import markdown_blocks
@@ -49,8 +54,7 @@ def _add(writer: Writer, name: str, document: Document) -> None:
     is_short = (
         len(text) < 16 * _READY_MADE_TOKENS and writer.embedder.count_tokens(text) <= _READY_MADE_TOKENS
     )
-    budget = 2 * _READY_MADE_TOKENS if is_short else PASSAGE_TOKENS
-    new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.embedder, budget=budget)
+    new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.embedder, is_ready_made=is_short)
     writer.submit(new, replaces=found[0].info.id if found else None)
 
 

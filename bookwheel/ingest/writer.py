@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from bookwheel.ingest.chunking import windows
 from bookwheel.models.identity import difference
 from bookwheel.models.interfaces import CheckedEmbedder, Vectors
 from bookwheel.records import Passage, Report, StoreRecord
-from bookwheel.storage.interface import NewDocument, Storage
+from bookwheel.storage.interface import NewDocument, Origin, Storage
 from bookwheel.text.context import context_line, with_context
 
 # Called with the documents done, which includes a fraction of a long one, their total, and the current name.
@@ -40,7 +42,7 @@ class Writer:
         self.total = 0
         self._progress = progress or (lambda done, total, name: None)
         self._jobs: list[_Job] = []
-        self._waiting = self._unindexed = self._failures = 0
+        self._done = self._waiting = self._unindexed = self._failures = 0
         self._batch_size = 1  # it doubles, so that a short run is saved document by document
 
     def submit(self, document: NewDocument, replaces: str | None) -> None:
@@ -57,14 +59,19 @@ class Writer:
         if self._waiting >= self._batch_size:
             self.flush()
 
-    def skip(self, name: str, warnings: list[str]) -> None:
+    def skip(self, name: str, origin: Origin) -> None:
         self.report.unchanged += 1
-        self.report.warnings += [(name, warning) for warning in warnings]
-        self._tell(name)
+        self._finish_one(name, origin)
 
     def fail(self, name: str, error: BaseException) -> None:
         self.report.failed.append((name, describe(error)))
-        self._tell(name)
+        self._finish_one(name)
+
+    def wait_for(self, name: str, reading: Future[Any]) -> None:
+        """A slow file must not keep those that are ready from being saved."""
+        if wait([reading], timeout=1).not_done:
+            self.flush()
+            self._tell(name)
 
     def flush(self) -> None:
         jobs, self._jobs, self._waiting = self._jobs, [], 0
@@ -117,12 +124,18 @@ class Writer:
 
     def _save(self, documents: list[NewDocument]) -> None:
         outcomes = self.storage.write(self.store.id, documents)
-        self.report.added += outcomes.count("added")
-        self.report.updated += outcomes.count("updated")
-        self.report.unchanged += outcomes.count("unchanged")
-        self.report.warnings += [(d.name, warning) for d in documents for warning in d.origin.warnings]
+        for document, outcome in zip(documents, outcomes, strict=True):
+            note(self.report, outcome, [document.name])
+            self._finish_one(document.name, document.origin)
         self._unindexed += sum(len(document.passages) for document in documents)
-        self._tell(documents[-1].name)
+
+    def _finish_one(self, name: str, origin: Origin | None = None) -> None:
+        """A document with parts unread is stored, and is also a failure, each time, until it is whole."""
+        if origin and (origin.warnings or origin.unread):
+            self.report.warnings += [(name, warning) for warning in origin.warnings]
+            self.report.failed += [(name, part) for part in origin.unread]
+        self._done += 1
+        self._tell(name)
 
     def _index(self) -> None:
         self.storage.prepare(self.store.id)
@@ -142,7 +155,11 @@ class Writer:
         return [window for piece in pieces for window in windows(piece, limit, count)]
 
     def _tell(self, name: str, in_hand: float = 0.0) -> None:
-        report = self.report
-        self._progress(
-            report.added + report.updated + report.unchanged + len(report.failed) + in_hand, self.total, name
-        )
+        self._progress(self._done + in_hand, self.total, name)
+
+
+def note(report: Report, action: str, names: list[str]) -> None:
+    """Count documents under "added", "updated", "renamed", "removed" or "unchanged"."""
+    count = "updated" if action == "renamed" else action
+    setattr(report, count, getattr(report, count) + len(names))
+    report.changes += [(name, action) for name in names if action != "unchanged"]

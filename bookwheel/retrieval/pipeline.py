@@ -118,6 +118,7 @@ def _hit(candidate: Candidate, explanation: Explanation | None) -> Hit:
         text=passage.text,
         score=candidate.score,
         page=passage.page,
+        seconds=passage.seconds,
         headings=passage.headings,
         start=passage.start,
         end=passage.end,

@@ -14,12 +14,12 @@ from bookwheel.retrieval.reranking import DEPTH
 
 # By mode and whether it was reranked: the weights of `evidence`. benchmarks/calibrate.py fits them.
 WEIGHTS: dict[tuple[Mode, bool], tuple[float, float, float, float]] = {
-    ("hybrid", True): (-2.3, 2.0, 3.8, 4.0),
-    ("hybrid", False): (-7.7, 5.0, 6.1, 0.0),
-    ("keyword", True): (1.8, 0.9, 0.0, 6.0),
-    ("keyword", False): (-7.2, 9.6, 0.0, 0.0),
-    ("vector", True): (-1.5, 0.0, 4.5, 4.2),
-    ("vector", False): (-5.0, 0.0, 7.5, 0.0),
+    ("hybrid", True): (-2.3, 2.1, 3.5, 3.7),
+    ("hybrid", False): (-7.3, 4.8, 5.7, 0.0),
+    ("keyword", True): (1.5, 1.0, 0.0, 5.4),
+    ("keyword", False): (-6.5, 8.7, 0.0, 0.0),
+    ("vector", True): (-2.0, 0.0, 4.8, 3.9),
+    ("vector", False): (-6.2, 0.0, 8.3, 0.0),
 }
 
 

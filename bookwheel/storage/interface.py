@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,8 @@ class Origin:
     )  # what the user set, as opposed to what was detected
     stamp: str = ""  # a file's size and times, if they can be trusted to show a change
     warnings: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # parts whose text is missing, and why
+    extras: list[str] = field(default_factory=list)  # those that were installed
     read_at: float = field(default_factory=time.time)
 
 
@@ -54,6 +56,14 @@ class NewDocument:
 @dataclass(frozen=True)
 class StoredDocument:
     info: DocumentInfo
+    origin: Origin
+
+
+class SyncedDocument(NamedTuple):
+    """As little as a sync needs, because it asks about every file."""
+
+    id: str
+    name: str
     origin: Origin
 
 
@@ -105,7 +115,14 @@ class Storage(Protocol):
     def find_documents(self, store: str, name_or_id: str) -> list[StoredDocument]:
         """The document with that id, else those with that name."""
 
-    def documents(self, store: str, where: Filter | None = None) -> list[StoredDocument]: ...
+    def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]: ...
+
+    def synced_documents(self, store: str, root: str) -> dict[str, SyncedDocument]:
+        """By path, those that came from this file or from below this folder."""
+
+    def folder_options(self, store: str, folder: str) -> dict[str, Any]: ...
+
+    def set_folder_options(self, store: str, folder: str, options: Mapping[str, Any]) -> None: ...
 
     def text(self, store: str, document: str) -> str: ...
 
@@ -118,7 +135,10 @@ class Storage(Protocol):
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
         """Note the new stamps of documents whose files were touched but still have these digests."""
 
-    def remove(self, store: str, documents: Sequence[str]) -> int: ...
+    def rename(self, store: str, moves: Mapping[str, tuple[str, str]]) -> None:
+        """Give each of these documents a new name and source. Their vectors stay."""
+
+    def remove(self, store: str, documents: Sequence[str]) -> None: ...
 
     def prepare(self, store: str) -> None:
         """Do now the indexing that the next search would otherwise wait for."""

@@ -1,36 +1,44 @@
-"""Bytes to blocks. Each reader is imported when its format is first met."""
+"""Bytes to blocks. Each format has a module with a function `read`, imported when it is first met."""
 
-from pathlib import PurePath
+from importlib import import_module
+from importlib.util import find_spec
 
-from bookwheel.errors import InputError
-from bookwheel.ingest.readers.reading import Reading
+from bookwheel.errors import BookwheelError, InputError, describe
+from bookwheel.ingest.readers.formats import HEAD, detect
+from bookwheel.ingest.readers.reading import File, Reading
 
-_MARKDOWN = {".md", ".markdown", ".mdown", ".mdx"}
-_TEXT = {"", ".txt", ".text", ".log", ".rst"}
-SIGNATURE_LENGTH = 8
+MAX_TEXT_LENGTH = 256_000_000
 
-
-def check_readable(name: str, first_bytes: bytes) -> None:
-    """Refuse a file before the whole of it has been read."""
-    suffix = PurePath(name).suffix.lower()
-    if suffix not in _MARKDOWN | _TEXT | {".pdf"} and not _is_pdf(first_bytes):
-        raise InputError(f"Bookwheel cannot read {suffix} files. Save it as text, Markdown or PDF.")
-
-
-def read(name: str, data: bytes, password: str | None) -> Reading:
-    suffix = PurePath(name).suffix.lower()
-    if suffix == ".pdf" or _is_pdf(data):
-        from bookwheel.ingest.readers.pdf import read_pdf
-
-        return read_pdf(data, password)
-
-    from bookwheel.ingest.readers.decoding import decode
-    from bookwheel.ingest.readers.markdown import markdown_blocks
-    from bookwheel.ingest.readers.reading import paragraphs
-
-    text, warnings = decode(data)
-    return Reading(text, markdown_blocks(text) if suffix in _MARKDOWN else paragraphs(text), warnings)
+_MODULES = {
+    "html": "webpage",
+    "json": "json_records",
+    "email": "mail",
+    "code": "source_code",
+    "text": "plain",
+}
+_MAY_BE_EMPTY = ("text", "markdown", "code", "delimited", "json")  # where no text means that there is none
+_EXTRAS = {"ocr": ("rapidocr",), "audio": ("av", "transformers", "torch")}
 
 
-def _is_pdf(data: bytes) -> bool:
-    return data.startswith(b"%PDF-")
+def read(file: File) -> Reading:
+    kind = detect(file.name, file.data[:HEAD])
+    try:
+        reading: Reading = import_module(f"{__name__}.{_MODULES.get(kind, kind)}").read(file)
+    except MemoryError:
+        raise
+    except BookwheelError as error:
+        raise InputError(str(error)) from error
+    except Exception as error:  # whatever a parser makes of a bad file
+        advice = "Save it again, or in another format."
+        raise InputError(f"It could not be read ({describe(error)[:300]}). {advice}") from error
+    if len(reading.text) > MAX_TEXT_LENGTH:
+        raise InputError(f"It has more text than the limit of {MAX_TEXT_LENGTH:,} characters. Split it.")
+    if not reading.blocks and reading.unread:
+        raise InputError(" ".join(reading.unread))
+    if not reading.blocks and kind not in _MAY_BE_EMPTY and file.data.strip():
+        reading.unread.append("No text was found in it. If it should have some, export it again.")
+    return reading
+
+
+def installed_extras() -> list[str]:
+    return [extra for extra, modules in _EXTRAS.items() if all(map(find_spec, modules))]

@@ -1,21 +1,30 @@
 """Markdown's structure, as spans of the text itself."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from bookwheel.ingest.readers.reading import paragraphs
+from bookwheel.ingest.readers.builder import LONGEST_HEADING, is_caption, is_lead_in
+from bookwheel.ingest.readers.decoding import decode
+from bookwheel.ingest.readers.front_matter import FRONT_MATTER, read_front_matter
+from bookwheel.ingest.readers.reading import File, Reading, paragraphs
 from bookwheel.records import Block
 
 _LINE_END = re.compile(r"\r\n?|\n")
-_FRONT_MATTER = re.compile(r"---\r?\n[\w-]+:.*\n(?:.*\n){0,200}?---[ \t\r]*(?:\n|$)")
-_LONGEST_HEADING = 300  # characters; a longer one is a paragraph with a rule under it
+
+
+def read(file: File) -> Reading:
+    text, warnings = decode(file.data)
+    attributes, problems = read_front_matter(text)
+    title = str(attributes.get("title", ""))
+    return Reading(text, markdown_blocks(text), title, attributes, warnings + problems)
 
 
 def markdown_blocks(text: str) -> list[Block]:
-    front_matter = _FRONT_MATTER.match(text)
+    front_matter = FRONT_MATTER.match(text)
     offset = front_matter.end() if front_matter else int(text.startswith("\ufeff"))
     lines = [offset, *(end.end() for end in _LINE_END.finditer(text, offset)), len(text)]
     tokens = _parser(inline=False).parse(text[offset:])
@@ -23,9 +32,17 @@ def markdown_blocks(text: str) -> list[Block]:
     covered = 0
     for n, token in enumerate(tokens):
         if token.level == 0 and token.map and (block := _block(tokens, n, lines, text)):
-            blocks += [*paragraphs(text, covered, block.start), block]
+            prose = paragraphs(text, covered, block.start)
+            if block.kind == "table" and prose and _introduces(text[prose[-1].start : prose[-1].end]):
+                start = prose.pop().start
+                block = replace(block, start=start, label=text[start : block.start] + block.label)
+            blocks += [*prose, block]
             covered = block.end
     return blocks + paragraphs(text, covered)
+
+
+def _introduces(text: str) -> bool:
+    return is_caption(text) or is_lead_in(text)
 
 
 def _block(tokens: list[Token], n: int, lines: list[int], text: str) -> Block | None:
@@ -37,7 +54,7 @@ def _block(tokens: list[Token], n: int, lines: list[int], text: str) -> Block | 
         return Block("code", start, end)
     if token.type == "table_open":
         return Block("table", start, end, label=text[start : lines[first + 2]])
-    if token.type == "heading_open" and len(source := tokens[n + 1].content) <= _LONGEST_HEADING:
+    if token.type == "heading_open" and len(source := tokens[n + 1].content) <= LONGEST_HEADING:
         label = _plain(source)
         return Block("heading", start, end, level=int(token.tag[1]), label=label) if label else None
     return None

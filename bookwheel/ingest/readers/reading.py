@@ -1,19 +1,33 @@
-"""What every reader gives back."""
+"""What every reader is given, and what it gives back."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from bookwheel.records import Block
+from bookwheel.errors import InputError
+from bookwheel.records import Block, Value
 
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*+\S.*)*+")
 
 
 @dataclass(frozen=True)
+class File:
+    name: str
+    data: bytes
+    password: str | None = None
+    depth: int = 0  # how many emails it is inside
+    # A reader calls this after each page or stretch of sound, to show that it has not hung.
+    heartbeat: Callable[[], None] = lambda: None
+
+
+@dataclass
 class Reading:
     text: str
     blocks: list[Block]
-    warnings: list[str] = field(default_factory=list)  # what could not be read, or had to be guessed
+    title: str = ""
+    attributes: dict[str, Value] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # what had to be guessed
+    unread: list[str] = field(default_factory=list)  # parts whose text is missing, and why
 
 
 def paragraphs(text: str, start: int = 0, end: int | None = None) -> list[Block]:
@@ -22,11 +36,6 @@ def paragraphs(text: str, start: int = 0, end: int | None = None) -> list[Block]
     return [Block("paragraph", *match.span()) for match in found]
 
 
-def assemble(pieces: Iterable[tuple[str, Block]], warnings: list[str]) -> Reading:
-    """For formats with no text of their own to point into: join the pieces, and give each block its span."""
-    texts, blocks, offset = [], [], 0
-    for text, block in pieces:
-        texts.append(text)
-        blocks.append(replace(block, start=offset, end=offset + len(text)))
-        offset += len(text) + 2
-    return Reading("\n\n".join(texts), blocks, warnings)
+class MissingExtraError(InputError):
+    def __init__(self, what: str, extra: str) -> None:
+        super().__init__(f"{what}. In Bookwheel's source folder, run: pip install '.[{extra}]'")

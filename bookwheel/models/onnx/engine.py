@@ -13,7 +13,7 @@ from numpy._core._multiarray_umath import __cpu_features__
 from numpy.typing import NDArray
 
 from bookwheel.atomic import write_atomically
-from bookwheel.models.onnx.session import RUNTIME_VERSION, Session, Tokens
+from bookwheel.models.onnx.session import RUNTIME_VERSION, Session
 from bookwheel.models.source import Source
 from bookwheel.models.tokenizer import Tokenizer
 
@@ -30,21 +30,21 @@ class OnnxEngine:
         self._session, self.precision = _load(stem) or _build(stem, source, tokenizer, head, precision)
 
     def embed(self, texts: Sequence[str], prompt: str) -> NDArray[np.float32]:
-        return self._run([self._tokenizer.encode(prompt + text) for text in texts])
+        return self._run([(prompt + text,) for text in texts])
 
     def score(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self._run([self._tokenizer.encode(query, text) for text in texts]).ravel()
+        return self._run([(query, text) for text in texts]).ravel()
 
-    def _run(self, inputs: list[Tokens]) -> NDArray[np.float32]:
+    def _run(self, inputs: list[tuple[str, ...]]) -> NDArray[np.float32]:
         """Each input runs alone, so that no result depends on its batch."""
         if len(inputs) == 1:
             return self._run_one(inputs[0])[None]
-        longest_first = np.argsort([-len(ids) for ids, _ in inputs])  # so that the threads finish together
+        longest_first = np.argsort([-len(texts[-1]) for texts in inputs])  # so the threads finish together
         rows = np.array(list(self._pool.map(self._run_one, [inputs[n] for n in longest_first])))
         return rows[np.argsort(longest_first)]
 
-    def _run_one(self, tokens: Tokens) -> NDArray[np.float32]:
-        return self._session.run(tokens)[0].ravel()
+    def _run_one(self, texts: tuple[str, ...]) -> NDArray[np.float32]:
+        return self._session.run(self._tokenizer.encode(*texts))[0].ravel()
 
 
 def _machine() -> str:

@@ -5,15 +5,24 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from bookwheel.errors import NotFoundError
-from bookwheel.filters import Filter
-from bookwheel.records import EmbedderIdentity, StoreInfo, StoreRecord
-from bookwheel.storage.embedded import catalogue
+from bookwheel.filters import Compound, Filter
+from bookwheel.records import DocumentInfo, EmbedderIdentity, StoreInfo, StoreRecord
+from bookwheel.storage.embedded import catalogue, folders
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.embedded.selection import select
-from bookwheel.storage.interface import NewDocument, Origin, Outcome, StoredDocument, Vectors, View
+from bookwheel.storage.interface import (
+    NewDocument,
+    Origin,
+    Outcome,
+    StoredDocument,
+    SyncedDocument,
+    Vectors,
+    View,
+)
 
 
 class EmbeddedStorage:
@@ -51,13 +60,25 @@ class EmbeddedStorage:
             by_id = catalogue.documents(db, "store = ? AND id = ?", key, name_or_id)
             return by_id or catalogue.documents(db, "store = ? AND name = ?", key, name_or_id)
 
-    def documents(self, store: str, where: Filter | None = None) -> list[StoredDocument]:
+    def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]:
         with self._database.reading() as db:
-            key = catalogue.store_key(db, store)
-            if where is None:
-                return catalogue.documents(db, "store = ?", key)
-            selected = json.dumps(list(select(db, key, where)))
-            return catalogue.documents(db, "key IN (SELECT value FROM json_each(?))", selected)
+            selected = select(db, catalogue.store_key(db, store), where or Compound("and", ()))
+            found = catalogue.documents(
+                db, "key IN (SELECT value FROM json_each(?))", json.dumps(list(selected))
+            )
+        return [document.info for document in found]
+
+    def synced_documents(self, store: str, root: str) -> dict[str, SyncedDocument]:
+        with self._database.reading() as db:
+            return folders.synced_documents(db, catalogue.store_key(db, store), root)
+
+    def folder_options(self, store: str, folder: str) -> dict[str, Any]:
+        with self._database.reading() as db:
+            return folders.options(db, catalogue.store_key(db, store), folder)
+
+    def set_folder_options(self, store: str, folder: str, options: Mapping[str, Any]) -> None:
+        with self._database.writing() as db:
+            folders.set_options(db, catalogue.store_key(db, store), folder, options)
 
     def text(self, store: str, document: str) -> str:
         with self._database.reading() as db:
@@ -80,21 +101,18 @@ class EmbeddedStorage:
 
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
         with self._database.writing() as db:
-            key = catalogue.store_key(db, store)
-            db.executemany(  # unless another writer has replaced the content meanwhile
-                "UPDATE documents SET origin = json_set(origin, '$.stamp', ?) "
-                "WHERE store = ? AND id = ? AND json_extract(origin, '$.digest') = ?",
-                ((origin.stamp, key, name, origin.digest) for name, origin in origins.items()),
-            )
+            folders.restamp(db, catalogue.store_key(db, store), origins)
 
-    def remove(self, store: str, documents: Sequence[str]) -> int:
+    def rename(self, store: str, moves: Mapping[str, tuple[str, str]]) -> None:
+        with self._database.writing() as db:
+            folders.rename(db, catalogue.store_key(db, store), moves)
+
+    def remove(self, store: str, documents: Sequence[str]) -> None:
         with self._database.writing() as db:
             key = catalogue.store_key(db, store)
-            found = {catalogue.document_key(db, key, document) for document in documents}
-            present = [document for document in found if document is not None]
-            for document in present:
-                catalogue.delete_document(db, key, document)
-        return len(present)
+            for document in documents:
+                if (found := catalogue.document_key(db, key, document)) is not None:
+                    catalogue.delete_document(db, key, found)
 
     def prepare(self, store: str) -> None:
         self._indexes_of(store).prepare()

@@ -84,7 +84,7 @@ def vectors(db: sqlite3.Connection, document: int) -> dict[bytes, Vectors]:
 
 def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[int, StoredPassage]:
     rows = db.execute(
-        f"""SELECT p.key, text, span_start, span_end, page, headings, data, windows, {_INFO}
+        f"""SELECT p.key, text, span_start, span_end, page, seconds, headings, data, windows, {_INFO}
             FROM passages p CROSS JOIN vectors ON passage = p.key
             CROSS JOIN documents d ON d.key = p.key >> {POSITION_BITS}
             WHERE p.key IN (SELECT value FROM json_each(?)) AND store = ?""",
@@ -92,11 +92,11 @@ def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[in
     )
     return {
         key: StoredPassage(
-            Passage(text, start, end, page, tuple(json.loads(headings))),
+            Passage(text, start, end, page, tuple(json.loads(headings)), seconds),
             _info(info),
             decode_vectors(data, windows),
         )
-        for key, text, start, end, page, headings, data, windows, *info in rows
+        for key, text, start, end, page, seconds, headings, data, windows, *info in rows
     }
 
 
@@ -121,7 +121,7 @@ def replace_document(db: sqlite3.Connection, store: int, new: NewDocument) -> Ou
     ).lastrowid
     assert key is not None
     _insert_content(db, store, key, new)
-    _log_change(db, store, key, len(new.passages))
+    log_change(db, store, key, len(new.passages))
     return "updated" if old else "added"
 
 
@@ -129,7 +129,7 @@ def delete_document(db: sqlite3.Connection, store: int, key: int) -> None:
     count = db.execute("DELETE FROM passages WHERE key BETWEEN ? AND ?", _range(key)).rowcount
     db.execute("DELETE FROM vectors WHERE passage BETWEEN ? AND ?", _range(key))
     db.execute("DELETE FROM documents WHERE key = ?", (key,))
-    _log_change(db, store, key, -count)
+    log_change(db, store, key, -count)
 
 
 def decode_vectors(data: bytes, rows: int) -> Vectors:
@@ -137,7 +137,7 @@ def decode_vectors(data: bytes, rows: int) -> Vectors:
 
 
 def _insert_content(db: sqlite3.Connection, store: int, key: int, new: NewDocument) -> None:
-    blocks = [(b.kind, b.start, b.end, b.page, b.level, b.label) for b in new.blocks]
+    blocks = [(b.kind, b.start, b.end, b.page, b.level, b.label, b.seconds) for b in new.blocks]
     db.execute("INSERT INTO texts VALUES (?, ?, ?)", (key, new.text, json.dumps(blocks)))
     db.executemany(
         "INSERT INTO attributes VALUES (?, ?, ?, ?)",
@@ -145,9 +145,9 @@ def _insert_content(db: sqlite3.Connection, store: int, key: int, new: NewDocume
     )
     first, _ = _range(key)
     db.executemany(
-        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
         (
-            (n, p.start, p.end, p.page, json.dumps(p.headings), p.text)
+            (n, p.start, p.end, p.page, p.seconds, json.dumps(p.headings), p.text)
             for n, p in enumerate(new.passages, first)
         ),
     )
@@ -160,7 +160,7 @@ def _insert_content(db: sqlite3.Connection, store: int, key: int, new: NewDocume
     )
 
 
-def _log_change(db: sqlite3.Connection, store: int, document: int, passages_gained: int) -> None:
+def log_change(db: sqlite3.Connection, store: int, document: int, passages_gained: int) -> None:
     db.execute("INSERT INTO changes (store, document) VALUES (?, ?)", (store, document))
     db.execute("UPDATE stores SET passages = passages + ? WHERE key = ?", (passages_gained, store))
 

@@ -34,7 +34,10 @@ def _create_tables(db: "Database") -> None:
             key TEXT NOT NULL, value NOT NULL, PRIMARY KEY (document, key)) WITHOUT ROWID""",
         """CREATE TABLE passages (
             key INTEGER PRIMARY KEY, span_start INTEGER NOT NULL, span_end INTEGER NOT NULL, page INTEGER,
-            headings TEXT NOT NULL, text TEXT NOT NULL)""",
+            seconds REAL, headings TEXT NOT NULL, text TEXT NOT NULL)""",
+        """CREATE TABLE folders (
+            store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE, path BLOB NOT NULL,
+            options TEXT NOT NULL, PRIMARY KEY (store, path)) WITHOUT ROWID""",
         """CREATE TABLE vectors (
             passage INTEGER PRIMARY KEY, digest BLOB NOT NULL, windows INTEGER NOT NULL,
             data BLOB NOT NULL)""",

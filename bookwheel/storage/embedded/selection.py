@@ -9,12 +9,19 @@ from bookwheel.records import Value
 
 _OPERATORS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 _DOCUMENTS = "SELECT key FROM documents WHERE store = ?"
+FROM_PATH = "store = ?1 AND source >= ?2 AND source < ?4 AND (source = ?2 OR source >= ?3)"
 _ATTRIBUTES = "SELECT document FROM attributes WHERE store = ? AND key = ?"
 
 
 def stored_value(value: Value) -> Value | bytes:
     """SQLite would take True for 1."""
     return bytes([value]) if isinstance(value, bool) else value
+
+
+def path_bounds(path: str) -> tuple[bytes, bytes, bytes]:
+    """For FROM_PATH: the path itself, and the range of those below it."""
+    below = os.fsencode(path.rstrip(os.sep) + os.sep)
+    return below[:-1], below, below[:-1] + bytes([below[-1] + 1])
 
 
 def select(db: sqlite3.Connection, store: int, where: Filter) -> set[int]:
@@ -35,10 +42,7 @@ def select(db: sqlite3.Connection, store: int, where: Filter) -> set[int]:
                 f"{_ATTRIBUTES} AND value {_OPERATORS[operator]} ? AND typeof(value) IN ({kinds})", key, value
             )
         case Within(path):
-            below = os.fsencode(path.rstrip(os.sep) + os.sep)
-            after = below[:-1] + bytes([below[-1] + 1])
-            inside = keys(f"{_DOCUMENTS} AND source >= ? AND source < ?", below, after)
-            return inside | keys(f"{_DOCUMENTS} AND source = ?", os.fsencode(path))
+            return keys(f"SELECT key FROM documents WHERE {FROM_PATH}", *path_bounds(path))
         case Not(inner):
             return keys(_DOCUMENTS) - select(db, store, inner)
         case Compound("or", members):

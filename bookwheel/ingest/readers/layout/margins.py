@@ -1,0 +1,73 @@
+"""Leaving out running headers, footers and page numbers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from bookwheel.ingest.readers.layout.segments import Page, Segment, rows_of
+
+_MARGIN = 0.15  # of the page's height
+_MOST_ROWS = 3
+_NUMBER = re.compile(r"\d{1,6}")
+_ROMAN = re.compile(r"[ivx]{1,5}")
+_NEARBY = 4  # pages; left and right pages often have different headers
+
+Row = list[Segment]
+Places = dict[str, dict[int, float]]  # for each text, its height on each page that has it
+
+
+def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
+    """It repeats at the page's edge, apart from a number that counts with the page, and stands clear."""
+    edges = [(n, edge) for n, page in enumerate(pages) for edge in _edges(page)]
+    seen: Places = defaultdict(dict)
+    for n, edge in edges:
+        for row in _in_margin(edge, pages[n]):
+            for key in _keys(row, n):
+                seen[key][n] = row[0].middle
+    for n, edge in edges:
+        count = 0
+        for depth, row in enumerate(_in_margin(edge, pages[n]), 1):
+            is_content = len(row) > 3 or row[0].size > 1.3 * body_size  # a table's header, or a slide's title
+            if is_content or not _repeats(row, n, seen, len(pages)):
+                break
+            if depth < len(edge) and _stands_clear(row, edge[depth:]):
+                count = depth
+        running = {segment for row in edge[:count] for segment in row}
+        pages[n].segments = [segment for segment in pages[n].segments if segment not in running]
+
+
+def _repeats(row: Row, n: int, seen: Places, page_count: int) -> bool:
+    """At the same height on two pages nearby, or on one if that makes it common in the document."""
+    for key in _keys(row, n):
+        heights = (seen[key][m] for m in range(n - _NEARBY, n + _NEARBY + 1) if m != n and m in seen[key])
+        others = sum(abs(height - row[0].middle) < row[0].size for height in heights)
+        if others >= 2 or (others and len(seen[key]) > page_count / 3):
+            return True
+    return len(row) == 1 and bool(_ROMAN.fullmatch(row[0].text))
+
+
+def _edges(page: Page) -> list[list[Row]]:
+    """The rows from the top down, and from the bottom up."""
+    rows = rows_of(page.segments)
+    return [rows[: _MOST_ROWS + 2], rows[::-1][: _MOST_ROWS + 2]]
+
+
+def _in_margin(edge: list[Row], page: Page) -> list[Row]:
+    return [row for row in edge[:_MOST_ROWS] if not _MARGIN < row[0].middle / page.height < 1 - _MARGIN]
+
+
+def _stands_clear(row: Row, inner: list[Row]) -> bool:
+    """Not the first row of a table or a paragraph."""
+    gap = abs(row[0].middle - inner[0][0].middle)
+    is_like_a_header = len(row) > 1 and len(row) == len(inner[0]) and len(inner) > 1
+    if is_like_a_header and gap < 1.3 * abs(inner[0][0].middle - inner[1][0].middle):
+        return False
+    return gap > 1.5 * row[0].size or row[0].text.isdecimal()
+
+
+def _keys(row: Row, page_index: int) -> Iterator[str]:
+    """Its text, and its text with each number in turn counted from the page."""
+    text = " ".join(segment.text for segment in row)
+    yield text
+    for number in list(_NUMBER.finditer(text))[-16:]:
+        yield f"{text[: number.start()]}\0{int(number[0]) - page_index}\0{text[number.end() :]}"

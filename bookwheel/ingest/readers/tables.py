@@ -1,0 +1,138 @@
+"""From a grid of cells to a table: which rows are its title, which its header, and how it is written."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median_high
+
+Row = list[str]
+
+CAPTION = re.compile(
+    r"(?:Tab(?:le|elle|leau|la|ela|ella|el|\.)|Exhibit|Таблица|表)\s*[A-Z]?[\dIVX]+(?![a-z])", re.IGNORECASE
+)
+_FIGURE = re.compile(r"[^\w]*\d[\d\W]*(?:T[\d\W]+Z?|[a-zA-Z]{1,3})?")  # a number, amount, date or time
+_YEARS = re.compile(r"(?:19|20)\d\d(?:\s?[-–/]\s?(?:\d\d){1,2})?\W{0,3}")
+_SAMPLE = 50  # rows that are looked at to tell what the body is like
+_MOST_TITLE_ROWS = 8
+_MOST_HEADER_ROWS = 3
+_LONGEST_TITLE = 300
+
+
+@dataclass
+class Table:
+    caption: list[str]
+    header: Row  # empty if it has none
+    rows: list[Row]
+
+    def label(self) -> str:
+        """The lines that every passage of the table starts with."""
+        return "".join(
+            f"{line}\n" for line in [*self.caption, *([_line(self.header)] if self.header else [])]
+        )
+
+    def text(self) -> str:
+        return (self.label() + "\n".join(map(_line, self.rows))).rstrip("\n")
+
+
+def tables_in(grid: Iterable[Sequence[str]]) -> Iterator[Table]:
+    """A sheet may hold several tables, one below another with empty rows between."""
+    rows = [[" ".join(cell.split()) for cell in row] for row in grid]
+    part: list[Row] = []
+    has_figures = False
+    for n, row in enumerate(rows):
+        if not any(row):
+            continue
+        if has_figures and not any(rows[n - 1]) and _opens_table(rows[n : n + _MOST_TITLE_ROWS]):
+            yield shape(_without_empty_columns(part))
+            part, has_figures = [], False
+        part.append(row)
+        has_figures = has_figures or (_filled(row) > 1 and bool(figures(row)))
+    if part:
+        yield shape(_without_empty_columns(part))
+
+
+def shape(rows: list[Row]) -> Table:
+    """Rows of equal length, none of them empty."""
+    titles = _count_titles(rows)
+    caption, rows = [" ".join(filter(None, row)) for row in rows[:titles]], rows[titles:]
+    height = _count_header_rows(rows)
+    return Table(caption, _joined_header(rows[:height]), rows[height:])
+
+
+def figures(row: Row) -> set[int]:
+    """The columns that hold a figure. Years do not count, because they head columns."""
+    return {n for n, cell in enumerate(row) if _FIGURE.fullmatch(cell) and not _YEARS.fullmatch(cell)}
+
+
+def _line(row: Row) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _opens_table(rows: list[Row]) -> bool:
+    full = [row for row in rows if _filled(row) > 1]
+    return len(full) > 1 and not figures(full[0])
+
+
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    used = sorted({n for row in rows for n, cell in enumerate(row) if cell})
+    return [[row[n] if n < len(row) else "" for n in used] for row in rows]
+
+
+def _count_titles(rows: list[Row]) -> int:
+    """Rows at the top that start in the first column and are far emptier than those below."""
+    widest = max(map(_filled, rows[:_SAMPLE]))
+    for n, row in enumerate(rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]):
+        is_sparse = _filled(row) == 1 < widest or (_filled(row) == 2 and widest >= 4)
+        if (
+            not (is_sparse and (row[0] or _filled(row) == 1 < widest - 1))
+            or len("".join(row)) > _LONGEST_TITLE
+        ):
+            return n
+        if row[0] and _filled(row) == 2 and _is_group_row(row, rows[n + 1]):
+            return n
+    return 0 if len(rows) > _MOST_TITLE_ROWS else len(rows) - 1
+
+
+def _is_group_row(row: Row, below: Row) -> bool:
+    """Such as "Region | Sales | |" over " | Q1 | Q2 | Q3"."""
+    return not below[0] and not row[-1]
+
+
+def _count_header_rows(rows: list[Row]) -> int:
+    if len(rows) < 2 or len(rows[0]) < 2:
+        return int(len(rows) > 1)
+    usual = median_high([len(figures(row)) for row in rows[1:_SAMPLE]])
+    if usual and len(figures(rows[0])) >= usual and not _counts_up(rows[0]) and rows[0][0]:
+        return 0  # it is a row like the others
+    height = 1
+    while usual and height < min(_MOST_HEADER_ROWS, len(rows) - 1):
+        row, above = rows[height], rows[height - 1]
+        if figures(row) or _filled(row) < 2 or (row[0] and all(above[1:]) and above[0]):
+            break
+        height += 1
+    return height
+
+
+def _counts_up(row: Row) -> bool:
+    """Columns headed 1, 2, 3, or by dates in order."""
+    cells = [row[n] for n in sorted(figures(row))]
+    are_dates = all(re.fullmatch(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d", cell) for cell in cells)
+    return len(cells) > 2 and (
+        cells == [str(n + 1) for n in range(len(cells))] or (are_dates and len(cells) >= len(row) - 1)
+    )
+
+
+def _joined_header(rows: list[Row]) -> Row:
+    """One name for each column. A name over a group of columns goes to each of them."""
+    names: list[list[str]] = [[] for _ in rows[0]] if rows else []
+    for depth, row in enumerate(rows):
+        group = ""
+        for n, cell in enumerate(row):
+            is_over_others = depth + 1 < len(rows) and n > 0 and rows[depth + 1][n]
+            group = (cell or group) if is_over_others else ""
+            names[n].append(cell or group)
+    return [" ".join(dict.fromkeys(filter(None, parts))) for parts in names]

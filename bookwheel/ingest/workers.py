@@ -1,0 +1,124 @@
+"""Reading files in other processes, so that a parser which hangs or crashes fails only its own file."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import weakref
+from contextlib import suppress
+from typing import IO, cast
+
+from bookwheel.errors import InputError
+from bookwheel.ingest import readers
+from bookwheel.ingest.readers.formats import HEAD, detect
+from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.settings import Settings
+
+_SMALL_TEXT = 64 * 1024  # bytes; such a file is read in less time than it takes to hand it over
+
+
+class _Worker:
+    def __init__(self, settings: Settings) -> None:
+        self._seconds, self._megabytes = int(settings.read_seconds), int(settings.read_megabytes)
+        self._timed_out = False
+        # Not multiprocessing, which would run the user's main script again. -P keeps out the current folder.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "bookwheel.ingest.readers.worker", settings.read_megabytes],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C is for the parent to handle
+        )
+        self.stop = weakref.finalize(self, _stop, self._process)
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def read(self, file: File) -> Reading | Exception:
+        reply = self._exchange((file.name, file.data, file.password))
+        while reply is None:
+            reply = self._exchange(None)
+        return reply
+
+    def _exchange(self, request: object) -> Reading | Exception | None:
+        requests, replies = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        timer = threading.Timer(self._seconds, self._time_out)
+        timer.daemon = True
+        timer.start()
+        try:
+            with suppress(BrokenPipeError):  # it may have said why before it went
+                if request:
+                    pickle.dump(request, requests, pickle.HIGHEST_PROTOCOL)
+                    requests.flush()
+            return cast(Reading | Exception | None, pickle.load(replies))
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self.stop()
+            return InputError(self._cause_of_death())
+        finally:
+            timer.cancel()
+
+    def _time_out(self) -> None:
+        self._timed_out = True
+        self.kill()
+
+    def _cause_of_death(self) -> str:
+        if self._timed_out:
+            return f"Its reader made no progress for {self._seconds} s. Raise BOOKWHEEL_READ_SECONDS."
+        return (
+            f"Its reader crashed, or needed more memory than the limit of {self._megabytes:,} MB. "
+            "Save it again, or raise BOOKWHEEL_READ_MEGABYTES."
+        )
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    with suppress(OSError), process:  # which closes the pipes, and waits
+        pass
+
+
+class Workers:
+    """Started when first needed, and kept, because OCR and speech models take seconds to load."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.count = min(settings.thread_count, 4)
+        self._settings = settings
+        self._idle: list[_Worker] = []
+        self._busy: dict[_Worker, object] = {}
+        self._lock = threading.Lock()
+
+    def read(self, file: File, owner: object) -> Reading:
+        """Blocks until it is read, or until `abandon(owner)` is called."""
+        if len(file.data) <= _SMALL_TEXT and detect(file.name, file.data[:HEAD]) in ("text", "markdown"):
+            return readers.read(file)
+        worker = self._take(owner)
+        reply = worker.read(file)
+        with self._lock:
+            if self._busy.pop(worker, None) and not isinstance(reply, MemoryError):
+                self._idle.append(worker)
+        if not isinstance(reply, Reading):
+            raise InputError(str(reply))
+        return reply
+
+    def abandon(self, owner: object) -> None:
+        with self._lock:
+            for worker in [worker for worker, own in self._busy.items() if own is owner]:
+                del self._busy[worker]
+                worker.kill()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().stop()
+
+    def _take(self, owner: object) -> _Worker:
+        with self._lock:
+            self._idle = [worker for worker in self._idle if worker.is_alive()]
+            worker = self._idle.pop() if self._idle else _Worker(self._settings)
+            self._busy[worker] = owner
+            return worker

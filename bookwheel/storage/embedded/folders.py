@@ -1,0 +1,57 @@
+"""The catalogue's side of a folder sync. The caller holds the transaction."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Mapping
+from typing import Any
+
+from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded.selection import FROM_PATH, path_bounds
+from bookwheel.storage.interface import Origin, SyncedDocument
+
+
+def synced_documents(db: sqlite3.Connection, store: int, root: str) -> dict[str, SyncedDocument]:
+    rows = db.execute(
+        f"SELECT source, id, name, origin FROM documents WHERE {FROM_PATH}", (store, *path_bounds(root))
+    ).fetchall()
+    origins = json.loads(
+        f"[{','.join(row[3] for row in rows)}]"
+    )  # one call is three times as fast as one each
+    return {
+        os.fsdecode(source): SyncedDocument(document, name, Origin(**origin))
+        for (source, document, name, _), origin in zip(rows, origins, strict=True)
+    }
+
+
+def options(db: sqlite3.Connection, store: int, folder: str) -> dict[str, Any]:
+    found = db.execute(
+        "SELECT options FROM folders WHERE store = ? AND path = ?", (store, os.fsencode(folder))
+    )
+    return dict(json.loads((found.fetchone() or ["{}"])[0]))
+
+
+def set_options(db: sqlite3.Connection, store: int, folder: str, options: Mapping[str, Any]) -> None:
+    db.execute("REPLACE INTO folders VALUES (?, ?, ?)", (store, os.fsencode(folder), json.dumps(options)))
+
+
+def restamp(db: sqlite3.Connection, store: int, origins: Mapping[str, Origin]) -> None:
+    db.executemany(  # unless another writer has replaced the content meanwhile
+        "UPDATE documents SET origin = json_set(origin, '$.stamp', ?) "
+        "WHERE store = ? AND id = ? AND json_extract(origin, '$.digest') = ?",
+        ((origin.stamp, store, document, origin.digest) for document, origin in origins.items()),
+    )
+
+
+def rename(db: sqlite3.Connection, store: int, moves: Mapping[str, tuple[str, str]]) -> None:
+    for document, (name, source) in moves.items():
+        if (key := catalogue.document_key(db, store, document)) is None:
+            continue
+        moved = db.execute(
+            "UPDATE OR IGNORE documents SET name = ?, source = ? WHERE key = ?",
+            (name, os.fsencode(source), key),
+        )
+        if moved.rowcount:
+            catalogue.log_change(db, store, key, 0)
+        else:  # another writer has ingested the file at its new path
+            catalogue.delete_document(db, store, key)

@@ -1,0 +1,86 @@
+from email.message import EmailMessage
+
+import pytest
+
+from helpers import best, read, write, write_pdf
+
+PAGE = """<html><head><title>Birds</title><style>p {}</style></head><body>
+<nav><a href="/">Home</a></nav><div class="side-menu"><a href="/a">About</a> <a href="/b">Blog</a></div>
+<div class="has-sidebar"><h1>Herons</h1><p>They <a href="/n">nest</a> by the <b>we</b>ir.<script>x()</script>
+<ul><li><p>Grey</p><li>Purple</ul><pre>a
+  b</pre>
+<table><caption>Counts</caption><tr><th>Site<th>Month<th>Nests
+<tr><td rowspan=2>Weir<td>May<td>3<tr><td><td>4</table></div>
+<footer>Cookie statement</footer></body></html>"""
+
+
+def test_a_page_without_its_navigation(store, tmp_path):
+    assert read(store, tmp_path / "a.html", PAGE).split("\n\n") == [
+        "Herons",
+        "They nest by the weir.",
+        "- Grey",
+        "- Purple",
+        "a\n  b",
+        "Counts\n| Site | Month | Nests |\n| Weir | May | 3 |\n| Weir |  | 4 |",
+    ]
+    assert (best(store, "purple").title, best(store, "purple").headings) == ("Birds", ("Herons",))
+
+
+@pytest.mark.parametrize(
+    ("declared", "actual"), [("koi8-r", "koi8-r"), ("koi8-r", "utf-8"), ("utf-8", "utf-16")]
+)
+def test_a_declared_charset_is_used_unless_it_is_plainly_wrong(store, tmp_path, declared, actual):
+    assert read(store, tmp_path / "a.html", f'<meta charset="{declared}"><p>Цапля'.encode(actual)) == "Цапля"
+
+
+def test_deep_nesting_and_layout_tables(store, tmp_path):
+    inner = "<table><tr><td><h2>News</h2>Herons.<td>Coots.<tr><td>a<td>b</table>"
+    assert read(store, tmp_path / "a.html", "<div>" * 3000 + inner) == "News\n\nHerons.\n\nCoots.\n\na\n\nb"
+
+
+def test_a_page_made_by_scripts_is_not_reported_as_read(store, tmp_path):
+    [(_, reason)] = store.ingest(write(tmp_path / "a.html", "<html><script>render()</script></html>")).failed
+    assert "No text" in reason
+
+
+def message(subject="Réunion", body="Agenda à suivre."):
+    mail = EmailMessage()
+    mail["From"], mail["To"], mail["Subject"] = "ines@example.com", "tom@example.com", subject
+    mail["Date"] = "Mon, 02 Mar 2026 10:00:00 +0100"
+    mail.set_content(body, charset="latin-1", cte="quoted-printable")
+    return mail
+
+
+def test_an_email_with_attachments(store, tmp_path):
+    mail = message()
+    mail.add_alternative("<p>Agenda à suivre.</p>", subtype="html")
+    pdf = write_pdf(tmp_path / "b.pdf", ["Cover."], ["The walrus clause."]).read_bytes()
+    mail.add_attachment(pdf, "application", "octet-stream", filename="lease.pdf")
+    mail.add_attachment(b"\0\1\2\3" * 50, "application", "octet-stream", filename="tool.exe")
+    mail.add_attachment(message("Earlier", "Herons."))
+    report = store.ingest(write(tmp_path / "a.eml", bytes(mail)))
+    assert report.added == 1
+    assert [reason.partition(":")[0] for _, reason in report.failed] == ["Attachment tool.exe"]
+    assert store.text("a.eml").count("Agenda à suivre.") == 1
+    hit = best(store, "walrus")
+    assert (hit.page, hit.headings) == (2, ("Réunion", "Attachment lease.pdf"))
+    assert hit.attributes == {"from": "ines@example.com", "date": "2026-03-02"}
+    assert best(store, "herons").headings[-1] == "Earlier"
+
+
+def test_a_mailbox(store, tmp_path):
+    mails = (message("One", "Herons."), message("Two", "Coots."))
+    read(
+        store,
+        tmp_path / "a.mbox",
+        b"".join(b"From x Mon Mar  2 10:00:00 2026\n" + bytes(m) + b"\n" for m in mails),
+    )
+    assert best(store, "coots").headings == ("Two",)
+
+
+def test_emails_nested_past_the_limit_are_named(store, tmp_path):
+    mail = message()
+    for _ in range(12):
+        inner, mail = mail, message()
+        mail.add_attachment(inner)
+    assert "more than 10 emails" in store.ingest(write(tmp_path / "a.eml", bytes(mail))).failed[0][1]
