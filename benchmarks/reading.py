@@ -110,7 +110,7 @@ def ingest_one(file: Path, warm_up: Path) -> None:
 def growth(texts: list[str], scratch: Path) -> bool:
     words = [word for text in texts for word in text.split() if word.isalpha()]
     paragraphs = [" ".join(words[n * 7 : n * 7 + WORDS]) + "." for n in range(10 * PARAGRAPHS)]
-    print("| format | larger file, MB | s | s at ten times | ratio | peak MB, main | peak MB, worker |")
+    print("| format | larger, MB | s | s at ten times | ratio | peak MB | in the worker |")
     ratios = []
     for suffix in (".md", ".csv", ".jsonl", ".html", ".docx", ".pdf"):
         tiny, small, large = (scratch / f"{name}{suffix}" for name in ("tiny", "small", "large"))

@@ -47,7 +47,7 @@ def test_a_text_document(store, tmp_path, save_as, suffix):
     document.save(tmp_path / "a.docx")
     assert "Köln keeps spares." in read(store, save_as(tmp_path / "a.docx", suffix))
     hit = best(store, "flange-70")
-    assert hit.headings == ("Stock", "Flanges")
+    assert hit.headings == (("Flanges",) if suffix == ".rtf" else ("Stock", "Flanges"))  # RTF's are by bold
     assert hit.text.startswith("Table 1: Parts on hand.\n| part | ordered | stock |\n")
     assert "| flange-70 |  | 70 |" in hit.text
 
@@ -78,14 +78,14 @@ def test_a_workbook(store, tmp_path, save_as, suffix):
         sheet.append(row)
     sheet.merge_cells("A1:D1")
     for n in range(80):
-        sheet.append([f"flange-{n}", date(2026, 1, 31), "x" * (n % 2), 0.25])
+        sheet.append([f"flange-{n}", date(2026, 1, 31), "x" * (n % 2), 0.254])
         sheet.cell(sheet.max_row, 4).number_format = "0%"
     book.save(tmp_path / "a.xlsx")
     read(store, save_as(tmp_path / "a.xlsx", suffix))
     hit = best(store, "flange-70")
     assert hit.headings == ("Stock",)
     assert hit.text.startswith("Stock list\n| part | shipped | spare | share |\n")
-    assert "| flange-70 | 2026-01-31 |  | 25% |" in hit.text
+    assert "| flange-70 | 2026-01-31 |  | 0.254 |" in hit.text
 
 
 def test_an_epub_in_the_order_of_its_spine(store, tmp_path):

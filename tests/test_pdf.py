@@ -114,13 +114,20 @@ def test_an_unruled_table_keeps_its_empty_cells_at_any_rotation(store, tmp_path,
     ]
 
 
+def test_a_table_drawn_column_by_column(store, tmp_path):
+    rows = [["Route", "Fare"], *([f"Pier {letter}", f"{n}.50"] for n, letter in enumerate("ABCDEF"))]
+    text = read(store, draw(tmp_path / "a.pdf", sorted(cells(rows), key=lambda item: item[0])))
+    assert text.splitlines() == [f"| {route} | {fare} |" for route, fare in rows]
+
+
+@pytest.mark.parametrize("style", [[], [("GRID", (0, 0), (-1, -1), 0.5, "black")]], ids=["unruled", "ruled"])
 @pytest.mark.parametrize("repeated", [0, 1])
-def test_a_table_carries_its_header_across_pages(store, tmp_path, repeated):
+def test_a_table_carries_its_header_across_pages(store, tmp_path, repeated, style):
     rows = [
         ["part", "note", "stock"],
         *([f"flange-{n}", "two\nlines" * (n % 7 == 0), str(n % 9)] for n in range(150)),
     ]
-    SimpleDocTemplate(str(tmp_path / "a.pdf")).build([Table(rows, repeatRows=repeated)])
+    SimpleDocTemplate(str(tmp_path / "a.pdf")).build([Table(rows, repeatRows=repeated, style=style)])
     lines = read(store, tmp_path / "a.pdf").splitlines()
     hit = best(store, "flange-140")
     assert hit.page > 3

@@ -1,4 +1,4 @@
-"""Word, PowerPoint, Excel, OpenDocument, RTF and EPUB, through anydoc's document model.
+"""Word, PowerPoint, OpenDocument, RTF and EPUB, through anydoc's document model.
 
 Only `to_document` is called, which works on this machine alone. anydoc's hosted OCR is never used.
 """
@@ -10,15 +10,19 @@ import anydoc
 from bookwheel.errors import InputError
 from bookwheel.ingest.readers import slides
 from bookwheel.ingest.readers.builder import Builder
+from bookwheel.ingest.readers.legacy_slides import read_legacy_slides
+from bookwheel.ingest.readers.package import check_expansion
 from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.ingest.readers.spreadsheet import read_spreadsheet
 
 
 def read(file: File) -> Reading:
     data = file.data.removeprefix(b"\xef\xbb\xbf")
+    check_expansion(data)
     kind = anydoc.format_from_bytes(data)
+    if kind in ("xlsx", "ods"):  # "xlsx" stands for every kind of Excel file
+        return read_spreadsheet(file)
     if kind == "ppt":
-        from bookwheel.ingest.readers.legacy_slides import read_legacy_slides
-
         return read_legacy_slides(data)
     document = _parse(slides.with_markers(data, kind) if kind in ("pptx", "odp") else data, kind)
     builder = Builder()
@@ -81,11 +85,14 @@ class _Walker:
         self._builder = builder
         self.notes = {note.id: note for note in document.notes}
         self._cited: list[str] = []
+        self._has_headings = any(block.kind == "heading" for block in document.blocks)
 
     def add(self, blocks: Iterable[anydoc.Block]) -> None:
         for block in blocks:
             if block.kind == "heading":
                 self._builder.heading(self._inline(block.content), block.level or 1)
+            elif not self._has_headings and _is_bold_line(block):  # many people never use heading styles
+                self._builder.heading(self._inline(block.content), 1)
             elif block.kind == "code_block":
                 self._builder.code(block.text or "")
             elif block.kind == "block_quote":
@@ -147,6 +154,16 @@ class _Walker:
                     "\n" if item.kind == "line_break" else item.text or item.alt or self._inline(item.content)
                 )
         return "".join(parts)
+
+
+def _is_bold_line(block: anydoc.Block) -> bool:
+    runs = [item for item in block.content or () if item.text and item.text.strip()]
+    text = "".join(item.text or "" for item in runs).strip()
+    return (
+        0 < len(text) <= 100
+        and text[-1] not in ".,;"
+        and all(item.style and item.style.bold for item in runs)
+    )
 
 
 def _marker(style: str, number: int) -> str:

@@ -10,9 +10,6 @@ from collections.abc import Iterator
 
 import anydoc
 
-from bookwheel.errors import InputError
-
-MAX_UNPACKED_BYTES = 2 * 2**30
 _MARKER = "end-of-slide-7c1e9a4f"
 _SLIDE_PART = re.compile(r"ppt/slides/[^/]+\.xml|content\.xml")
 _ENDS = {
@@ -28,15 +25,13 @@ _ENDS = {
         f"<draw:frame><draw:text-box><text:p>{_MARKER}</text:p></draw:text-box></draw:frame>",
     ),
 }
-_EMPTY_PAGE = re.compile(rb"(<draw:page\b[^>]*)/>")
+_EMPTY_PAGE = re.compile(rb"(<draw:page\s[^>]*)/>")
 
 
 def with_markers(data: bytes, kind: str) -> bytes:
     end, box = _ENDS[kind]
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as original, zipfile.ZipFile(copy, "w") as marked:
-        if sum(entry.file_size for entry in original.infolist()) > MAX_UNPACKED_BYTES:
-            raise InputError(f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB. Split it.")
         for name in dict.fromkeys(original.namelist()):
             part = original.read(name)
             if _SLIDE_PART.fullmatch(name):

@@ -30,6 +30,10 @@ class Table:
             f"{line}\n" for line in [*self.caption, *([_line(self.header)] if self.header else [])]
         )
 
+    def without_empty_columns(self) -> "Table":
+        header, *rows = _without_empty_columns([self.header, *self.rows])
+        return Table(self.caption, header if self.header else [], rows)
+
     def text(self) -> str:
         return (self.label() + "\n".join(map(_line, self.rows))).rstrip("\n")
 

@@ -1,6 +1,6 @@
 """From text at places on pages to headings, paragraphs and tables, as a person would read them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bookwheel.ingest.readers.builder import Builder, is_caption, is_lead_in
@@ -8,6 +8,8 @@ from bookwheel.ingest.readers.layout.columns import in_column_order
 from bookwheel.ingest.readers.layout.grids import Column, Grid, find_grids
 from bookwheel.ingest.readers.layout.headings import Outline, body_style, heading_levels
 from bookwheel.ingest.readers.layout.margins import remove_running_text
+from bookwheel.ingest.readers.layout.order import tables_row_by_row, top_down
+from bookwheel.ingest.readers.layout.ruled import take_ruled_grids
 from bookwheel.ingest.readers.layout.segments import Page
 from bookwheel.ingest.readers.layout.stacks import Band, Stack, bands_of
 from bookwheel.ingest.readers.layout.wording import Wording
@@ -34,7 +36,7 @@ def add_pages(
     laid_out: list[list[Item]] = []
     for page in pages:
         after_table = bool(laid_out) and any(isinstance(item, Grid) for item in laid_out[-1][-_NEAR_THE_END:])
-        laid_out.append(list(_items(page, after_table=after_table)))
+        laid_out.append(_items(page, after_table=after_table))
     stacks = [(n, item) for n, items in enumerate(laid_out, 1) for item in items if isinstance(item, Stack)]
     writer = _PageWriter(builder, wording, heading_levels(stacks, outline or {}, body))
     for number, (page, items) in enumerate(zip(pages, laid_out, strict=True), 1):
@@ -42,12 +44,20 @@ def add_pages(
         writer.add(page, items)
 
 
-def _items(page: Page, *, after_table: bool) -> Iterator[Item]:
-    segments = in_column_order(page.segments, right_to_left=page.is_right_to_left)
-    for found in find_grids(bands_of(segments), may_continue=after_table):
-        yield from (
-            [found] if isinstance(found, Grid) else _loose(found[:: -1 if page.is_right_to_left else 1])
-        )
+def _items(page: Page, *, after_table: bool) -> list[Item]:
+    ruled = take_ruled_grids(page)
+    segments = tables_row_by_row(in_column_order(page.segments, right_to_left=page.is_right_to_left))
+    items: list[Item] = []
+    for found in find_grids(bands_of(segments), may_continue=after_table and not ruled):
+        items += [found] if isinstance(found, Grid) else _loose(found[:: -1 if page.is_right_to_left else 1])
+    for grid in sorted(ruled, key=lambda grid: grid.top):
+        above = [
+            n
+            for n, item in enumerate(items)
+            if item.bottom <= grid.top and item.left < grid.right and item.right > grid.left
+        ]
+        items.insert(max(above, default=-1) + 1, grid)
+    return top_down(items)
 
 
 def _loose(band: Band) -> list[Stack]:
@@ -78,8 +88,7 @@ class _PageWriter:
             else:
                 self._add_paragraph(self._wording.text(item))
         self._release()
-        for text in page.sideways:
-            self._builder.paragraph(text)
+        self._builder.paragraph(" ".join(segment.text for segment in page.sideways))
 
     def _add_paragraph(self, text: str) -> None:
         """One that breaks off in mid-sentence goes on in the next column, or after a wide line space."""
@@ -107,7 +116,7 @@ class _PageWriter:
         elif self._held and (is_caption(self._held) or is_lead_in(self._held)):
             table.caption, self._held = [self._held, *table.caption], ""
         self._release()
-        self._builder.table(table)
+        self._builder.table(table.without_empty_columns())
         return _OpenTable(table, columns)
 
 

@@ -15,11 +15,11 @@ _GUTTERS_TRIED = 4
 
 
 def in_column_order(segments: list[Segment], *, right_to_left: bool) -> list[Segment]:
-    starts = Counter(round(segment.left / segment.size / 2) for segment in segments if _is_prose(segment))
+    starts = Counter(round(segment.left / segment.size / 2) for segment in segments if is_prose(segment))
     for start, lines in starts.most_common(_GUTTERS_TRIED):
         if lines < _FEWEST_LINES:
             break
-        edge = min(s.left for s in segments if _is_prose(s) and round(s.left / s.size / 2) == start)
+        edge = min(s.left for s in segments if is_prose(s) and round(s.left / s.size / 2) == start)
         for left, right in _bands(segments, edge):
             first, second = (right, left) if right_to_left else (left, right)
             if _are_columns(left, right, edge) and _are_out_of_order(segments, first, second):
@@ -31,7 +31,7 @@ def in_column_order(segments: list[Segment], *, right_to_left: bool) -> list[Seg
     return segments
 
 
-def _is_prose(segment: Segment) -> bool:
+def is_prose(segment: Segment) -> bool:
     return segment.right - segment.left > 8 * segment.size and sum(
         map(str.isalpha, segment.text)
     ) > 0.6 * len(segment.text)
@@ -53,14 +53,14 @@ def _bands(segments: list[Segment], edge: float) -> list[tuple[list[Segment], li
 
 def _are_columns(left: list[Segment], right: list[Segment], edge: float) -> bool:
     """Running text of like width on both sides of a narrow gutter, unlike a table's cells."""
-    after = [s for s in right if _is_prose(s) and s.left < edge + 3 * s.size]
+    after = [s for s in right if is_prose(s) and s.left < edge + 3 * s.size]
     if len(after) < _FEWEST_LINES:
         return False
     width = median(segment.right - segment.left for segment in after)
-    before = [s for s in left if _is_prose(s) and s.right > edge - width]
+    before = [s for s in left if is_prose(s) and s.right > edge - width]
     if len(before) < _FEWEST_LINES or not 0.6 < median(s.right - s.left for s in before) / width < 1.67:
         return False
-    is_mostly_prose = sum(map(_is_prose, left + right)) > 0.55 * len(left + right)
+    is_mostly_prose = sum(map(is_prose, left + right)) > 0.55 * len(left + right)
     return is_mostly_prose and _runs_on(before) and _runs_on(after)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from bookwheel.ingest.readers.builder import is_caption
+from bookwheel.ingest.readers.layout.segments import SLACK
 from bookwheel.ingest.readers.layout.stacks import Band, Stack
 
 Column = tuple[float, float]
@@ -10,12 +12,20 @@ _WIDEST_GAP = 3.0  # between two rows, in type sizes
 _MOST_LABEL_ROWS = 3  # in a row, such as "Assets" and "Current assets:"
 
 
-@dataclass
+@dataclass(eq=False)
 class Grid:
     bands: list[Band]
+    ruled_columns: list[Column] | None = None
+
+    def __post_init__(self) -> None:
+        cells = [cell for band in self.bands for cell in band]
+        self.left, self.right = min(cell.left for cell in cells), max(cell.right for cell in cells)
+        self.top, self.bottom = min(cell.top for cell in cells), max(cell.bottom for cell in cells)
 
     def columns(self) -> list[Column]:
         """The fullest rows go first, because a cell of an emptier one may span several columns."""
+        if self.ruled_columns:
+            return self.ruled_columns
         columns: list[Column] = []
         for band in sorted((band for band in self.bands if len(band) > 1), key=len, reverse=True):
             for cell in band:
@@ -31,15 +41,21 @@ class Grid:
         rows = []
         for band in self.bands:
             row = [""] * len(columns)
-            for cell in (part for whole in band for part in _split(whole, columns, alone=len(band) == 1)):
-                n = _home(cell, columns)
+            is_settled = len(band) == 1 or bool(self.ruled_columns)
+            for cell in band if is_settled else (part for whole in band for part in _split(whole, columns)):
+                n = (
+                    cell.column
+                    if cell.column is not None and columns == self.ruled_columns
+                    else _home(cell, columns)
+                )
                 row[n] = f"{row[n]} {' '.join(text_of(cell).split())}".lstrip()
             rows.append(row)
         return rows
 
     def fits(self, columns: list[Column]) -> bool:
         """Whether these could be its columns, as they would be if it went on from the page before."""
-        homes = [_touched(Span(*column), columns) for column in self.columns()]
+        inset = 2 * SLACK if self.ruled_columns else 0  # ruled columns touch their neighbours
+        homes = [_touched(Span(left + inset, right - inset), columns) for left, right in self.columns()]
         distinct = {home[0] for home in homes if len(home) == 1}
         return len(distinct) == len(homes) > len(columns) / 2
 
@@ -98,7 +114,8 @@ def _end_of_run(bands: list[Band], start: int) -> int:
 def _is_label(stack: Stack, row: Band) -> bool:
     """A row with one cell, unlike a paragraph, a heading or a caption between two tables."""
     covered = sum(stack.left < cell.right and stack.right > cell.left for cell in row)
-    return covered <= 1 and len(stack.lines) <= 3 and stack.size <= 1.15 * row[0].size
+    is_small = len(stack.lines) <= 3 and stack.size <= 1.3 * row[0].size
+    return covered <= 1 and is_small and not is_caption(stack.lines[0].text)
 
 
 def _are_aligned(upper: Band, lower: Band) -> bool:
@@ -118,10 +135,10 @@ def _home(cell: Stack, columns: list[Column]) -> int:
     return next(covered, overlaps.index(max(overlaps)))
 
 
-def _split(cell: Stack, columns: list[Column], *, alone: bool) -> list[Stack]:
+def _split(cell: Stack, columns: list[Column]) -> list[Stack]:
     """Cells set so close that they came as one segment, though each word is within one column."""
     line = cell.lines[0]
-    if alone or len(cell.lines) > 1 or len(line.words) < 2 or len(_touched(cell, columns)) < 2:
+    if len(cell.lines) > 1 or len(line.words) < 2 or len(_touched(cell, columns)) < 2:
         return [cell]
     homes = [_touched(Span(word.left, word.right), columns) for word in line.words]
     if any(len(home) != 1 for home in homes):

@@ -1,7 +1,7 @@
 """Leaving out running headers, footers and page numbers."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from bookwheel.ingest.readers.layout.segments import Page, Segment, rows_of
@@ -19,6 +19,9 @@ Places = dict[str, dict[int, float]]  # for each text, its height on each page t
 def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
     """It repeats at the page's edge, apart from a number that counts with the page, and stands clear."""
     edges = [(n, edge) for n, page in enumerate(pages) for edge in _edges(page)]
+    stamps = Counter(text for page in pages for text in {segment.text for segment in page.sideways})
+    for page in pages:
+        page.sideways = [s for s in page.sideways if stamps[s.text] <= max(2, len(pages) / 3)]
     seen: Places = defaultdict(dict)
     for n, edge in edges:
         for row in _in_margin(edge, pages[n]):
@@ -27,8 +30,8 @@ def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
     for n, edge in edges:
         count = 0
         for depth, row in enumerate(_in_margin(edge, pages[n]), 1):
-            is_content = len(row) > 3 or row[0].size > 1.3 * body_size  # a table's header, or a slide's title
-            if is_content or not _repeats(row, n, seen, len(pages)):
+            is_title = row[0].size > 1.3 * body_size  # of a slide, say
+            if is_title or not _repeats(row, n, seen, len(pages)):
                 break
             if depth < len(edge) and _stands_clear(row, edge[depth:]):
                 count = depth
@@ -59,9 +62,9 @@ def _in_margin(edge: list[Row], page: Page) -> list[Row]:
 def _stands_clear(row: Row, inner: list[Row]) -> bool:
     """Not the first row of a table or a paragraph."""
     gap = abs(row[0].middle - inner[0][0].middle)
-    is_like_a_header = len(row) > 1 and len(row) == len(inner[0]) and len(inner) > 1
-    if is_like_a_header and gap < 1.3 * abs(inner[0][0].middle - inner[1][0].middle):
-        return False
+    if len(row) > 1 and len(inner[0]) > 1:
+        row_gap = abs(inner[0][0].middle - inner[-1][0].middle) / max(1, len(inner) - 1)
+        return gap > max(1.5 * row_gap, 2.5 * row[0].size)
     return gap > 1.5 * row[0].size or row[0].text.isdecimal()
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+SLACK = 2.0  # points by which rules may miss each other
+_MOST_RULES = 600  # more is a chart
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
@@ -40,11 +42,44 @@ class Segment:
         return abs(self.middle - other.middle) < 0.5 * max(self.size, other.size)
 
 
+class Rule(NamedTuple):
+    """A straight line across the page or down it."""
+
+    at: float
+    start: float
+    end: float
+
+    def spans(self, place: float) -> bool:
+        return self.start - SLACK <= place <= self.end + SLACK
+
+
+class Ruling(NamedTuple):
+    across: Sequence[Rule] = ()
+    down: Sequence[Rule] = ()
+
+    @classmethod
+    def of(cls, across: list[Rule], down: list[Rule]) -> "Ruling":
+        ruling = cls(_joined(across), _joined(down))
+        return ruling if ruling.down and max(map(len, ruling)) <= _MOST_RULES else cls()
+
+
+def _joined(pieces: list[Rule]) -> list[Rule]:
+    """A rule is often drawn in a piece for each cell."""
+    rules: list[Rule] = []
+    for piece in sorted(pieces, key=lambda piece: (round(piece.at), piece.start)):
+        if rules and round(piece.at) == round(rules[-1].at) and rules[-1].spans(piece.start):
+            rules[-1] = rules[-1]._replace(end=max(rules[-1].end, piece.end))
+        else:
+            rules.append(piece)
+    return rules
+
+
 @dataclass
 class Page:
     segments: list[Segment]  # in the order in which they were drawn
     height: float
-    sideways: list[str] = field(default_factory=list)
+    sideways: list[Segment] = field(default_factory=list)
+    ruling: Ruling = field(default_factory=Ruling)
 
     @property
     def is_right_to_left(self) -> bool:
@@ -55,7 +90,7 @@ def rows_of(segments: Sequence[Segment]) -> list[list[Segment]]:
     """From top to bottom, and each from left to right."""
     rows: list[list[Segment]] = []
     for segment in sorted(segments, key=lambda segment: segment.middle):
-        if rows and segment.beside(rows[-1][0]):
+        if rows and segment.beside(rows[-1][len(rows[-1]) // 2]):
             rows[-1].append(segment)
         else:
             rows.append([segment])

@@ -1,8 +1,10 @@
 """Segments into stacks (a paragraph, or a table's cell), and stacks into bands (side by side)."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
 
-from bookwheel.ingest.readers.layout.segments import Segment, rows_of
+from bookwheel.ingest.readers.layout.segments import Segment
 
 _LEADING = 1.6  # the most, in type sizes, from one line of a paragraph to the next
 
@@ -10,6 +12,7 @@ _LEADING = 1.6  # the most, in type sizes, from one line of a paragraph to the n
 @dataclass(eq=False)
 class Stack:
     lines: list[Segment]
+    column: int | None = None  # where a table's ruling tells it
 
     def __post_init__(self) -> None:
         self.left, self.right = min(s.left for s in self.lines), max(s.right for s in self.lines)
@@ -32,17 +35,19 @@ def bands_of(segments: list[Segment]) -> list[Band]:
             bands[-1].append(stack)
         else:
             bands.append([stack])
-    return [part for band in bands for part in _in_rows(sorted(band, key=lambda stack: stack.left))]
+    return [sorted(band, key=lambda stack: stack.left) for band in bands]
 
 
 def _stacks(segments: list[Segment]) -> list[Stack]:
     stacks: list[Stack] = []
+    steps = [(b.middle - a.middle) / a.size for a, b in pairwise(segments) if _is_wide(a) and _is_wide(b)]
+    usual = median([step for step in steps if 0.5 < step < 2.6] or [0]) if len(steps) > 4 else 0
     for n, segment in enumerate(segments):
         following = segments[n + 1] if n + 1 < len(segments) and segments[n + 1].beside(segment) else None
         ends_a_row = n > 1 and segments[n - 2].beside(segments[n - 1])
         if (
             stacks
-            and _continues(stacks[-1], segment)
+            and _continues(stacks[-1], segment, usual)
             and not (following and _opens_row(stacks[-1], following, ends_a_row))
         ):
             stacks[-1].add(segment)
@@ -51,10 +56,15 @@ def _stacks(segments: list[Segment]) -> list[Stack]:
     return stacks
 
 
-def _continues(stack: Stack, line: Segment) -> bool:
+def _is_wide(line: Segment) -> bool:
+    return line.right - line.left > 20 * line.size
+
+
+def _continues(stack: Stack, line: Segment, usual_leading: float) -> bool:
     last = stack.lines[-1]
+    leading = max(_LEADING, 1.1 * usual_leading * _is_wide(last))  # for double-spaced prose
     same_type = abs(line.size - last.size) <= 0.12 * last.size and line.bold == last.bold
-    is_next_line = 0.5 * line.size < line.middle - last.middle <= _LEADING * line.size
+    is_next_line = 0.5 * line.size < line.middle - last.middle <= leading * line.size
     return same_type and is_next_line and line.left < stack.right and line.right > stack.left
 
 
@@ -71,14 +81,3 @@ def _stands_beside(stack: Stack, band: Band) -> bool:
     return all(
         min(stack.right, other.right) - max(stack.left, other.left) < 0.5 * stack.size for other in band
     )
-
-
-def _in_rows(band: Band) -> list[Band]:
-    """A table that was drawn column by column arrives as one band of tall, narrow stacks."""
-    lines = [line for stack in band for line in stack.lines]
-    are_tall = len(band) > 1 and all(len(stack.lines) > 2 for stack in band)
-    if are_tall and any(
-        all(any(map(str.isdigit, s.text)) and len(s.text) < 20 for s in stack.lines[1:]) for stack in band
-    ):
-        return [[Stack([line]) for line in row] for row in rows_of(lines)]
-    return [band]

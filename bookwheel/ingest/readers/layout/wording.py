@@ -8,7 +8,9 @@ from bookwheel.ingest.readers.layout.stacks import Stack
 
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _BROKEN = re.compile(r"([^\W\d_]+(?:-[^\W\d_]+)*)?[-\u00ad\u2010]$")
-_LIST_ITEM = re.compile(r"(?:[•●○▪■◦‣*–-]|\(?\d{1,3}[.)]|\(\w{1,4}\))\s")
+_LIST_ITEM = re.compile(
+    r"(?:[•●○▪■◦‣*–-]|\(?\d{1,3}[.)]|\([a-z]\)|\([ivx]+\))\s|[A-Z][\w ]{1,20}: "
+)  # or a field's name
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 
 

@@ -15,8 +15,9 @@ from bookwheel.ingest.readers.layout import add_pages
 from bookwheel.ingest.readers.layout.headings import Outline
 from bookwheel.ingest.readers.layout.segments import Page
 from bookwheel.ingest.readers.pdf.forms import fill_in
-from bookwheel.ingest.readers.pdf.glyphs import Glyphs
+from bookwheel.ingest.readers.pdf.glyphs import Glyphs, usual_turns
 from bookwheel.ingest.readers.pdf.lines import read_page
+from bookwheel.ingest.readers.pdf.rules import read_ruling
 from bookwheel.ingest.readers.reading import File, MissingExtraError, Reading
 
 if TYPE_CHECKING:
@@ -90,14 +91,25 @@ def _extras(file: File, pdf: Any, builder: Builder) -> "tuple[Outline, dict[int,
 
 def _read_page(source: Any, fields: "list[Field]") -> tuple[Page, bool]:
     """The page's text, and whether it needs OCR."""
-    with closing(source.get_textpage()) as textpage:
+    with closing(_upright_text(source)) as textpage:
         glyphs = Glyphs(source, textpage)
         letters = "".join(glyphs.text.split())
         if len(_UNMAPPED.findall(letters)) > len(letters) / 3:
             return Page([], glyphs.height), True
-        page = read_page(glyphs)
+        page = read_page(glyphs, read_ruling(source, glyphs))
         fill_in(page, fields, glyphs)
     return page, len(letters) <= _A_STAMP and _is_picture(source, has_text=bool(letters))
+
+
+def _upright_text(source: Any) -> Any:
+    """PDFium orders text by how the page is turned, so turn it the way that its text runs."""
+    textpage = source.get_textpage()
+    turns = usual_turns(textpage.raw)
+    if turns is None or source.get_rotation() == 90 * turns:
+        return textpage
+    textpage.close()
+    source.set_rotation(90 * turns)
+    return source.get_textpage()
 
 
 def _is_picture(source: Any, *, has_text: bool) -> bool:

@@ -19,6 +19,22 @@ _BOLD_NAME = re.compile(rb"bold|black|heavy|demi|medi\b|cmbx", re.IGNORECASE)
 _ANGLE_SAMPLES = 25
 
 
+def usual_turns(textpage: Any) -> int | None:
+    count = raw.FPDFText_CountChars(textpage)
+    samples = range(0, count, max(1, count // _ANGLE_SAMPLES))
+    turns = Counter(
+        _turns(textpage, index) for index in samples if not raw.FPDFText_IsGenerated(textpage, index)
+    )
+    return max(turns, key=turns.__getitem__, default=None)
+
+
+def _turns(textpage: Any, index: int) -> int:
+    """How many quarter turns to the left a character is drawn at."""
+    matrix = raw.FS_MATRIX()
+    raw.FPDFText_GetMatrix(textpage, index, matrix)
+    return round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4
+
+
 class Glyphs:
     """Places are given on the page turned so that most of its text is upright."""
 
@@ -31,9 +47,7 @@ class Glyphs:
         if len(self.text) != self._count:  # then offsets are not indexes, so take the characters one by one
             codes = (raw.FPDFText_GetUnicode(self._textpage, n) for n in range(self._count))
             self.text = "".join(chr(code) if 0 < code < 0x110000 else "\ufffd" for code in codes)
-        starts = [word.start() for word in _WORD.finditer(self.text)]
-        turns = Counter(self.turns(index) for index in starts[:: max(1, len(starts) // _ANGLE_SAMPLES)])
-        self.upright = max(turns, key=turns.__getitem__, default=0)
+        self.upright = usual_turns(self._textpage) or 0
         self._top = 0.0
         _, _, self._top, bottom = self.turned(*page.get_bbox())
         self.height = max(1.0, bottom - self._top)
@@ -44,7 +58,10 @@ class Glyphs:
             first = self.box(start)
             final = self.box(last) if last > start else first
             left, right = min(first[0], final[0]), max(first[1], final[1])
-            yield Word(found[0], left, right, first[2], first[3], start, last)
+            if right - left > 1.2 * (first[3] - first[2]) * len(found[0]):  # marks, spaced out over columns
+                yield from (Word(self.text[n], *self.box(n), n, n) for n in range(start, last + 1))
+            else:
+                yield Word(found[0], left, right, first[2], first[3], start, last)
 
     def box(self, index: int) -> Box:
         rect = self._rect
@@ -61,10 +78,8 @@ class Glyphs:
             return -right, -left, bottom - self._top, top - self._top
         return -top, -bottom, -right - self._top, -left - self._top
 
-    def turns(self, index: int) -> int:
-        """How many quarter turns to the left a character is drawn at."""
-        raw.FPDFText_GetMatrix(self._textpage, index, self._matrix)
-        return round(math.atan2(self._matrix.b, self._matrix.a) / (math.pi / 2)) % 4
+    def is_upright(self, index: int) -> bool:
+        return _turns(self._textpage, index) == self.upright
 
     def size(self, index: int) -> float:
         raw.FPDFText_GetMatrix(self._textpage, index, self._matrix)

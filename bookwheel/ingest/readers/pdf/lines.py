@@ -2,39 +2,53 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from itertools import pairwise
+from bisect import bisect
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
 
-from bookwheel.ingest.readers.layout.segments import RIGHT_TO_LEFT, Page, Segment, Word
+from bookwheel.ingest.readers.layout.segments import RIGHT_TO_LEFT, Page, Ruling, Segment, Word
 from bookwheel.ingest.readers.pdf.glyphs import Glyphs
 from bookwheel.ingest.readers.pdf.right_to_left import reading_order, words_as_drawn
 
 _LIGATURES = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]+")  # and Arabic's joined forms
+_LEADER = re.compile(r" ?\.(?: ?\.){4,} ?")  # the dots that lead the eye along a row
 _HYPHEN = re.compile("[\x02\ufffe]")
 _SYMBOL_BULLET = re.compile("^[\uf000-\uf0ff](?= |$)")
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 _FIGURE = re.compile(r"[(\-–—$€£]*\d[\d,./:%)-]*|[-–—]")
 _MARKER = re.compile(r"[•●○▪■◦‣*–\uf000-\uf0ff-]|\(?\d{1,2}[.)]|\(?[a-z]\)|\([ivx]+\)")
+_SECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?")
 _CURRENCIES = ("$", "€", "£", "¥")
 
 
-def read_page(glyphs: Glyphs) -> Page:
-    page = Page([], glyphs.height)
-    sideways: list[str] = []
+def read_page(glyphs: Glyphs, ruling: Ruling) -> Page:
+    page = Page([], glyphs.height, ruling=ruling)
     for line in _lines(glyphs):
-        if glyphs.turns(line[0].first) != glyphs.upright:
-            sideways += [word.text for word in line]
+        if not glyphs.is_upright(line[0].first):
+            _add_sideways(page.sideways, line)
             continue
         is_mixed = any(RIGHT_TO_LEFT.search(word.text) for word in line)
         words = words_as_drawn(glyphs, line) if is_mixed else line
-        segments = [_segment(glyphs, part) for part in _split(words, _size(glyphs, line))]
+        parts = _split(words, _size(glyphs, line), is_bold=glyphs.is_bold(line[-1].first))
+        segments = [_segment(glyphs, cell) for part in parts for cell in _between_rules(part, ruling)]
         for segment in segments if is_mixed else ():
             segment.text, segment.words = reading_order(segment.text), ()
         for segment in segments:
             segment.text = _clean(segment.text)
-        page.segments += segments
-    page.sideways = [_clean(" ".join(sideways))]
+        page.segments += [segment for segment in segments if segment.text]
     return page
+
+
+def _add_sideways(segments: list[Segment], words: list[Word]) -> None:
+    """Such as a stamp in the margin, or the heading of a narrow column."""
+    for word in words:
+        size = word.right - word.left
+        if segments and abs(segments[-1].left - word.left) < size / 2:
+            last = segments[-1]
+            last.text += f" {_clean(word.text)}"
+            last.top, last.bottom = min(last.top, word.top), max(last.bottom, word.bottom)
+        else:
+            segments.append(Segment(_clean(word.text), word.left, word.right, word.top, word.bottom, size))
 
 
 def _lines(glyphs: Glyphs) -> Iterator[list[Word]]:
@@ -56,27 +70,39 @@ def _lines(glyphs: Glyphs) -> Iterator[list[Word]]:
         yield line
 
 
-def _split(line: list[Word], size: float) -> Iterator[list[Word]]:
+def _between_rules(words: list[Word], ruling: Ruling) -> Iterable[list[Word]]:
+    middle = (words[0].top + words[0].bottom) / 2
+    walls = sorted(r.at for r in ruling.down if words[0].left < r.at < words[-1].right and r.spans(middle))
+    return (
+        [
+            list(cell)
+            for _, cell in groupby(words, key=lambda word: bisect(walls, (word.left + word.right) / 2))
+        ]
+        if walls
+        else [words]
+    )
+
+
+def _split(line: list[Word], size: float, *, is_bold: bool) -> Iterator[list[Word]]:
     """Justified text has wide gaps too, but they are all alike."""
     gaps = [after.left - before.right for before, after in pairwise(line)]
-    narrowest = max(0.2 * size, min((gap for gap in gaps if gap > 0.1 * size), default=0))
+    spaces = [gap for gap in gaps if gap > 0.1 * size]
+    narrowest = min(spaces) if len(spaces) > 1 else 0.45 * size
     part = [line[0]]
     for gap, word in zip(gaps, line[1:], strict=True):
         last = part[-1].text
         if gap > 0.45 * size and _is_cell_gap(gap / size, gap / narrowest, last, word.text):
-            is_list_marker = (
-                len(part) == 1 and part[0] is line[0] and gap < 3 * size and _MARKER.fullmatch(last)
-            )
-            is_sign = (last in _CURRENCIES and len(part) == 1 and _FIGURE.match(word.text)) or word.text in (
-                "%",
-                ")",
-            )
-            if not (is_list_marker or is_sign):
+            is_first = part == line[:1] and gap < 4 * size
+            is_marker = is_first and (_MARKER.fullmatch(last) or (is_bold and _SECTION.fullmatch(last)))
+            is_sign = (last in _CURRENCIES and len(part) == 1) or word.text in ("%", ")")
+            if not (is_marker or is_sign):
                 yield part
                 part = []
-        elif word.text in _CURRENCIES and gap > 0.45 * size and _FIGURE.fullmatch(last):
+        elif word.text in _CURRENCIES and _FIGURE.fullmatch(last) and len(part) < 3:
             yield part
             part = []
+        elif abs(gap) < 0.06 * size and word.first > part[-1].last + 1:  # PDFium's space after a superscript
+            word = part.pop()._replace(text=last + word.text, right=word.right, last=word.last)
         part.append(word)
     yield part
 
@@ -85,7 +111,7 @@ def _is_cell_gap(in_sizes: float, in_spaces: float, before: str, after: str) -> 
     if _FIGURE.fullmatch(before) and _FIGURE.fullmatch(after) and not before.endswith(","):
         return in_sizes > 0.65 or in_spaces > 1.5
     after_sentence = before.endswith((".", ":", "?", "!", "。", "，"))  # which typists and TeX space widely
-    return in_sizes > 2 or (in_sizes > 0.8 + 0.6 * after_sentence and in_spaces > 2.2)
+    return in_sizes > 2 or (in_sizes > 0.8 + 0.6 * after_sentence and in_spaces > 1.5)
 
 
 def _size(glyphs: Glyphs, words: list[Word]) -> float:
@@ -111,6 +137,7 @@ def _segment(glyphs: Glyphs, words: list[Word]) -> Segment:
 
 
 def _clean(text: str) -> str:
+    text = _LEADER.sub(" ", text).strip()
     if text.isascii():
         return text.replace("\x02", "-")
     text = _SURROGATE_PAIR.sub(lambda pair: pair[0].encode("utf-16", "surrogatepass").decode("utf-16"), text)
