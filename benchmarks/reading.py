@@ -119,8 +119,8 @@ def growth(texts: list[str], scratch: Path) -> bool:
         (short, main, worker), (long, main_10, worker_10) = (measure(file, tiny) for file in (small, large))
         ratios.append(long / short)
         print(
-            f"| {suffix} | {large.stat().st_size / 1e6:.1f} | {short:.2f} | {long:.2f} | {long / short:.1f} | "
-            f"{main:.0f} to {main_10:.0f} | {worker:.0f} to {worker_10:.0f} |"
+            f"| {suffix} | {large.stat().st_size / 1e6:.1f} | {short:.2f} | {long:.2f} | "
+            f"{long / short:.1f} | {main:.0f} to {main_10:.0f} | {worker:.0f} to {worker_10:.0f} |"
         )
     return max(ratios) <= 12
 

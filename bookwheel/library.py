@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, check_attributes, parse_filter
-from bookwheel.ingest.folders import check_patterns, locate, require_source
+from bookwheel.ingest.folders import locate, require_source
+from bookwheel.ingest.patterns import check_patterns
 from bookwheel.ingest.sync import Sync
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.watch import watch

@@ -96,6 +96,21 @@ def test_mistakes_are_explained(arguments, message):
     assert result.stdout == ""
 
 
+def test_dry_run_and_watch(tmp_path):
+    docs = write(tmp_path / "docs/a.txt", "Köln").parent
+    assert run("ingest", docs, "--dry-run").stdout.startswith("added: docs/a.txt\n1 added")
+    command = [*COMMAND, "ingest", docs, "--watch", "--json", "--exclude", "*.log"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            assert json.loads(process.stdout.readline())["added"] == 1
+            write(docs / "b.log", "Noise")
+            write(tmp_path / "c.txt", "Bonn").rename(docs / "c.txt")
+            assert json.loads(process.stdout.readline())["changes"] == [["docs/c.txt", "added"]]
+        finally:
+            process.kill()
+    assert "K?ln" in run("search", "koln", PYTHONIOENCODING="ascii").stdout
+
+
 def test_a_bad_setting_is_named():
     assert "BOOKWHEEL_THREADS" in run("stores", status=2, BOOKWHEEL_THREADS="many").stderr
 

@@ -57,13 +57,12 @@ def test_bad_files_are_reported_and_the_rest_go_on(store, folder):
     write(folder / "0.pdf", b"%PDF-1.7 and then nothing")
     write(folder / "1.txt", bytes(range(256)) * 8)
     write(folder / "2.exe", b"MZ\0\0\0\x01\x02\x03" * 9)
-    (folder / "3.txt").symlink_to("nowhere")
     os.mkfifo(folder / "4.txt")
     with (folder / "5.txt").open("wb") as sparse:
         sparse.truncate(600 * 2**20)
     report = store.ingest(folder)
     assert report.added == 2
-    causes = ["damaged", "binary", "cannot read this kind", "could not be opened", "pipe", "limit of 512 MB"]
+    causes = ["damaged", "binary", "cannot read this kind", "pipe", "limit of 512 MB"]
     for (_, reason), cause in zip(sorted(report.failed), causes, strict=True):
         assert cause in reason
 

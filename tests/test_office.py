@@ -88,6 +88,13 @@ def test_a_workbook(store, tmp_path, save_as, suffix):
     assert "| flange-70 | 2026-01-31 |  | 0.254 |" in hit.text
 
 
+def test_formulas_that_were_never_worked_out_are_reported(store, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Total", "=1+1"])
+    book.save(tmp_path / "a.xlsx")
+    assert "formulas" in store.ingest(tmp_path / "a.xlsx").failed[0][1]
+
+
 def test_an_epub_in_the_order_of_its_spine(store, tmp_path):
     chapter = '<html xmlns="http://www.w3.org/1999/xhtml"><body><h1>{0}</h1><p>About {0}.</p></body></html>'
     items = "".join(f'<item id="{n}" href="{n}.xhtml" media-type="application/xhtml+xml"/>' for n in "ab")

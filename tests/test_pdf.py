@@ -144,6 +144,22 @@ def test_running_headers_and_page_numbers_are_left_out(store, tmp_path):
     assert read(store, draw(tmp_path / "a.pdf", *pages)) == "Topic one.\n\nTopic two.\n\nTopic three."
 
 
+def test_a_number_that_counts_is_not_always_a_page_number(store, tmp_path):
+    pages = [[(60, 770, f"Invoice No. {n}"), (60, 500, "Pay soon.")] for n in (1041, 1042, 1043)]
+    assert read(store, draw(tmp_path / "a.pdf", *pages)).count("Invoice No. 104") == 3
+
+
+def test_a_new_table_does_not_inherit_the_last_ones_header(store, tmp_path):
+    def page(title, item):
+        return [
+            (60, 240, title),
+            *cells([[f"{title} item", "Where"], [item, "Deck"], ["Rope", "Hold"]], top=200),
+        ]
+
+    read(store, draw(tmp_path / "a.pdf", page("Allowed", "Dogs"), page("Forbidden", "Petrol")))
+    assert "Allowed" not in best(store, "petrol").text
+
+
 def test_27_ligatures_and_right_to_left_text(store, tmp_path):
     font = system_file("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf", "fonts-dejavu-core")
     pdfmetrics.registerFont(ttfonts.TTFont("DejaVu", font))

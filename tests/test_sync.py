@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bookwheel import Library
+from bookwheel import InputError, Library
 from helpers import WordEmbedder, best, counts, names, write, write_pdf
 
 
@@ -25,7 +25,15 @@ def listed(store):
 
 def test_gitignore_files_above_and_below(store, tmp_path):
     docs = fill(
-        tmp_path / "repo/docs", "a.md", "a.log", "keep.log", "build/b.md", "sub/c.md", "sub/d.md", "d.md"
+        tmp_path / "repo/docs",
+        "a.md",
+        "a.log",
+        "keep.log",
+        "build/b.md",
+        "build/b.log",
+        "sub/c.md",
+        "sub/d.md",
+        "d.md",
     )
     fill(docs, "~$lock.docx", "Thumbs.db")
     (tmp_path / "repo/.git").mkdir()
@@ -36,7 +44,8 @@ def test_gitignore_files_above_and_below(store, tmp_path):
     assert listed(store) == ["a.md", "d.md", "keep.log", "sub/c.md"]
     write(docs / ".gitignore", "build/\nsub/")
     assert store.ingest(docs).changes == [("docs/keep.log", "removed"), ("docs/sub/c.md", "removed")]
-    assert store.ingest(docs / "build").added == 1  # asked for by name
+    assert store.ingest(docs / "build").added == 1  # asked for by name, but the other rules hold
+    assert counts(store.ingest(docs)) == (0, 0, 3, 0, 0)
 
 
 def test_patterns_and_attributes_stay_with_the_folder(store, tmp_path):
@@ -46,6 +55,21 @@ def test_patterns_and_attributes_stay_with_the_folder(store, tmp_path):
     assert listed(store) == ["B.MD", "a.md", "e.md"]
     assert len(store.documents({"team": "ops"})) == 3
     assert store.ingest(docs, include=[], exclude=[]).added == 2
+
+
+def test_a_folders_options_hold_whichever_way_it_is_reached(store, tmp_path):
+    docs = fill(tmp_path / "docs", "a.md", "hr/b.md", "hr/c.tmp", "hr/d.txt")
+    store.ingest(docs, exclude="*.tmp", attributes={"acl": "public"})
+    store.ingest(docs / "hr", exclude="*.txt", attributes={"acl": "hr"})
+    (docs / "a.md").rename(docs / "hr/a.md")
+    store.ingest(docs)
+    assert [(d.name, d.attributes["acl"]) for d in store.documents()] == [
+        ("docs/hr/a.md", "hr"),
+        ("docs/hr/b.md", "hr"),
+    ]
+    with pytest.raises(InputError, match="No file in docs matches"):
+        store.ingest(docs, include="*.{md,txt}")
+    assert counts(store.ingest(docs)) == (0, 0, 2, 0, 0)
 
 
 def test_a_rename_keeps_the_id_and_embeds_nothing(store, embedder, tmp_path):
@@ -108,17 +132,24 @@ def test_an_unmounted_disk_keeps_its_documents_but_an_emptied_folder_does_not(st
         unmounted.setattr(
             os, "stat", lambda *a, **k: os.stat_result((*stat(*a, **k)[:2], 999, *stat(*a, **k)[3:]))
         )
-        assert "Mount it" in store.ingest(docs).failed[0][1]
+        assert "not mounted" in store.ingest(docs).failed[0][1]
     assert store.ingest(docs).removed == 1
 
 
-def test_links_that_leave_the_folder_are_named_and_not_followed(store, tmp_path):
+def test_links_are_named_and_not_followed(store, tmp_path):
     docs, private = fill(tmp_path / "docs", "a.md"), fill(tmp_path / "private", "secret.md")
     (docs / "file.md").symlink_to(private / "secret.md")
     (docs / "folder").symlink_to(private)
-    (docs / "self.md").symlink_to("self.md")
+    (docs / "loop.md").symlink_to("loop.md")
+    (docs / "secrets.txt").symlink_to(write(docs / ".env", "KEY=1"))
+    (docs / "same.md").symlink_to("a.md")
     report = store.ingest(docs)
-    assert [name for name, _ in report.warnings] == ["docs/file.md", "docs/folder"]
+    assert [name for name, _ in report.warnings] == [
+        "docs/file.md",
+        "docs/folder",
+        "docs/loop.md",
+        "docs/secrets.txt",
+    ]
     assert listed(store) == ["a.md"]
 
 

@@ -58,6 +58,21 @@ def test_headers_of_two_rows_and_tables_below_one_another(store, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "Date,Payee,Amount\n,Opening balance,-\n",
+        "Region,1Q,2Q\n",
+        "Name,Phone,,\nAnn,555,,\nBob,556,moved,call first\n",
+        "Item,Who,Cost\nGlue,Al,3\n\nVarnish,Cy,tbd\n",
+    ],
+)
+def test_the_header_is_the_first_row_and_only_that(store, tmp_path, start):
+    read(store, tmp_path / "a.csv", start + "".join(f"flange-{n},{n},4.50\n" for n in range(200)))
+    header = best(store, "flange-150").text.partition("\n")[0]
+    assert header == "| " + " | ".join(start.partition("\n")[0].split(",")) + " |"
+
+
 def test_a_first_row_of_data_is_not_repeated_as_a_header(store, tmp_path):
     read(store, tmp_path / "a.csv", "".join(f"flange-{n},{n}.5\n" for n in range(300)))
     assert "flange-0 " not in best(store, "flange-250").text

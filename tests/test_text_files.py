@@ -32,9 +32,9 @@ def test_encodings_and_line_ends(store, tmp_path, text, encoding, guessed, line_
 
 
 def test_one_damaged_byte_does_not_change_the_encoding(store, tmp_path):
-    report = store.ingest(write(tmp_path / "a.txt", b"plain line\n" * 7000 + RUSSIAN.encode() + b"\xd0"))
-    assert store.text("a.txt").endswith(RUSSIAN + "\ufffd")
-    assert "damaged" in report.warnings[0][1]
+    report = store.ingest(write(tmp_path / "a.txt", b"plain line\n" * 7000 + RUSSIAN.encode() + b"it\x92s"))
+    assert store.text("a.txt").endswith(RUSSIAN + "it’s")
+    assert "UTF-8 but for 1" in report.warnings[0][1]
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,21 @@ def test_deep_nesting_and_layout_tables(store, tmp_path):
     assert read(store, tmp_path / "a.html", "<div>" * 3000 + inner) == "News\n\nHerons.\n\nCoots.\n\na\n\nb"
 
 
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ('<header class="entry-header"><h2><a class="header" href="#x">Install</a></h2></header>', "Install"),
+        ("<header><h1>Recall</h1></header><main>Stop now.</main>", "Recall\n\nStop now."),
+        ("<nav><h1>Unclosed</h1><p>Text.", "Unclosed\n\nText."),
+        ("<p>10<sup>6</sup> for <del>100</del><ins>80</ins>", "10^6 for 80"),
+        ('<ol start="3"><li>Mix<li>Bake</ol>', "3. Mix\n\n4. Bake"),
+        ('<table><tr><th>Plan<th>SSO<tr><td>Pro<td><img alt="Yes"></table>', "| Plan | SSO |\n| Pro | Yes |"),
+    ],
+)
+def test_content_that_looks_like_something_else_is_kept(store, tmp_path, html, text):
+    assert read(store, tmp_path / "a.html", html) == text
+
+
 def test_a_page_made_by_scripts_is_not_reported_as_read(store, tmp_path):
     [(_, reason)] = store.ingest(write(tmp_path / "a.html", "<html><script>render()</script></html>")).failed
     assert "No text" in reason
@@ -68,8 +83,19 @@ def test_an_email_with_attachments(store, tmp_path):
     assert best(store, "herons").headings[-1] == "Earlier"
 
 
+def test_the_plain_body_serves_when_the_html_has_no_text(store, tmp_path):
+    mail = message(body="The code is 4471.")
+    mail.add_alternative('<img src="cid:1">', subtype="html")
+    assert read(store, tmp_path / "a.eml", bytes(mail)).endswith("The code is 4471.")
+
+
+def test_a_memo_is_not_an_email(store, tmp_path):
+    memo = "To: Staff\nFrom: Ines\nSubject: Move\nRoom: B12\n\nWe move in May."
+    assert read(store, tmp_path / "a.txt", memo) == memo
+
+
 def test_a_mailbox(store, tmp_path):
-    mails = (message("One", "Herons."), message("Two", "Coots."))
+    mails = (message("One", "Herons."), message("Two", "From 1 January 2025 on:\nNote: coots."))
     read(
         store,
         tmp_path / "a.mbox",

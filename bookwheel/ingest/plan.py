@@ -10,6 +10,7 @@ from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.ingest.folders import Listing
+from bookwheel.ingest.patterns import Folders, as_prefix
 from bookwheel.ingest.preparation import VERSION, same_options
 from bookwheel.ingest.readers import installed_extras
 from bookwheel.ingest.readers.formats import HEAD, detect
@@ -31,28 +32,29 @@ class Step:
 class Plan:
     reads: list[Step] = field(default_factory=list)
     renames: list[Step] = field(default_factory=list)
-    removals: list[SyncedDocument] = field(default_factory=list)
+    removals: dict[str, SyncedDocument] = field(default_factory=dict)  # by path
     unchanged: list[SyncedDocument] = field(default_factory=list)
     restamps: dict[str, Origin] = field(default_factory=dict)
     failures: list[tuple[str, InputError]] = field(default_factory=list)
 
 
 class Planner:
-    """A file's options are those `given` now, else its document's own, else the folder's `usual` ones."""
+    """A file's options are those `given` now, else its document's own, else those of the folders above it."""
 
-    def __init__(
-        self, known: dict[str, SyncedDocument], given: dict[str, Any], usual: dict[str, Any]
-    ) -> None:
-        self._known, self._given, self._usual = known, given, usual
+    def __init__(self, known: dict[str, SyncedDocument], given: dict[str, Any], folders: Folders) -> None:
+        self._known, self._given, self._folders = known, _for_files(given), folders
         self._plan, self._extras = Plan(), installed_extras()
 
     def plan(self, listing: Listing) -> Plan:
         plan, files = self._plan, dict(listing.files)
-        plan.failures += [(name, unreadable(error)) for name, error in listing.unreadable]
+        plan.failures += [(name, unreadable(error)) for name, error in listing.unreadable.values()]
         for path in sorted(self._known.keys() - files.keys()):
-            if _is_gone(path) or not listing.excluded.isdisjoint([path, *map(str, Path(path).parents)]):
-                plan.removals.append(self._known[path])
-            elif not listing.unreadable:  # a hidden file that was once given by name
+            line = [path, *map(str, Path(path).parents)]
+            if not listing.unreadable.keys().isdisjoint(line):
+                continue
+            if _is_gone(path) or self._is_excluded(line, listing):
+                plan.removals[path] = self._known[path]
+            else:  # it is hidden or excluded, but was once asked for by name
                 files[path] = self._known[path].name
         for path, name in files.items():
             old = self._known.get(path)
@@ -65,9 +67,21 @@ class Planner:
         self._find_renames()
         return plan
 
+    def _is_excluded(self, line: list[str], listing: Listing) -> bool:
+        """`line` is a known file and the folders above it."""
+        depth = next((n for n, path in enumerate(line) if path in listing.excluded), None)
+        was_asked_for = "/" not in self._known[line[0]].name or any(
+            path in self._folders for path in line[: (depth or 0) + 1]
+        )
+        return depth is not None and not was_asked_for
+
+    def _usual(self, path: str) -> dict[str, Any]:
+        above = sorted(folder for folder in self._folders if path.startswith(as_prefix(folder)))
+        return {name: value for folder in above for name, value in _for_files(self._folders[folder]).items()}
+
     def _compare(self, path: str, name: str, old: SyncedDocument | None) -> None:
         status = os.stat(path)  # noqa: PTH116
-        stamp, options = _stamp(status), (old.origin.options if old else self._usual) | self._given
+        stamp, options = _stamp(status), (old.origin.options if old else self._usual(path)) | self._given
         is_current = old is not None and self._is_current(old.origin, options)
         if old and is_current and stamp and stamp == old.origin.stamp:
             self._plan.unchanged.append(old)
@@ -91,26 +105,31 @@ class Planner:
         )
 
     def _find_renames(self) -> None:
-        """A new file with the bytes and the format of one that has gone is the same document."""
+        """A new file is the document of one that has gone, if it has the same bytes, format and options."""
+
+        def identity(path: str, digest: str) -> tuple[str, str, str]:
+            return digest, Path(path).suffix.lower(), repr(self._usual(path))
+
         plan = self._plan
-        gone: dict[tuple[str, str], list[SyncedDocument]] = {}
-        for old in plan.removals:
+        gone: dict[tuple[str, str, str], list[str]] = {}
+        for path, old in plan.removals.items():
             if self._is_current(old.origin, old.origin.options | self._given):
-                gone.setdefault((old.origin.digest, Path(old.name).suffix.lower()), []).append(old)
-        for step in plan.reads if gone else ():
-            if not step.old and (twins := gone.get((_digest(step.path), Path(step.name).suffix.lower()))):
-                plan.renames.append(replace(step, old=twins.pop(0)))
-        moved_to, moved = (
-            {step.path for step in plan.renames},
-            {step.old.id for step in plan.renames if step.old},
-        )
-        plan.reads = [step for step in plan.reads if step.path not in moved_to]
-        plan.removals = [old for old in plan.removals if old.id not in moved]
+                gone.setdefault(identity(path, old.origin.digest), []).append(path)
+        steps, plan.reads = plan.reads, []
+        for step in steps:
+            if gone and not step.old and (twins := gone.get(identity(step.path, _digest(step.path)))):
+                plan.renames.append(replace(step, old=plan.removals.pop(twins.pop(0))))
+            else:
+                plan.reads.append(step)
+
+
+def _for_files(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in ("attributes", "language") if name in options}
 
 
 def unreadable(error: OSError) -> InputError:
     return InputError(
-        f"It could not be opened ({error.strerror}). Check its permissions, or what it links to."
+        f"It could not be opened ({error.strerror}). Check its permissions, and that its disk is there."
     )
 
 

@@ -20,8 +20,6 @@ from bookwheel.ingest.writer import Writer, note
 from bookwheel.records import Report, StoreRecord
 from bookwheel.storage.interface import Origin, Storage
 
-_FILE_OPTIONS = ("attributes", "language")
-
 
 @dataclass
 class Sync:
@@ -41,7 +39,7 @@ class Sync:
         note(report, "added", [step.name for step in plan.reads if not step.old])
         note(report, "updated", [step.name for step in plan.reads if step.old])
         note(report, "renamed", [step.name for step in plan.renames])
-        note(report, "removed", [old.name for old in plan.removals])
+        note(report, "removed", [old.name for old in plan.removals.values()])
         return report
 
     def run(self, writer: Writer) -> Report:
@@ -60,8 +58,8 @@ class Sync:
             self.storage.rename(store, {s.old.id: (s.name, s.path) for s in plan.renames if s.old})
             note(writer.report, "renamed", [step.name for step in plan.renames])
         if plan.removals:
-            self.storage.remove(store, [old.id for old in plan.removals])
-            note(writer.report, "removed", [old.name for old in plan.removals])
+            self.storage.remove(store, [old.id for old in plan.removals.values()])
+            note(writer.report, "removed", [old.name for old in plan.removals.values()])
         with closing(self._read_ahead(plan.reads)) as readings:
             for step, future in readings:
                 self._submit(step, future, writer)
@@ -69,26 +67,20 @@ class Sync:
 
     def _plan(self, store: StoreRecord | None) -> tuple[Plan, Report, dict[str, Any] | None]:
         """Also the start of the report, and the folder's options if they need saving."""
-        remembered = self.storage.folder_options(store.id, str(self.root)) if store else {}
-        options = remembered | self.given
+        root, folders = str(self.root), self.storage.folders(store.id) if store else {}
+        remembered = folders.get(root, {})
+        folders[root] = options = remembered | self.given
         # Documents first: one that another process adds meanwhile must not look as if its file had gone.
-        known = self.storage.synced_documents(store.id, str(self.root)) if store else {}
-        listing = list_files(
-            self.root, self.storage.folder, options.get("include", ()), options.get("exclude", ())
-        )
-        outward = "It links to outside the folder, and was left out. To ingest it, give its own path."
-        report = Report(warnings=[(name, outward) for name in listing.outward_links])
-        if not self.root.is_dir():
-            return Planner(known, _for_files(self.given), {}).plan(listing), report, None
-        device = os.stat(self.root).st_dev  # noqa: PTH116
-        if known and listing.is_empty and device != remembered.get("device", device):
-            problem = (
-                "It is empty, and on another disk than before. Mount it, or remove its documents by name."
-            )
-            return Plan(failures=[(self.root.name, InputError(problem))]), report, None
-        options["device"] = device
-        plan = Planner(known, _for_files(self.given), _for_files(options)).plan(listing)
-        return plan, report, options if self.given or options != remembered else None
+        known = self.storage.synced_documents(store.id, root) if store else {}
+        listing = list_files(self.root, self.storage.folder, folders)
+        if self.given.get("include") and listing.excluded and not listing.files:
+            raise InputError(f"No file in {self.root.name} matches what to include. Give patterns like *.md.")
+        advice = "It is a link, and was not followed. To ingest it, give its own path."
+        unseen = [name for name, target in listing.links.items() if target not in listing.files]
+        options["mounts"] = listing.mounts
+        is_news = self.root.is_dir() and (self.given or options != remembered)
+        plan = Planner(known, self.given, folders).plan(listing)
+        return plan, Report(warnings=[(name, advice) for name in unseen]), options if is_news else None
 
     def _read_ahead(
         self, steps: list[Step]
@@ -128,7 +120,3 @@ class Sync:
             writer.fail(step.name, error)
             if step.origin.stamp:
                 self._bad_files[step.path, step.origin.stamp] = str(error)
-
-
-def _for_files(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in _FILE_OPTIONS if name in options}

@@ -120,7 +120,8 @@ class Storage(Protocol):
     def synced_documents(self, store: str, root: str) -> dict[str, SyncedDocument]:
         """By path, those that came from this file or from below this folder."""
 
-    def folder_options(self, store: str, folder: str) -> dict[str, Any]: ...
+    def folders(self, store: str) -> dict[str, dict[str, Any]]:
+        """The options of each folder that has been synced, by its path."""
 
     def set_folder_options(self, store: str, folder: str, options: Mapping[str, Any]) -> None: ...
 

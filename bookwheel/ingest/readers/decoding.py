@@ -17,6 +17,7 @@ _MARKS = {  # UTF-32 first, because its mark starts like that of UTF-16
 }
 _CONTROLS = re.compile(r"[\x00-\x07\x0e-\x19\x1c-\x1f]")
 _WORD_WITH_HIGH_BYTES = re.compile(rb"(?<![A-Za-z\x80-\xff])[A-Za-z]*+[\x80-\xff][A-Za-z\x80-\xff]*+")
+_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
 _WESTERN_SIGNS = "€£¥©®™°§±×·½¼¾²³µ«»¡¿ºª„“”‘’–—•…´\u00a0\u00ad"
 _CODE_PAGES = {"pl": "cp1250", "cs": "cp1250", "hu": "cp1250", "ro": "cp1250", "tr": "cp1254"}
 _OTHER_ENCODINGS = """cp1251 cp932 gb18030 cp949 big5 euc_jp cp1253 cp1255 cp1256 cp874 koi8_r cp866 cp1250
@@ -50,8 +51,14 @@ def _decode(data: bytes, declared: str | None) -> tuple[str, list[str]]:
             return data.decode(encoding), []
     patched = data.decode(unicode or "utf-8", errors="replace")
     broken = patched.count("\ufffd")
-    if unicode or len(patched) - len(patched.encode("ascii", "ignore")) > 3 * broken:
+    if unicode:
         return patched, [f"{broken} damaged characters were replaced with \ufffd."]
+    if len(patched) - len(patched.encode("ascii", "ignore")) >= 2 * broken:  # mostly UTF-8, with pasted bytes
+        mixed = data.decode("utf-8", errors="surrogateescape")
+        mended = _STRAY_BYTES.sub(
+            lambda run: run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), mixed
+        )
+        return mended, [f"It is UTF-8 but for {broken} characters, which were read as cp1252."]
     encoding = _guess(data)
     warning = f"It is not UTF-8, and was read as {encoding}. If letters look wrong, save it as UTF-8."
     return data.decode(encoding, errors="replace"), [warning]

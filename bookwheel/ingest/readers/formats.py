@@ -84,7 +84,11 @@ def _text_kind(text: str, claimed: str | None) -> str:
     if claimed in ("html", "delimited", "json"):
         return claimed
     fields = {field.lower() for field in _EMAIL_FIELD.findall(text.partition("\n\n")[0])}
-    if len(fields) >= 3 and re.match(r"[\w-]+: |From ", text):
+    if (
+        len(fields) >= 3
+        and fields & {"received", "message-id", "mime-version"}
+        and re.match(r"[\w-]+: |From ", text)
+    ):
         return "email"
     if _JSON.match(text):
         return "json"

@@ -1,8 +1,11 @@
 """Email, with its attachments. An mbox file is several in a row."""
 
 import email
+import email.errors
+import email.header
 import email.policy
 import re
+from contextlib import suppress
 from dataclasses import replace
 from email.message import EmailMessage
 from typing import Any
@@ -17,12 +20,17 @@ from bookwheel.records import Value
 from bookwheel.text.normalise import storable
 
 MAX_DEPTH = 10
-_MBOX_SEPARATOR = re.compile(rb"^From \S+ .*\d{4}.*\n", re.MULTILINE)
+_MBOX_SEPARATOR = re.compile(rb"^From \S+ +\w{3} \w{3} +\d.*\d{4}.*\n(?=[\w-]+:)", re.MULTILINE)
+_TRAILING_BLANKS = re.compile(
+    rb"^(Content-.*\S|)[ \t]++(?=\r?$)", re.MULTILINE
+)  # they hide a part's encoding
 _FIELDS = ("From", "To", "Cc", "Date")
 _NOT_CONTENT = ("application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature")
 
 
 def read(file: File) -> Reading:
+    if not file.data.strip():
+        raise InputError("It is empty. Export it again.")
     if file.depth > MAX_DEPTH:
         raise InputError(f"It is inside more than {MAX_DEPTH} emails. Save it as a file of its own.")
     data = file.data
@@ -33,7 +41,7 @@ def read(file: File) -> Reading:
     sources = _MBOX_SEPARATOR.split(data)[1:] if _MBOX_SEPARATOR.match(data) else [data.lstrip()]
     builder = Builder()
     for source in sources:
-        message = email.message_from_bytes(source, policy=email.policy.default)
+        message = email.message_from_bytes(_TRAILING_BLANKS.sub(rb"\1", source), policy=email.policy.default)
         builder.heading(_field(message, "Subject") or "(no subject)", 1)
         builder.paragraph(
             "\n".join(f"{name}: {_field(message, name)}" for name in _FIELDS if name in message)
@@ -47,10 +55,12 @@ def read(file: File) -> Reading:
 
 
 def _field(message: EmailMessage, name: str) -> str:
-    try:
-        return str(message.get(name, ""))
-    except (ValueError, LookupError, AttributeError):  # the parser gives up on some malformed addresses
-        return next(str(value) for key, value in message.raw_items() if key.lower() == name.lower())
+    """As written, because parsing it as addresses drops what is not well formed."""
+    raw = next((str(value) for key, value in message.raw_items() if key.lower() == name.lower()), "")
+    text = decode(raw.encode("utf-8", "surrogateescape"))[0]
+    with suppress(LookupError, UnicodeError, email.errors.HeaderParseError):
+        text = str(email.header.make_header(email.header.decode_header(text)))
+    return " ".join(text.split())
 
 
 def _attributes(message: EmailMessage) -> dict[str, Value]:
@@ -65,10 +75,11 @@ def _add_part(part: Any, file: File, builder: Builder) -> None:
         builder.unread.append("Its body is encrypted. Save a decrypted copy from your mail program.")
     elif part.get_content_maintype() == "multipart" and part.is_multipart():
         inner = list(part.iter_parts())
-        if kind == "multipart/alternative" and inner:  # the last is the richest, and keeps tables
-            inner = [other for other in inner if other.get_content_type() != "text/calendar"][-1:]
-        for each in inner:
-            _add_part(each, file, builder)
+        if kind == "multipart/alternative":
+            _add_alternative(inner, file, builder)
+        else:
+            for each in inner:
+                _add_part(each, file, builder)
     elif kind in ("text/plain", "text/html") and not part.get_filename():
         text, warnings = decode(part.get_payload(decode=True), part.get_content_charset())
         builder.warnings += warnings
@@ -78,6 +89,15 @@ def _add_part(part: Any, file: File, builder: Builder) -> None:
             builder.include(Reading(text, paragraphs(text)))
     elif not _is_decoration(part):
         _add_attachment(part, file, builder)
+
+
+def _add_alternative(parts: list[Any], file: File, builder: Builder) -> None:
+    """The last one with any text. It is the richest, and keeps tables."""
+    for part in sorted(parts[::-1], key=lambda part: part.get_content_type() == "text/calendar"):
+        _add_part(part, file, trial := Builder())
+        builder.include(reading := trial.finish())
+        if reading.blocks:
+            return
 
 
 def _is_decoration(part: Any) -> bool:

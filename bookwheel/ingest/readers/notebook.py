@@ -6,6 +6,7 @@ from typing import Any
 from bookwheel.ingest.readers.builder import Builder
 from bookwheel.ingest.readers.markdown import markdown_blocks
 from bookwheel.ingest.readers.reading import Reading
+from bookwheel.ingest.readers.webpage import add_html
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _EMBEDDED_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
@@ -29,10 +30,12 @@ def read_notebook(notebook: dict[str, Any], builder: Builder) -> Reading:
 
 def _add_output(output: dict[str, Any], builder: Builder) -> None:
     data = output.get("data", {})
-    if "text/html" in data:  # a data frame is a table here, and only aligned text in the plain form
-        from bookwheel.ingest.readers.webpage import add_html
-
-        add_html(_text(data["text/html"]), builder)
+    html = Builder()
+    add_html(_text(data.get("text/html")), html)
+    if (
+        shown := html.finish()
+    ).blocks:  # a data frame is a table here, and only aligned text in the plain form
+        builder.include(shown)
     elif output.get("output_type") == "error":
         builder.code(f"{output.get('ename')}: {_text(output.get('evalue'))}")
     else:

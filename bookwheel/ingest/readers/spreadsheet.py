@@ -1,6 +1,9 @@
 """Excel and OpenDocument spreadsheets, through calamine: stored values, so that no digit is rounded away."""
 
 import io
+import re
+import zipfile
+from contextlib import suppress
 from datetime import datetime, time
 
 import python_calamine
@@ -8,6 +11,8 @@ import python_calamine
 from bookwheel.errors import InputError
 from bookwheel.ingest.readers.builder import Builder
 from bookwheel.ingest.readers.reading import File, Reading
+
+_UNSOLVED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_spreadsheet(file: File) -> Reading:
@@ -25,7 +30,19 @@ def read_spreadsheet(file: File) -> Reading:
         raise InputError(
             f"It is damaged ({error}). Open it in its own program, and save it again."
         ) from error
+    if _has_unsolved_formulas(file.data):
+        builder.unread.append(
+            "Some formulas have no saved result. Open it in a spreadsheet program, and save it."
+        )
     return builder.finish()
+
+
+def _has_unsolved_formulas(data: bytes) -> bool:
+    """As in a workbook that a script wrote. The start of each sheet is enough to tell."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as package:
+        sheets = (name for name in package.namelist() if name.startswith("xl/worksheets/sheet"))
+        return any(_UNSOLVED.search(package.open(name).read(1 << 20)) for name in sheets)
+    return False
 
 
 def _grid(sheet: python_calamine.CalamineSheet) -> list[list[str]]:

@@ -12,6 +12,7 @@ CAPTION = re.compile(
 )
 _FIGURE = re.compile(r"[^\w]*\d[\d\W]*(?:T[\d\W]+Z?|[a-zA-Z]{1,3})?")  # a number, amount, date or time
 _YEARS = re.compile(r"(?:19|20)\d\d(?:\s?[-–/]\s?(?:\d\d){1,2})?\W{0,3}")
+_UNIT = re.compile(r"\(.{1,20}\)|\[.{1,20}\]|[$€£%]")
 _SAMPLE = 50  # rows that are looked at to tell what the body is like
 _MOST_TITLE_ROWS = 8
 _MOST_HEADER_ROWS = 3
@@ -46,7 +47,7 @@ def tables_in(grid: Iterable[Sequence[str]]) -> Iterator[Table]:
     for n, row in enumerate(rows):
         if not any(row):
             continue
-        if has_figures and not any(rows[n - 1]) and _opens_table(rows[n : n + _MOST_TITLE_ROWS]):
+        if has_figures and not any(rows[n - 1]) and _opens_table(rows[n : n + _MOST_TITLE_ROWS], part[-1]):
             yield shape(_without_empty_columns(part))
             part, has_figures = [], False
         part.append(row)
@@ -76,9 +77,12 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _opens_table(rows: list[Row]) -> bool:
+def _opens_table(rows: list[Row], last: Row) -> bool:
+    """A header follows, and not just a row like the `last` one with a word for a figure."""
     full = [row for row in rows if _filled(row) > 1]
-    return len(full) > 1 and not figures(full[0])
+    if len(full) < 2 or figures(full[0]):
+        return False
+    return full[0] is not rows[0] or _filled(full[0]) != _filled(last) or len(figures(last)) > 1
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:
@@ -87,38 +91,51 @@ def _without_empty_columns(rows: list[Row]) -> list[Row]:
 
 
 def _count_titles(rows: list[Row]) -> int:
-    """Rows at the top that start in the first column and are far emptier than those below."""
+    """Rows at the top that are far emptier than those below."""
     widest = max(map(_filled, rows[:_SAMPLE]))
-    for n, row in enumerate(rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]):
-        is_sparse = _filled(row) == 1 < widest or (_filled(row) == 2 and widest >= 4)
-        if (
-            not (is_sparse and (row[0] or _filled(row) == 1 < widest - 1))
-            or len("".join(row)) > _LONGEST_TITLE
-        ):
-            return n
-        if row[0] and _filled(row) == 2 and _is_group_row(row, rows[n + 1]):
-            return n
-    return 0 if len(rows) > _MOST_TITLE_ROWS else len(rows) - 1
+    top = rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]
+    count = next((n for n, row in enumerate(top) if not _is_title(row, rows[n + 1], widest)), len(top))
+    if figures(rows[count]):  # no header follows, so a row of two cells above may be it
+        return next((n for n in range(count) if _filled(rows[n]) > 1), count)
+    return count
 
 
-def _is_group_row(row: Row, below: Row) -> bool:
-    """Such as "Region | Sales | |" over " | Q1 | Q2 | Q3"."""
-    return not below[0] and not row[-1]
+def _is_title(row: Row, below: Row, widest: int) -> bool:
+    if len("".join(row)) > _LONGEST_TITLE:
+        return False
+    if _filled(row) == 1:
+        return widest > (1 if row[0] else 2)
+    is_group = not below[0] and not row[-1]  # "Region | Sales | |" over " | Q1 | Q2 | Q3"
+    return _filled(row) == 2 and widest >= 4 and bool(row[0]) and not is_group
 
 
 def _count_header_rows(rows: list[Row]) -> int:
     if len(rows) < 2 or len(rows[0]) < 2:
         return int(len(rows) > 1)
     usual = median_high([len(figures(row)) for row in rows[1:_SAMPLE]])
-    if usual and len(figures(rows[0])) >= usual and not _counts_up(rows[0]) and rows[0][0]:
-        return 0  # it is a row like the others
+    is_like_the_rest = len(figures(rows[0])) >= usual and _with_units(rows[0]) <= _with_units(rows[1])
+    if usual and is_like_the_rest and rows[0][0] and not _counts_up(rows[0]):
+        return 0
     height = 1
-    while usual and height < min(_MOST_HEADER_ROWS, len(rows) - 1):
-        row, above = rows[height], rows[height - 1]
-        if figures(row) or _filled(row) < 2 or (row[0] and all(above[1:]) and above[0]):
-            break
+    while (
+        usual
+        and height < min(_MOST_HEADER_ROWS, len(rows) - 1)
+        and _adds_to_header(*rows[height - 1 : height + 1])
+    ):
         height += 1
     return height
+
+
+def _adds_to_header(above: Row, row: Row) -> bool:
+    """It names the columns under a group's name, or gives their years or units."""
+    fills_gaps = any(cell and not over for cell, over in zip(row[1:], above[1:], strict=True))
+    qualifies = all(_YEARS.fullmatch(cell) or _UNIT.fullmatch(cell) for cell in row[1:] if cell)
+    return not figures(row) and any(row[1:]) and (fills_gaps or (qualifies and not row[0]))
+
+
+def _with_units(row: Row) -> int:
+    """Such as "1Q" and "10 kg", which may head columns of plain figures."""
+    return sum(row[n][-1].isalpha() for n in figures(row))
 
 
 def _counts_up(row: Row) -> bool:

@@ -7,25 +7,13 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from bookwheel.ingest.readers.builder import Builder
 from bookwheel.ingest.readers.decoding import decode
+from bookwheel.ingest.readers.navigation import HEADINGS, main_content
 from bookwheel.ingest.readers.reading import File, Reading
 
 _CHARSET = re.compile(rb"""<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,50}?encoding)\s*=\s*["']?([\w-]+)""", re.I)
-_NEVER_TEXT = "script, style, template, svg, iframe, select, datalist, noscript, rt, rp"
-_NAVIGATION = (
-    "nav, dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=menu], "
-    "[role=menubar], [role=dialog], body > footer, .headerlink"
-)
-# These names are only hints: a page may also put them on a wrapper around everything.
-_MENU_NAME = re.compile(
-    r"(?:^|[\s_-])(?:nav|navbar|navbox|navigation|menu|breadcrumbs?|sidebar|footer|header|toc|dropdown|toolbar"
-    r"|pagination|share|editsection|skip|catlinks)(?:$|[\s_-])",
-    re.IGNORECASE,
-)
-_COOKIE_BANNER = re.compile(r"cookie[_-]?(?:banner|consent|notice|bar)", re.IGNORECASE)
-_HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCK_TAGS = """address article aside blockquote body caption center dd details div dl dt fieldset figcaption
     figure footer form header hr legend li main ol p pre section summary table td th tr ul"""
-_BLOCKS = {*_HEADINGS, *_BLOCK_TAGS.split()}
+_BLOCKS = {*HEADINGS, *_BLOCK_TAGS.split()}
 _LARGEST_SPAN = 1000
 
 
@@ -42,27 +30,8 @@ def add_html(html: str, builder: Builder) -> str:
     page = LexborHTMLParser(html)
     title = page.css_first("head > title")
     if body := page.body:
-        for node in reversed(body.css(f"{_NEVER_TEXT}, {_NAVIGATION}")):  # children before their parents
-            node.decompose()
-        mains = body.css("main, [role=main]")
-        content = mains[0] if len(mains) == 1 and mains[0].text(strip=True) else body
-        _remove_menus(content)
-        _Walker(builder).walk(content)
+        _Walker(builder).walk(main_content(body))
     return title.text() if title else ""
-
-
-def _remove_menus(content: LexborNode) -> None:
-    """What is named like a menu, and is mostly links."""
-    for node in reversed(content.css("[class], [id], header, footer, aside")):
-        name = f"{node.tag} {node.attributes.get('class') or ''} {node.id or ''}".replace("aside", "sidebar")
-        if node.mem_id == content.mem_id or node.tag in ("tr", "td", "th", *_HEADINGS):
-            continue
-        if _MENU_NAME.search(name) and not node.css_first("h1"):
-            linked = sum(len(link.text(strip=True)) for link in node.css("a"))
-            if linked * 2 > len(node.text(strip=True)):
-                node.decompose()
-        elif _COOKIE_BANNER.search(name) and len(node.text(strip=True)) < 1000:
-            node.decompose()
 
 
 @dataclass
@@ -70,6 +39,7 @@ class _Walker:
     builder: Builder
     words: list[str] = field(default_factory=list)
     marker: str = ""  # of the list item that is about to start
+    numbers: dict[int, int] = field(default_factory=dict)  # the last item's, in each numbered list
 
     def walk(self, root: LexborNode) -> None:
         """With a stack of its own, because pages with unclosed tags nest thousands deep."""
@@ -86,16 +56,24 @@ class _Walker:
             self.words.append((node.text_content or "").replace("\n", " "))
         elif node.tag == "br":
             self.words.append("\n")
-        elif node.tag in _HEADINGS:
-            self.builder.heading(_flat_text(node), _HEADINGS[node.tag])
+        elif node.tag in HEADINGS:
+            self.builder.heading(_flat_text(node), HEADINGS[node.tag])
         elif node.tag == "pre":
             self.builder.code(_flat_text(node))
         elif node.tag == "table" and (grid := _grid(node)):
             self.builder.grid(grid)
         else:
-            self.marker = "- " if node.tag == "li" else self.marker
+            self.marker = self._marker(node) if node.tag == "li" else self.marker
+            self.words.append(_raised(node))
             return False
         return True
+
+    def _marker(self, item: LexborNode) -> str:
+        listing = item.parent
+        if not listing or listing.tag != "ol":
+            return "- "
+        self.numbers[listing.mem_id] = self.numbers.get(listing.mem_id, _span(listing, "start") - 1) + 1
+        return f"{self.numbers[listing.mem_id]}. "
 
     def _end_paragraph(self) -> None:
         lines = (" ".join(line.split()) for line in "".join(self.words).split("\n"))
@@ -112,7 +90,16 @@ def _flat_text(node: LexborNode) -> str:
             parts.append(inner.text_content or "")
         elif inner.tag == "br" or inner.tag in _BLOCKS:
             parts.append("\n")
+        elif inner.tag == "img":  # in a cell, a tick is often a picture
+            parts.append(f" {inner.attributes.get('alt') or ''} ")
+        else:
+            parts.append(_raised(inner))
     return "".join(parts)
+
+
+def _raised(node: LexborNode) -> str:
+    """A caret before a raised number, or ten to the sixth would read as 106."""
+    return "^" if node.tag == "sup" and re.match(r"[-−]?\d", node.text()) else ""
 
 
 def _grid(table: LexborNode) -> list[list[str]] | None:

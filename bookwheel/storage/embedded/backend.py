@@ -72,9 +72,9 @@ class EmbeddedStorage:
         with self._database.reading() as db:
             return folders.synced_documents(db, catalogue.store_key(db, store), root)
 
-    def folder_options(self, store: str, folder: str) -> dict[str, Any]:
+    def folders(self, store: str) -> dict[str, dict[str, Any]]:
         with self._database.reading() as db:
-            return folders.options(db, catalogue.store_key(db, store), folder)
+            return folders.options(db, catalogue.store_key(db, store))
 
     def set_folder_options(self, store: str, folder: str, options: Mapping[str, Any]) -> None:
         with self._database.writing() as db:

@@ -24,11 +24,9 @@ def synced_documents(db: sqlite3.Connection, store: int, root: str) -> dict[str,
     }
 
 
-def options(db: sqlite3.Connection, store: int, folder: str) -> dict[str, Any]:
-    found = db.execute(
-        "SELECT options FROM folders WHERE store = ? AND path = ?", (store, os.fsencode(folder))
-    )
-    return dict(json.loads((found.fetchone() or ["{}"])[0]))
+def options(db: sqlite3.Connection, store: int) -> dict[str, dict[str, Any]]:
+    rows = db.execute("SELECT path, options FROM folders WHERE store = ?", (store,))
+    return {os.fsdecode(path): json.loads(saved) for path, saved in rows}
 
 
 def set_options(db: sqlite3.Connection, store: int, folder: str, options: Mapping[str, Any]) -> None:

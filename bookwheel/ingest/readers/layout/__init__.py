@@ -60,6 +60,10 @@ def _items(page: Page, *, after_table: bool) -> list[Item]:
     return top_down(items)
 
 
+def _is_at_foot(grid: Grid, items: list[Item], page: Page) -> bool:
+    return grid in items[-_NEAR_THE_END:] and grid.bottom > 0.6 * page.height
+
+
 def _loose(band: Band) -> list[Stack]:
     """A band outside any table. Single lines side by side, such as a number and its heading, are one line."""
     if len(band) == 1 or any(len(stack.lines) > 1 for stack in band):
@@ -80,7 +84,7 @@ class _PageWriter:
         for n, item in enumerate(items):
             if isinstance(item, Grid):
                 found = self._add_table(item, earlier if n <= 1 else None, page)
-                self._open, earlier = found if n >= len(items) - _NEAR_THE_END else None, None
+                self._open, earlier = found if _is_at_foot(item, items, page) else None, None
             elif item in self._levels:
                 self._release()
                 self._builder.heading(self._wording.text(item), self._levels[item])
@@ -104,8 +108,9 @@ class _PageWriter:
         self._held = ""
 
     def _add_table(self, grid: Grid, earlier: _OpenTable | None, page: Page) -> _OpenTable:
-        is_renamed = is_caption(self._held) and "cont" not in self._held.lower()
-        goes_on = earlier if earlier and not is_renamed and grid.fits(earlier.columns) else None
+        is_introduced = bool(self._held) and (is_caption(self._held) or is_lead_in(self._held))
+        is_new = is_introduced and "cont" not in self._held.lower()
+        goes_on = earlier if earlier and not is_new and grid.fits(earlier.columns) else None
         columns = goes_on.columns if goes_on else grid.columns()
         rows = [row[:: -1 if page.is_right_to_left else 1] for row in grid.rows(columns, self._wording.text)]
         table = shape(rows)
@@ -113,7 +118,7 @@ class _PageWriter:
             table.caption = table.caption or goes_on.table.caption
         elif goes_on and not _has_own_header(table, grid):
             table = Table(goes_on.table.caption, goes_on.table.header, rows)
-        elif self._held and (is_caption(self._held) or is_lead_in(self._held)):
+        elif is_introduced:
             table.caption, self._held = [self._held, *table.caption], ""
         self._release()
         self._builder.table(table.without_empty_columns())

@@ -9,6 +9,10 @@ from bookwheel.ingest.readers.layout.segments import Page, Segment, rows_of
 _MARGIN = 0.15  # of the page's height
 _MOST_ROWS = 3
 _NUMBER = re.compile(r"\d{1,6}")
+_BEFORE_PAGE_NUMBER = re.compile(
+    r"(?:^|[|•·–—-]|\b(?:p|pg|s|page|seite|p[aá]gina|стр)\.?|第)\s*$", re.IGNORECASE
+)
+_AFTER_PAGE_NUMBER = re.compile(r"\s*(?:/|of|von|de|sur|di)\s*\d")
 _ROMAN = re.compile(r"[ivx]{1,5}")
 _NEARBY = 4  # pages; left and right pages often have different headers
 
@@ -69,8 +73,13 @@ def _stands_clear(row: Row, inner: list[Row]) -> bool:
 
 
 def _keys(row: Row, page_index: int) -> Iterator[str]:
-    """Its text, and its text with each number in turn counted from the page."""
-    text = " ".join(segment.text for segment in row)
+    """Its text, and its text with each number that could be the page's counted from the page."""
+    text = " | ".join(segment.text for segment in row)
     yield text
     for number in list(_NUMBER.finditer(text))[-16:]:
-        yield f"{text[: number.start()]}\0{int(number[0]) - page_index}\0{text[number.end() :]}"
+        before, after, offset = text[: number.start()], text[number.end() :], int(number[0]) - page_index
+        is_in_long_line = offset <= 1 and len(text.split()) > 3  # but not "Room 2" or "Invoice No. 1042"
+        if is_in_long_line or _BEFORE_PAGE_NUMBER.search(before[-20:]) or _AFTER_PAGE_NUMBER.match(after):
+            yield f"{before}\0{offset}\0{after}"
+        if not (before and after) and len(text.split()) > 5:  # also in an extract, whose pages skip
+            yield (before + after).strip(" |")

@@ -7,7 +7,10 @@ from bookwheel.ingest.readers.layout.segments import RIGHT_TO_LEFT
 from bookwheel.ingest.readers.layout.stacks import Stack
 
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
-_BROKEN = re.compile(r"([^\W\d_]+(?:-[^\W\d_]+)*)?[-\u00ad\u2010]$")
+_BROKEN = re.compile(r"([^\W\d_]+(?:-[^\W\d_]+)*)[-\u2010]$")
+_HYPHENS = ("-", "\u00ad", "\u2010")
+_SUSPENDED = re.compile(r"(?:and|or) \w+-|(?:und|oder) ")  # pre- and post-war
+_ADDRESS = re.compile(r"@|://|www\.")
 _LIST_ITEM = re.compile(
     r"(?:[•●○▪■◦‣*–-]|\(?\d{1,3}[.)]|\([a-z]\)|\([ivx]+\))\s|[A-Z][\w ]{1,20}: "
 )  # or a field's name
@@ -21,7 +24,7 @@ class Wording:
         self._words: set[str] = set()
         is_rest = False
         for line in lines:
-            words, is_broken = _WORD.findall(line.lower()), line.endswith(("-", "\u00ad", "\u2010"))
+            words, is_broken = _WORD.findall(line.lower()), line.endswith(_HYPHENS)
             self._words.update(words[is_rest : len(words) - is_broken])
             is_rest = is_broken
 
@@ -40,19 +43,24 @@ class Wording:
         return "".join(parts)
 
     def join(self, before: str, after: str, gap: str) -> list[str]:
-        broken = _BROKEN.search(before[-60:]) if before.endswith(("-", "\u00ad", "\u2010")) else None
-        if broken and before[-2:-1].isalnum():
-            rest = _WORD.match(after)
-            is_soft = before[-1] == "\u00ad" or (broken[1] and rest and self._is_one_word(broken[1], rest[0]))
-            if (
-                rest
-                and rest[0] in ("and", "or", "und", "oder")
-                and not (broken[1] and (broken[1] + rest[0]).lower() in self._words)
-            ):
-                return [before + " ", after]  # pre- and post-war
-            return [before[:-1] if is_soft else before, after]
+        if before.endswith(_HYPHENS) and before[-2:-1].isalnum():
+            return [self._mend(before, after), after]
         is_unspaced = gap == " " and _UNSPACED.match(before[-1:]) and _UNSPACED.match(after)
         return [before if is_unspaced else before + gap, after]
+
+    def _mend(self, before: str, after: str) -> str:
+        """`before` ends in a hyphen."""
+        if before[-1] == "\u00ad":
+            return before[:-1]
+        if _SUSPENDED.match(after):
+            return before + " "
+        head, tail = _BROKEN.search(before[-60:]), _WORD.match(after)
+        is_address = _ADDRESS.search(before[-100:].rpartition(" ")[2] + after.partition(" ")[0])
+        return (
+            before[:-1]
+            if head and tail and not is_address and self._is_one_word(head[1], tail[0])
+            else before
+        )
 
     def _is_one_word(self, head: str, tail: str) -> bool:
         if tail[0].isupper() != (len(head) > 1 and head.isupper()):
