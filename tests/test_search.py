@@ -50,6 +50,12 @@ def test_a_rare_word_outranks_vectors_that_are_merely_nearest(samples):
         assert word in samples.search(word, rerank=False)[0].text
 
 
+def test_english_models_do_not_vouch_for_a_script_that_they_cannot_read(real_store):
+    real_store.add(notes("仓库每周五盘点库存。", "会议室的预约请提前一天。"))
+    assert real_store.search("什么时候盘点库存")[0].name == "0"
+    assert real_store.search("熊猫吃竹子吗", min_score=0.3) == []
+
+
 def test_copies_move_down_but_stay_above_clearly_worse_hits(real_store):
     policy = "Refunds are paid within ten working days to the card used to book, in the same currency."
     real_store.add(

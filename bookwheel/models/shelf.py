@@ -10,6 +10,7 @@ from bookwheel.models.local import LocalEmbedder, LocalReranker
 from bookwheel.models.remote import RemoteEmbedder
 from bookwheel.records import EmbedderIdentity, StoreRecord
 from bookwheel.settings import Settings
+from bookwheel.text.languages import is_latin
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ PRESETS = {
     "accurate": Preset("ibm-granite/granite-embedding-small-english-r2", _ENGLISH_RERANKER),
     "multilingual": Preset("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", None),
 }
+_ENGLISH_EMBEDDERS = {PRESETS["fast"].embedder, PRESETS["accurate"].embedder}
 
 
 class Shelf:
@@ -61,6 +63,10 @@ class Shelf:
                 raise _mismatch(store, problem)
             self._verified[wanted] = embedder
         return self._verified[wanted]
+
+    def can_read(self, store: StoreRecord, query: str) -> bool:
+        """To an English model, all text in another script looks alike."""
+        return store.embedder.name not in _ENGLISH_EMBEDDERS or is_latin(query)
 
     def reranker(self, store: StoreRecord) -> CheckedReranker | None:
         choice = self._chosen_reranker or PRESETS.get(store.preset, PRESETS[DEFAULT_PRESET]).reranker

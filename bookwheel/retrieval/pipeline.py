@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from bookwheel.models.interfaces import CheckedReranker
 from bookwheel.models.shelf import Shelf
@@ -57,9 +58,10 @@ class Search:
         ]
 
     def rank(self, query: str, stage: Stopwatch) -> list[Candidate]:
-        request, wanted = self._request, max(reranking.DEPTH, self._request.k + _SPARE)
+        request = self._suited_to(query)
+        wanted = max(reranking.DEPTH, request.k + _SPARE)
         depth = max(CANDIDATES, wanted)
-        with self._probes(query, stage) as probes:
+        with self._probes(query, request, stage) as probes:
             with stage("keyword"):
                 by_keyword = candidates.by_keyword(probes, query, depth) if request.mode != "vector" else []
             with stage("vector"):
@@ -68,20 +70,26 @@ class Search:
                 ranked = fuse(by_keyword, by_vector, depth)[:wanted]
             with stage("read"):
                 candidates.read_passages(ranked)
-        if ranked and (reranker := self._reranker(stage)):
+        if ranked and request.rerank and (reranker := self._reranker(stage)):
             with stage("rerank"):
                 ranked = reranking.rerank(query, ranked, reranker)
         with stage("score"):
             calibrate(ranked, request.mode)
             return demote_duplicates(ranked)
 
+    def _suited_to(self, query: str) -> Request:
+        """Models that cannot read the query would only bury the keyword matches, with high scores."""
+        if self._request.mode == "vector" or any(
+            self._shelf.can_read(store, query) for store in self._stores
+        ):
+            return self._request
+        return replace(self._request, mode="keyword", rerank=False)
+
     @contextmanager
-    def _probes(self, query: str, stage: Stopwatch) -> Iterator[list[Probe]]:
+    def _probes(self, query: str, request: Request, stage: Stopwatch) -> Iterator[list[Probe]]:
         """Embed first, so that no view is held open across a model call."""
         with stage("load"):
-            embedders = {
-                s.id: self._shelf.embedder(s) for s in self._stores if self._request.mode != "keyword"
-            }
+            embedders = {s.id: self._shelf.embedder(s) for s in self._stores if request.mode != "keyword"}
         with stage("embed"):
             vectors = {
                 embedder: candidates.embed_query(embedder, query) for embedder in set(embedders.values())
@@ -91,7 +99,7 @@ class Search:
                 probes = [
                     Probe(
                         store,
-                        views.enter_context(self._storage.view(store.id, self._request.where)),
+                        views.enter_context(self._storage.view(store.id, request.where)),
                         vectors[embedders[store.id]] if embedders else None,
                     )
                     for store in self._stores
@@ -100,8 +108,6 @@ class Search:
 
     def _reranker(self, stage: Stopwatch) -> CheckedReranker | None:
         """Stores that differ in their reranker are searched together without one."""
-        if not self._request.rerank:
-            return None
         with stage("load"):
             rerankers = {self._shelf.reranker(store) for store in self._stores}
         return rerankers.pop() if len(rerankers) == 1 else None

@@ -58,6 +58,10 @@ def detect_language(text: str) -> str:
     return "en" if is_doubtful else language
 
 
+def is_latin(text: str) -> bool:
+    return text.isascii() or detect_language(text) in _LANGUAGES["Latin"]
+
+
 def signs_of(language: str, words: Iterable[str]) -> int:
     """How many different function words of the language are among `words`."""
     return len(FUNCTION_WORDS.get(language, frozenset()).intersection(words))

@@ -93,7 +93,7 @@ def _add_part(part: Any, file: File, builder: Builder) -> None:
 
 def _add_alternative(parts: list[Any], file: File, builder: Builder) -> None:
     """The last one with any text. It is the richest, and keeps tables."""
-    for part in sorted(parts[::-1], key=lambda part: part.get_content_type() == "text/calendar"):
+    for part in reversed([part for part in parts if part.get_content_type() != "text/calendar"] or parts):
         _add_part(part, file, trial := Builder())
         builder.include(reading := trial.finish())
         if reading.blocks:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from bookwheel.ingest.readers.layout.columns import is_prose
 from bookwheel.ingest.readers.layout.segments import Page, Segment, rows_of
 
 _MARGIN = 0.15  # of the page's height
@@ -66,7 +67,7 @@ def _in_margin(edge: list[Row], page: Page) -> list[Row]:
 def _stands_clear(row: Row, inner: list[Row]) -> bool:
     """Not the first row of a table or a paragraph."""
     gap = abs(row[0].middle - inner[0][0].middle)
-    if len(row) > 1 and len(inner[0]) > 1:
+    if len(row) > 1 and len(inner[0]) > 1 and not any(map(is_prose, row)):
         row_gap = abs(inner[0][0].middle - inner[-1][0].middle) / max(1, len(inner) - 1)
         return gap > max(1.5 * row_gap, 2.5 * row[0].size)
     return gap > 1.5 * row[0].size or row[0].text.isdecimal()
