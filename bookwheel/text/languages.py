@@ -1,7 +1,7 @@
 """Which language a text is in, as far as stemming needs to know."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import regex
 
@@ -27,6 +27,7 @@ _SCRIPTS = {
 _LANGUAGES = {script: codes.split() for script, codes in _SCRIPTS.items()}
 _KNOWN = sorted(code for codes in _LANGUAGES.values() for code in codes)
 _SCRIPT_RUN = regex.compile("|".join(rf"(?P<{name}>\p{{{name}}}[\p{{{name}}}\p{{M}}]*)" for name in _SCRIPTS))
+_WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
 _SAMPLE = 600  # characters, taken from each of three places
 
 
@@ -44,22 +45,25 @@ def detect_language(text: str) -> str:
     """By script, then by function words. Latin text with no sign of another language counts as English."""
     if len(text) > 3 * _SAMPLE:
         text = " ".join(text[len(text) * n // 4 :][:_SAMPLE] for n in (1, 2, 3))
-    runs = [(run.lastgroup or "", run[0]) for run in _SCRIPT_RUN.finditer(canonical(text))]
-    letters: Counter[str] = Counter()
-    for script, word in runs:
-        letters[script] += len(word)
-    script = max(letters, key=letters.__getitem__, default="Latin")
-    if script == "Han" and letters["Hiragana"]:
-        return "ja"
+    text = canonical(text)
+    script = "Latin" if text.isascii() else _main_script(text)
     # Single letters and acronyms are symbols more often than words.
-    words = [word.casefold() for _, word in runs if len(word) > 1 and not word.isupper()]
+    words = {word.casefold() for word in _WORD.findall(text) if not word.isupper()}
     language = likeliest(words, _LANGUAGES[script])
     is_doubtful = text.isascii() and signs_of(language, words) < 2  # "Los Angeles", "die casting"
     return "en" if is_doubtful else language
 
 
+def _main_script(text: str) -> str:
+    letters: Counter[str] = Counter()
+    for run in _SCRIPT_RUN.finditer(text):
+        letters[run.lastgroup or ""] += len(run[0])
+    script = max(letters, key=letters.__getitem__, default="Latin")
+    return "Hiragana" if script == "Han" and letters["Hiragana"] else script
+
+
 def is_latin(text: str) -> bool:
-    return text.isascii() or detect_language(text) in _LANGUAGES["Latin"]
+    return text.isascii() or _main_script(text) == "Latin"
 
 
 def signs_of(language: str, words: Iterable[str]) -> int:
@@ -67,7 +71,7 @@ def signs_of(language: str, words: Iterable[str]) -> int:
     return len(FUNCTION_WORDS.get(language, frozenset()).intersection(words))
 
 
-def likeliest(words: Sequence[str], languages: Sequence[str]) -> str:
+def likeliest(words: Collection[str], languages: Sequence[str]) -> str:
     """The first one on a tie."""
     return max(languages, key=lambda language: signs_of(language, words))
 
