@@ -19,8 +19,8 @@ import peers
 from bookwheel import Document, Library, Store
 
 K = 30
-EVERY = 3  # of the queries; the textbook stack takes seconds over each
-PROCESS_RUNS = 5
+EVERY = 6  # of the queries; the textbook stack takes seconds over each
+ROUNDS = 3  # taken in turns, so that a busy moment on the machine does not decide a ratio
 WARM_UP = [Document(str(n), f"Warm-up note {n}.") for n in range(3)]
 
 
@@ -41,7 +41,7 @@ def query_seconds(search: Callable[..., Any], queries: list[str]) -> float:
 
 def process_seconds(*arguments: str) -> float:
     run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
-    return statistics.median(seconds(run) for _ in range(PROCESS_RUNS))
+    return statistics.median(seconds(run) for _ in range(ROUNDS))
 
 
 def warm_store(home: Path, precision: str) -> Store:
@@ -62,13 +62,20 @@ def print_stages(store: Store, queries: list[str]) -> None:
 
 def main(data: Path, home: Path) -> int:
     documents, queries = beir.documents(data), [query for query, _ in beir.judged_queries(data)[::EVERY]]
-    lance, textbook = peers.Lance(home / "lance"), peers.Textbook()
+    textbook = peers.Textbook()
     for peer in (peers.Lance(home / "warm-up"), textbook):
         ingest_seconds(peer, WARM_UP)
 
-    fp32_ingest = ingest_seconds(warm_store(home, "fp32"), documents)
-    store = warm_store(home, "int8")
-    ingest, lance_ingest = ingest_seconds(store, documents), ingest_seconds(lance, documents)
+    rounds = []
+    for folder in (home / str(n) for n in range(ROUNDS)):
+        exact, store, lance = (
+            warm_store(folder, "fp32"),
+            warm_store(folder, "int8"),
+            peers.Lance(folder / "lance"),
+        )
+        rounds.append([ingest_seconds(system, documents) for system in (exact, store, lance)])
+        print("Ingest in fp32, int8 and LanceDB, s:", *(f"{spent:.1f}" for spent in rounds[-1]), flush=True)
+    fp32_ingest, ingest, lance_ingest = map(statistics.median, zip(*rounds, strict=True))
     textbook.add(documents)
     comparisons = [  # what, our seconds, their seconds, the least ratio
         ("ingest, against LanceDB", ingest, lance_ingest, 4),

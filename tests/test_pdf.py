@@ -156,7 +156,7 @@ def test_a_new_table_does_not_inherit_the_last_ones_header(store, tmp_path):
             *cells([[f"{title} item", "Where"], [item, "Deck"], ["Rope", "Hold"]], top=200),
         ]
 
-    read(store, draw(tmp_path / "a.pdf", page("Allowed", "Dogs"), page("Forbidden", "Petrol")))
+    read(store, draw(tmp_path / "a.pdf", page("Allowed", "Dogs"), page("Contraband", "Petrol")))
     assert "Allowed" not in best(store, "petrol").text
 
 

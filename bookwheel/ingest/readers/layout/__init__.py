@@ -1,5 +1,6 @@
 """From text at places on pages to headings, paragraphs and tables, as a person would read them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from bookwheel.ingest.readers.layout.wording import Wording
 from bookwheel.ingest.readers.tables import Table, figures, shape
 
 Item = Stack | Grid
+_CONTINUED = re.compile(r"\bcont(?:inu|['’]?d\b|\.)|fortsetzung|\(suite\)|续", re.IGNORECASE)
 _NEAR_THE_END = 3  # items; notes may follow a table that goes on overleaf
 
 
@@ -84,11 +86,13 @@ class _PageWriter:
         for n, item in enumerate(items):
             if isinstance(item, Grid):
                 found = self._add_table(item, earlier if n <= 1 else None, page)
-                self._open, earlier = found if _is_at_foot(item, items, page) else None, None
+                self._open = found if _is_at_foot(item, items, page) else None
+                earlier = None
             elif item in self._levels:
                 self._release()
                 self._builder.heading(self._wording.text(item), self._levels[item])
-                self._open, earlier = None, earlier if "cont" in item.lines[0].text.lower() else None
+                self._open = None
+                earlier = earlier if _CONTINUED.search(self._wording.text(item)) else None
             else:
                 self._add_paragraph(self._wording.text(item))
         self._release()
@@ -109,7 +113,7 @@ class _PageWriter:
 
     def _add_table(self, grid: Grid, earlier: _OpenTable | None, page: Page) -> _OpenTable:
         is_introduced = bool(self._held) and (is_caption(self._held) or is_lead_in(self._held))
-        is_new = is_introduced and "cont" not in self._held.lower()
+        is_new = is_introduced and not _CONTINUED.search(self._held)
         goes_on = earlier if earlier and not is_new and grid.fits(earlier.columns) else None
         columns = goes_on.columns if goes_on else grid.columns()
         rows = [row[:: -1 if page.is_right_to_left else 1] for row in grid.rows(columns, self._wording.text)]
