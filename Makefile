@@ -15,7 +15,7 @@ demo: $(VENV)/installed
 	$(BIN)/bookwheel ingest data/docs
 	$(BIN)/bookwheel search "How much notice do I have to give if I resign?" -k 1
 	$(BIN)/bookwheel search "Why was the booking API slow in March?" -k 2
-	$(BIN)/bookwheel search "What does a bicycle cost on the Holm route?" -k 1 --explain
+	$(BIN)/bookwheel search "What does a bicycle cost on the Holm route?" -k 2 --explain
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest

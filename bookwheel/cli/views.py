@@ -1,5 +1,6 @@
 """Results as people read them."""
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ from bookwheel.cli.terminal import complain, err, one_line, out, plain
 
 _NOTHING_RELEVANT = 0.3
 _PROBLEMS_BESIDE_HITS = 5
+_HARD_WRAP = re.compile(r"(?<=[^\n|]{59}[\w,.])\n(?=[^\W\d])")  # wrapping it again would leave ragged lines
 
 
 def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
@@ -86,7 +88,7 @@ def _citation(rank: int, hit: Hit, name: str) -> Text:
 
 
 def _marked(hit: Hit) -> Text:
-    text = plain(hit.text)
+    text = plain(_HARD_WRAP.sub(" ", hit.text))
     for start, end in hit.explanation.matches if hit.explanation else ():
         text.stylize("bold yellow", start, end)
     return text
