@@ -18,7 +18,7 @@ demo: $(VENV)/installed
 	$(BIN)/bookwheel search "What does a bicycle cost on the Holm route?" -k 2 --explain
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check

@@ -21,6 +21,26 @@ class StorageError(BookwheelError):
     """The library could not be read or written."""
 
 
+class UnsupportedError(InputError):
+    """A file is of a kind that cannot be read, or not without an extra."""
+
+
+class UnknownKeyError(BookwheelError):
+    """A request has no key, or a wrong one."""
+
+
+class ForbiddenError(BookwheelError):
+    """A key may see something, but not do this to it."""
+
+
+class BusyError(BookwheelError):
+    """A limit has been reached for now."""
+
+    def __init__(self, message: str, seconds: int = 1) -> None:
+        super().__init__(message)
+        self.seconds = seconds  # until it is worth trying again
+
+
 def describe(error: BaseException) -> str:
     """One line about any error. Foreign ones get their type, because their message may be empty."""
     message = " ".join(str(error).split())

@@ -60,12 +60,13 @@ def check_attributes(attributes: object) -> dict[str, Value]:
     return {_key(key): _value(key, value) for key, value in attributes.items()}
 
 
-def parse_filter(where: object) -> Filter:
-    return _Parser().parse(where, depth=1)
+def parse_filter(where: object, *, shorthand: bool = True) -> Filter:
+    return _Parser(shorthand).parse(where, depth=1)
 
 
 class _Parser:
-    def __init__(self) -> None:
+    def __init__(self, shorthand: bool) -> None:
+        self._shorthand = shorthand
         self._conditions = 0
 
     def parse(self, where: object, depth: int) -> Filter:
@@ -80,6 +81,10 @@ class _Parser:
             return self._comparison(where["type"], _key(where["key"]), where["value"])
         if shape == {"type", "property", "value"} and where["property"] == "filename":
             return self._comparison(where["type"], None, where["value"])
+        if not self._shorthand:
+            raise InputError(
+                'A filter has either "type", "key" and "value", or "type" and a list of "filters".'
+            )
         return Compound(
             "and", tuple(self._comparison("eq", _key(key), value) for key, value in where.items())
         )

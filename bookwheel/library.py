@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, check_attributes, parse_filter
@@ -32,6 +32,7 @@ from bookwheel.retrieval.pipeline import Search
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.settings import Settings, require_choice
 from bookwheel.storage import open_storage
+from bookwheel.storage.interface import Storage
 from bookwheel.text.languages import check_language
 
 _STORE_ID = re.compile("vs_[0-9a-f]{24}")
@@ -52,7 +53,7 @@ class Library:
         embedder: Embedder | str | None = None,
         reranker: Reranker | str | None = None,
     ) -> None:
-        settings = Settings.from_environment()
+        self._settings = settings = Settings.from_environment()
         self._shelf = Shelf(settings, embedder, reranker)
         self._workers = Workers(settings)
         self._storage = open_storage(settings.home_location if location is None else os.fspath(location))
@@ -213,11 +214,8 @@ class Store:
         return Sync(self._storage, self._library._workers, root, options, password)
 
     def _writer(self, progress: Progress | None) -> Writer:
-        shelf, preset = self._library._shelf, self._preset or DEFAULT_PRESET
-        if self._find() is None and not _STORE_ID.fullmatch(self._name):  # a deleted store stays deleted
-            self._storage.create_store(self._name, preset, shelf.identity_for_new_store(preset))
-        store = self._existing()
-        return Writer(self._storage, store, shelf.embedder(store), progress)
+        store = ensure_store(self)
+        return Writer(self._storage, store, self._library._shelf.embedder(store), progress)
 
     def _document_id(self, store: StoreRecord, document: str) -> str:
         found = self._storage.find_documents(store.id, check_name("A document's name or id", document))
@@ -227,6 +225,28 @@ class Store:
             ids = ", ".join(f"{old.info.id} ({old.info.source or 'added text'})" for old in found)
             raise InputError(f"Several documents are named {document!r}. Use one of their ids: {ids}.")
         return found[0].info.id
+
+
+class Parts(NamedTuple):
+    """What a library is made of. It is for the layers above, and is no part of the public interface."""
+
+    settings: Settings
+    storage: Storage
+    shelf: Shelf
+    workers: Workers
+
+
+def parts(library: Library) -> Parts:
+    return Parts(library._settings, library._storage, library._shelf, library._workers)
+
+
+def ensure_store(store: Store, may_create: bool = True) -> StoreRecord:
+    if (
+        may_create and store._find() is None and not _STORE_ID.fullmatch(store._name)
+    ):  # a deleted one stays so
+        preset = store._preset or DEFAULT_PRESET
+        store._storage.create_store(store._name, preset, store._library._shelf.identity_for_new_store(preset))
+    return store._existing()
 
 
 def _scope(where: Mapping[str, Any] | None, within: PathLike | Sequence[PathLike] | None) -> Filter | None:

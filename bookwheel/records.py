@@ -60,6 +60,7 @@ class Hit:
     page: int | None
     seconds: float | None
     headings: tuple[str, ...]
+    position: int
     start: int
     end: int
     attributes: dict[str, Value]
@@ -120,6 +121,16 @@ class StoreRecord:
     name: str
     preset: str
     embedder: EmbedderIdentity
+    active_at: float
+    expires_at: float | None
+
+
+@dataclass(frozen=True)
+class Chunking:
+    """The most tokens in a passage, and the most that it shares with the one before."""
+
+    tokens: int = 200
+    overlap: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,15 @@ import platformdirs
 
 from bookwheel.errors import InputError
 
+_LARGEST = {
+    "threads": 1024,
+    "read_seconds": 10**6,
+    "read_megabytes": 10**7,
+    "upload_megabytes": 512,
+    "queue_length": 10**8,
+    "requests_per_second": 10**6,
+}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -25,6 +34,10 @@ class Settings:
     read_seconds: str = "300"
     read_megabytes: str = "4096"
     speech_model: str = "openai/whisper-base"
+    api_key: str = field(default="", repr=False)
+    upload_megabytes: str = "512"
+    queue_length: str = "100000"
+    requests_per_second: str = "1000"
 
     @classmethod
     def from_environment(cls) -> "Settings":
@@ -34,7 +47,7 @@ class Settings:
     def __post_init__(self) -> None:
         require_choice("BOOKWHEEL_ENGINE", self.engine, ("auto", "onnx", "torch"))
         require_choice("BOOKWHEEL_PRECISION", self.precision, ("int8", "fp32"))
-        for name, most in (("threads", 1024), ("read_seconds", 10**6), ("read_megabytes", 10**7)):
+        for name, most in _LARGEST.items():
             value = getattr(self, name)
             if value and not (value.isdecimal() and len(value) < 10 and 1 <= int(value) <= most):
                 raise InputError(

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from bookwheel import Library
 from helpers import SAMPLES, WordEmbedder, WordReranker, write
+from servers import Endpoint, Server
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -58,6 +59,19 @@ def samples(real_library):
     store = real_library.store("samples")
     assert not store.ingest(SAMPLES).failed
     return store
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """With the default models and an admin key."""
+    with Server(tmp_path_factory.mktemp("server")) as server:
+        yield server
 
 
 @pytest.fixture

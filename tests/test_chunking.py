@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bookwheel import Document, Library
+from bookwheel.ingest.chunking import chunk
+from bookwheel.ingest.readers.markdown import markdown_blocks
 from helpers import WordEmbedder, notes, write
 
 FRAGMENTS = [
@@ -107,3 +109,15 @@ def test_name_title_and_headings_are_indexed_but_not_returned(store, embedder):
     assert embedder.seen[-1].startswith("contracts office lease > Acme > Notice > Length\n")
     for query in ("lease", "acme", "office_lease.md"):
         assert store.search(query, mode="keyword")[0].text == "# Notice\n\n## Length\nThree months."
+
+
+@given(markdown, st.integers(100, 400), st.integers(0, 50))
+def test_overlapping_passages_advance_keep_their_sizes_and_lose_nothing(embedder, text, size, percent):
+    count, overlap = embedder.count_tokens, size * percent // 100
+    cut = chunk(text, markdown_blocks(text), size, count, overlap)
+    assert all(count(passage.text) <= size for passage in cut if "|" not in passage.text)
+    for before, after in pairwise(cut):
+        assert before.start < after.start and before.end < after.end
+        assert count(text[after.start : before.end]) <= overlap
+    covered = {n for passage in cut for n in range(passage.start, passage.end)}
+    assert all(n in covered or letter.isspace() for n, letter in enumerate(text))

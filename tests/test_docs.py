@@ -17,7 +17,11 @@ EXAMPLES = [code for page in PAGES.values() for code in re.findall(r"```python\n
 
 
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_examples_run(code, tmp_path, monkeypatch):
+def test_examples_run(code, tmp_path, monkeypatch, request):
+    if "OpenAI()" in code:
+        server = request.getfixturevalue("server")
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", server.key)
     (tmp_path / "data").symlink_to(ROOT / "data")
     monkeypatch.chdir(tmp_path)
     exec(code, {})
@@ -44,6 +48,8 @@ def test_every_export_method_and_field_is_documented():
 
 def test_every_command_option_and_setting_is_documented():
     commands = typer.main.get_command(app).commands
+    for name, group in list(commands.items()):
+        commands |= {f"{name} {verb}": command for verb, command in getattr(group, "commands", {}).items()}
     wanted = [f"`bookwheel {name}" for name in commands]
     wanted += [
         flag for c in commands.values() for option in c.params for flag in option.opts if flag[0] == "-"

@@ -10,13 +10,16 @@ import typer
 
 import bookwheel
 from bookwheel import InputError, Library, Report, Store
-from bookwheel.cli import views
+from bookwheel.cli import keys, views
 from bookwheel.cli.options import AsJson, Password, Preset, StoreName, Where, parse_attributes, parse_where
 from bookwheel.cli.terminal import complain, out, plain, print_json, progress_bar
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
+
+
+app.add_typer(keys.app, name="keys")
 
 
 def _show_version(wanted: bool) -> None:
@@ -119,6 +122,26 @@ def search(
 
 
 @app.command()
+def serve(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Files or folders to sync and watch.", exists=True, readable=False),
+    ] = None,
+    store: StoreName = "default",
+    preset: Preset = None,
+    host: Annotated[str, typer.Option(help="Any but loopback needs a key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that clients reach it by.")
+    ] = None,
+) -> None:
+    """Serve the library over HTTP, as OpenAI's Files and Vector Stores API."""
+    from bookwheel.api import server
+
+    server.serve(paths or [], store, preset, host, port, allow_host or [])
+
+
+@app.command()
 def stores(as_json: AsJson = False) -> None:
     """List the library's stores."""
     with Library() as library:
@@ -149,7 +172,7 @@ def remove(document: str, store: StoreName = "default", as_json: AsJson = False)
     """Remove a document, given by name or id. Its file stays on disk."""
     with Library() as library:
         library.store(store).remove(document)
-    _confirm("removed", document, as_json)
+    views.confirm("removed", document, as_json)
 
 
 @app.command()
@@ -163,7 +186,7 @@ def delete_store(
         typer.confirm(f"Delete the store {store!r} and all of its documents?", abort=True, err=True)
     with Library() as library:
         library.store(store).delete()
-    _confirm("deleted", store, as_json)
+    views.confirm("deleted", store, as_json)
 
 
 def _follow(store: Store, paths: list[Path], password: str | None, first: Report, as_json: bool) -> None:
@@ -177,13 +200,6 @@ def _follow(store: Store, paths: list[Path], password: str | None, first: Report
                 print_json(report, one_line=True)
             else:
                 views.print_report(report, with_changes=True)
-
-
-def _confirm(verb: str, name: str, as_json: bool) -> None:
-    if as_json:
-        print_json({verb: name})
-    else:
-        out.print(plain(f"{verb.capitalize()} {name}"), soft_wrap=True)
 
 
 def _sync(store: Store, paths: list[Path], **options: Any) -> Report:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from rich.text import Text
 
 from bookwheel import DocumentInfo, Explanation, Hit, Report, StoreInfo
-from bookwheel.cli.terminal import complain, err, one_line, out, plain
+from bookwheel.cli.terminal import complain, err, one_line, out, plain, print_json
 
 _NOTHING_RELEVANT = 0.3
 _PROBLEMS_BESIDE_HITS = 5
@@ -54,15 +54,22 @@ def print_report(report: Report, *, beside_hits: bool = False, with_changes: boo
 
 def print_stores(stores: Sequence[StoreInfo]) -> None:
     rows = [(s.name, f"{s.documents:,}", f"{s.passages:,}", s.embedder, s.id) for s in stores]
-    _print_table(("Store", "Documents", "Passages", "Embedder", "Id"), rows, "There are no stores yet.")
+    print_table(("Store", "Documents", "Passages", "Embedder", "Id"), rows, "There are no stores yet.")
 
 
 def print_documents(documents: Sequence[DocumentInfo]) -> None:
     rows = [(d.name, f"{d.passages:,}", d.language, d.id) for d in documents]
-    _print_table(("Document", "Passages", "Language", "Id"), rows, "There are no documents.")
+    print_table(("Document", "Passages", "Language", "Id"), rows, "There are no documents.")
 
 
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
+def confirm(verb: str, name: str, as_json: bool) -> None:
+    if as_json:
+        print_json({verb: name})
+    else:
+        out.print(plain(f"{verb.capitalize()} {name}"), soft_wrap=True)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
     """A row on each line, never cut, so that names and ids can be copied."""
     if not rows:
         complain(if_empty, "yellow")

@@ -36,11 +36,11 @@ class _Unit:
     header: str = ""  # of its table, for a passage that starts here
 
 
-def chunk(text: str, blocks: Sequence[Block], budget: int, count: Count) -> list[Passage]:
+def chunk(text: str, blocks: Sequence[Block], budget: int, count: Count, overlap: int = 0) -> list[Passage]:
     cutter = _Cutter(text, budget, count)
     passages = []
     for headings, section in _sections(blocks):
-        for first, last in cutter.pack(cutter.units(section)):
+        for first, last in cutter.pack(cutter.units(section), overlap):
             body = first.header + text[first.start : last.end]
             passages.append(
                 Passage(body, first.start, last.end, section[0].page, headings, section[0].seconds)
@@ -100,24 +100,31 @@ class _Cutter:
             boundary = _AFTER_HEADING if block.kind == "heading" else _BLOCK
         return units
 
-    def pack(self, units: list[_Unit]) -> Iterator[tuple[_Unit, _Unit]]:
+    def pack(self, units: list[_Unit], overlap: int) -> Iterator[tuple[_Unit, _Unit]]:
         """The first and last unit of each passage."""
         sizes = (self._gap(before, unit) + unit.tokens for before, unit in pairwise(units))
         reach = list(accumulate(sizes, initial=0))  # tokens from the end of the first unit to the end of each
-        first = 0
-        while first < len(units):
-            opening = units[first]
-            # However wide a table's header is, it leaves half of the budget to the rows.
-            header = min(self._count(opening.header), self._budget // 2) if opening.header else 0
-            origin = reach[first] - opening.tokens - header
-            after = max(first + 1, bisect_right(reach, origin + self._budget))
+        first = new = 0  # `new` is the first unit that no passage has yet
+        while new < len(units):
+            shared = (
+                n for n in range(first + 1, new) if reach[new - 1] - reach[n] + units[n].tokens <= overlap
+            )
+            fitting = (n for n in shared if reach[new] - self._origin(units[n], reach[n]) <= self._budget)
+            first = next(fitting, new) if overlap else new
+            origin = self._origin(units[first], reach[first])
+            after = max(new + 1, bisect_right(reach, origin + self._budget))
             if after < len(units):
-                cuts = range(first + 1, after + 1)
+                cuts = range(new + 1, after + 1)
                 after = max(
                     (self._merit(units[n], reach[n - 1] - origin, reach[-1] - reach[n - 1]), n) for n in cuts
                 )[1]
-            yield opening, units[after - 1]
-            first = after
+            yield units[first], units[after - 1]
+            new = after
+
+    def _origin(self, opening: _Unit, reach: int) -> int:
+        """Where a passage's tokens count from. A table's header leaves half of the budget to the rows."""
+        header = min(self._count(opening.header), self._budget // 2) if opening.header else 0
+        return reach - opening.tokens - header
 
     def _merit(self, unit: _Unit, before: int, after: int) -> tuple[bool, bool, int, int]:
         """How good a place to cut is. Ties go by content, so that an edit moves only the cuts near it."""

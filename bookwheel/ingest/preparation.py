@@ -7,12 +7,12 @@ from typing import Any
 from bookwheel.ingest.chunking import chunk, whole_sections
 from bookwheel.ingest.readers.reading import Reading
 from bookwheel.models.interfaces import CheckedEmbedder
+from bookwheel.records import Chunking
 from bookwheel.storage.interface import NewDocument, Origin
 from bookwheel.text.languages import detect_language
 
 # Documents made by another version are read again at the next ingest. Raise it when readers or chunks change.
 VERSION = 1
-PASSAGE_TOKENS = 200
 
 
 def prepare(
@@ -23,11 +23,14 @@ def prepare(
     *,
     source: str | None = None,
     is_ready_made: bool = False,
+    chunking: Chunking = Chunking(),  # noqa: B008
 ) -> NewDocument:
     if is_ready_made:
         passages = whole_sections(reading.text, reading.blocks)
     else:
-        passages = chunk(reading.text, reading.blocks, PASSAGE_TOKENS, embedder.count_tokens)
+        passages = chunk(
+            reading.text, reading.blocks, chunking.tokens, embedder.count_tokens, chunking.overlap
+        )
     title = origin.options.get("title") or reading.title
     is_blank = not passages and not reading.unread
     return NewDocument(

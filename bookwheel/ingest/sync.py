@@ -107,7 +107,7 @@ class Sync:
                 data = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
         except OSError as error:
             raise unreadable(error) from error
-        origin = replace(step.origin, digest=hashlib.sha256(data).hexdigest())
+        origin = replace(step.origin, digest=hashlib.sha256(data).hexdigest(), size=len(data))
         return self.workers.read(File(step.name, data, self.password), owner=self), origin
 
     def _submit(self, step: Step, future: Future[tuple[Reading, Origin]], writer: Writer) -> None:

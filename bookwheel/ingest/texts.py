@@ -36,7 +36,7 @@ def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
 def _add(writer: Writer, name: str, document: Document) -> None:
     text, origin = _checked(document)
     found = [old for old in writer.storage.find_documents(writer.store.id, name) if old.info.name == name]
-    if any(old.info.source for old in found):
+    if any(old.info.source or old.origin.is_upload for old in found):
         raise InputError(
             "A document of this name was ingested from a file. Remove that, or use another name."
         )
@@ -68,4 +68,5 @@ def _checked(document: Document) -> tuple[str, Origin]:
         "language": check_language(document.language),
     }
     given = {option: value for option, value in options.items() if value}
-    return text, Origin(hashlib.sha256(text.encode()).hexdigest(), VERSION, given)
+    data = text.encode()
+    return text, Origin(hashlib.sha256(data).hexdigest(), VERSION, given, size=len(data))

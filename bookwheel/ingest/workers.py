@@ -30,7 +30,7 @@ class _Worker:
             stderr=subprocess.DEVNULL,
             env=os.environ
             | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the parent to handle
+            process_group=0,  # Ctrl-C is for the parent to handle
         )
         self.stop = weakref.finalize(self, _stop, self._process)
 
@@ -102,7 +102,7 @@ class Workers:
             if self._busy.pop(worker, None) and not isinstance(reply, MemoryError):
                 self._idle.append(worker)
         if not isinstance(reply, Reading):
-            raise InputError(str(reply))
+            raise reply if isinstance(reply, InputError) else InputError(str(reply))
         return reply
 
     def abandon(self, owner: object) -> None:

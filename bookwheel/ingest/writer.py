@@ -1,20 +1,15 @@
 """Embed documents in batches, and store each one whole or not at all."""
 
-import hashlib
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from bookwheel.errors import ModelError, describe
-from bookwheel.ingest.chunking import windows
+from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.models.identity import difference
-from bookwheel.models.interfaces import CheckedEmbedder, Vectors
-from bookwheel.records import Passage, Report, StoreRecord
+from bookwheel.models.interfaces import CheckedEmbedder
+from bookwheel.records import Report, StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin, Storage
-from bookwheel.text.context import context_line, with_context
 
 # Called with the documents done, which includes a fraction of a long one, their total, and the current name.
 Progress = Callable[[float, int, str], None]
@@ -25,14 +20,6 @@ _INDEX_AT_END = 64  # passages; fewer are left to the next search, so that a loo
 _FAILURES_IN_A_ROW = 3  # before asking whether the fault is the embedder's, not the documents'
 
 
-@dataclass
-class _Job:
-    document: NewDocument
-    digests: list[bytes]  # one for each passage
-    vectors: dict[bytes, Vectors]
-    missing: dict[bytes, list[str]]  # the windows that are still to be embedded
-
-
 class Writer:
     def __init__(
         self, storage: Storage, store: StoreRecord, embedder: CheckedEmbedder, progress: Progress | None
@@ -41,20 +28,14 @@ class Writer:
         self.report = Report()
         self.total = 0
         self._progress = progress or (lambda done, total, name: None)
-        self._jobs: list[_Job] = []
+        self._pending: list[Embedding] = []
         self._done = self._waiting = self._unindexed = self._failures = 0
         self._batch_size = 1  # it doubles, so that a short run is saved document by document
 
     def submit(self, document: NewDocument, replaces: str | None) -> None:
         """Queue a document. Passages that the one it replaces already had keep their vectors."""
         known = self.storage.vectors(self.store.id, replaces) if replaces else {}
-        job = _Job(document, [], known, {})
-        for passage in document.passages:
-            texts = self._windows(document, passage)
-            job.digests.append(digest := hashlib.blake2b("\0".join(texts).encode(), digest_size=16).digest())
-            if digest not in known:
-                job.missing[digest] = texts
-        self._jobs.append(job)
+        self._pending.append(Embedding.plan(document, known, self.embedder))
         self._waiting += max(1, len(document.passages))
         if self._waiting >= self._batch_size:
             self.flush()
@@ -74,10 +55,10 @@ class Writer:
             self._tell(name)
 
     def flush(self) -> None:
-        jobs, self._jobs, self._waiting = self._jobs, [], 0
+        pending, self._pending, self._waiting = self._pending, [], 0
         self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
-        if jobs:
-            self._complete(jobs)
+        if pending:
+            self._complete(pending)
         if self._unindexed >= _INDEX_EVERY:
             self._index()
 
@@ -87,37 +68,22 @@ class Writer:
             self._index()
         return self.report
 
-    def _complete(self, jobs: list[_Job]) -> None:
+    def _complete(self, pending: list[Embedding]) -> None:
         try:
-            self._embed(jobs)
+            for name, share in embed(pending, self.embedder, self.store):
+                self._tell(name, len(pending) * share)
         except ModelError as error:
-            if len(jobs) == 1:
-                self._blame(jobs[0], error)
+            if len(pending) == 1:
+                self._blame(pending[0], error)
             else:
-                for job in jobs:  # one at a time, to find the document that is at fault
-                    self._complete([job])
+                for embedding in pending:  # one at a time, to find the document that is at fault
+                    self._complete([embedding])
             return
         self._failures = 0
-        self._save(
-            [replace(job.document, vectors=[(d, job.vectors[d]) for d in job.digests]) for job in jobs]
-        )
+        self._save([embedding.finished() for embedding in pending])
 
-    def _embed(self, jobs: list[_Job]) -> None:
-        wanted = [(job, digest) for job in jobs for digest in job.missing if digest not in job.vectors]
-        for start in range(0, len(wanted), 2 * _LARGEST_BATCH):
-            self._tell(wanted[start][0].document.name, len(jobs) * start / len(wanted))
-            batch = wanted[start : start + 2 * _LARGEST_BATCH]
-            rows = self.embedder.embed_documents(
-                [text for job, digest in batch for text in job.missing[digest]]
-            )
-            if rows.shape[1] != len(self.store.embedder.probe):
-                raise ModelError(f"The embedder {self.embedder.name} has changed the length of its vectors.")
-            ends = np.cumsum([len(job.missing[digest]) for job, digest in batch])
-            for (job, digest), vectors in zip(batch, np.split(rows, ends[:-1]), strict=True):
-                job.vectors[digest] = vectors
-
-    def _blame(self, job: _Job, error: ModelError) -> None:
-        self.fail(job.document.name, error)
+    def _blame(self, embedding: Embedding, error: ModelError) -> None:
+        self.fail(embedding.document.name, error)
         self._failures += 1
         if self._failures % _FAILURES_IN_A_ROW == 0 and difference(self.embedder, self.store.embedder):
             raise error  # the check raises by itself if the embedder is down
@@ -140,19 +106,6 @@ class Writer:
     def _index(self) -> None:
         self.storage.prepare(self.store.id)
         self._unindexed = 0
-
-    def _windows(self, document: NewDocument, passage: Passage) -> list[str]:
-        """What is embedded for a passage: all of it, each piece with its context, in the model's length."""
-        count, limit = self.embedder.count_tokens, self.embedder.max_tokens
-        context = context_line(document.name, document.title, passage.headings)
-        whole = with_context(context, passage.text)
-        if count(whole) <= limit:
-            return [whole]
-        room = limit - count(context) - 2
-        if room < limit // 2:  # too long to repeat in every window
-            return windows(whole, limit, count)
-        pieces = (with_context(context, piece) for piece in windows(passage.text, room, count))
-        return [window for piece in pieces for window in windows(piece, limit, count)]
 
     def _tell(self, name: str, in_hand: float = 0.0) -> None:
         self._progress(self._done + in_hand, self.total, name)

@@ -51,6 +51,10 @@ class Shelf:
             self._verified[self._identities[embedder]] = embedder
         return self._identities[embedder]
 
+    def warm_up(self, preset: str) -> None:
+        self.identity_for_new_store(preset)
+        self.reranker(preset)
+
     def embedder(self, store: StoreRecord) -> CheckedEmbedder:
         """The store's own embedder. Any other is refused."""
         wanted = store.embedder
@@ -68,8 +72,8 @@ class Shelf:
         """To an English model, all text in another script looks alike."""
         return store.embedder.name not in _ENGLISH_EMBEDDERS or is_latin(query)
 
-    def reranker(self, store: StoreRecord) -> CheckedReranker | None:
-        choice = self._chosen_reranker or PRESETS.get(store.preset, PRESETS[DEFAULT_PRESET]).reranker
+    def reranker(self, preset: str) -> CheckedReranker | None:
+        choice = self._chosen_reranker or PRESETS.get(preset, PRESETS[DEFAULT_PRESET]).reranker
         if not isinstance(choice, str):
             return choice
         with self._loading:

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from bookwheel.retrieval.candidates import Candidate
 
-VECTOR_WEIGHT = 0.6
-
 # A list's best earns the full weight only if it is this good. Otherwise the nearest of many unrelated
 # vectors would outrank the one passage that has a rare word.
 _STRONG_SIMILARITY = 1.25
 _STRONG_COVERAGE = 0.75
 
 
-def fuse(by_keyword: Sequence[Candidate], by_vector: Sequence[Candidate], depth: int) -> list[Candidate]:
+def fuse(
+    by_keyword: Sequence[Candidate], by_vector: Sequence[Candidate], depth: int, vector_weight: float
+) -> list[Candidate]:
     """Unlike rank fusion, this keeps how far ahead a clear winner is."""
-    weight = VECTOR_WEIGHT if by_keyword and by_vector else float(bool(by_vector))
+    weight = vector_weight if by_keyword and by_vector else float(bool(by_vector))
     similarities = _normalised(
         [c.probe.similarity(c.cosine or 0) for c in by_vector], depth, _STRONG_SIMILARITY
     )

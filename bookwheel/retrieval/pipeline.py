@@ -14,22 +14,13 @@ from bookwheel.retrieval.diversity import demote_duplicates
 from bookwheel.retrieval.fusion import fuse
 from bookwheel.retrieval.request import Request
 from bookwheel.retrieval.scoring import calibrate
+from bookwheel.retrieval.stopwatch import Stopwatch
 from bookwheel.storage.interface import IndexDiscardedError, Storage
 from bookwheel.text.analysis import matches
 
 CANDIDATES = 100  # from each of keyword and vector search
 _SPARE = 10  # hits beyond k, to take the place of near-duplicates
-
-
-class Stopwatch:
-    def __init__(self) -> None:
-        self.milliseconds: dict[str, float] = {}
-
-    @contextmanager
-    def __call__(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.milliseconds[stage] = self.milliseconds.get(stage, 0.0) + 1000 * (time.perf_counter() - start)
+_ACTIVITY_SECONDS = 60
 
 
 class Search:
@@ -40,6 +31,7 @@ class Search:
 
     def hits(self) -> list[Hit]:
         """With several queries, a passage counts with its best score, since scores compare across queries."""
+        self._keep_alive()
         found = []
         for query in self._request.queries:
             stage = Stopwatch()
@@ -67,7 +59,7 @@ class Search:
             with stage("vector"):
                 by_vector = candidates.by_vector(probes, depth)
             with stage("fuse"):
-                ranked = fuse(by_keyword, by_vector, depth)[:wanted]
+                ranked = fuse(by_keyword, by_vector, depth, request.vector_weight)[:wanted]
             with stage("read"):
                 candidates.read_passages(ranked)
         if ranked and request.rerank and (reranker := self._reranker(stage)):
@@ -76,6 +68,12 @@ class Search:
         with stage("score"):
             calibrate(ranked, request.mode)
             return demote_duplicates(ranked)
+
+    def _keep_alive(self) -> None:
+        """A search puts off a store's expiry. Noting that is a write, so it is done seldom."""
+        for store in self._stores:
+            if store.expires_at and store.active_at < time.time() - _ACTIVITY_SECONDS:
+                self._storage.stores.update(store.id, {})
 
     def _suited_to(self, query: str) -> Request:
         """Models that cannot read the query would only bury the keyword matches, with high scores."""
@@ -109,7 +107,7 @@ class Search:
     def _reranker(self, stage: Stopwatch) -> CheckedReranker | None:
         """Stores that differ in their reranker are searched together without one."""
         with stage("load"):
-            rerankers = {self._shelf.reranker(store) for store in self._stores}
+            rerankers = {self._shelf.reranker(store.preset) for store in self._stores}
         return rerankers.pop() if len(rerankers) == 1 else None
 
 
@@ -126,6 +124,7 @@ def _hit(candidate: Candidate, explanation: Explanation | None) -> Hit:
         page=passage.page,
         seconds=passage.seconds,
         headings=passage.headings,
+        position=candidate.stored.position,
         start=passage.start,
         end=passage.end,
         attributes=document.attributes,

@@ -23,6 +23,7 @@ class Request:
     where: Filter | None
     min_score: float
     explain: bool
+    vector_weight: float = 0.6  # in fusion; keywords have the rest
 
     def __post_init__(self) -> None:
         require_choice("The mode", self.mode, ("hybrid", "keyword", "vector"))

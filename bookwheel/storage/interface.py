@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
 from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
+from bookwheel.storage.serving import Files, Jobs, Keys, Members, Stores
 from bookwheel.text.analysis import Term
 
 Vectors = NDArray[np.float32]
@@ -26,14 +27,14 @@ class Origin:
 
     digest: str  # SHA-256 of the file's bytes, or of the added text
     version: int  # of the readers and the chunker
-    options: dict[str, Any] = field(
-        default_factory=dict
-    )  # what the user set, as opposed to what was detected
+    options: dict[str, Any] = field(default_factory=dict)  # what the user set, and was not detected
     stamp: str = ""  # a file's size and times, if they can be trusted to show a change
     warnings: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # parts whose text is missing, and why
     extras: list[str] = field(default_factory=list)  # those that were installed
     read_at: float = field(default_factory=time.time)
+    size: int = 0  # bytes
+    is_upload: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +71,7 @@ class SyncedDocument(NamedTuple):
 @dataclass(frozen=True)
 class StoredPassage:
     passage: Passage
+    position: int  # among its document's passages, from 0
     document: DocumentInfo
     vectors: Vectors
 
@@ -101,6 +103,12 @@ class Storage(Protocol):
     """Safe to share between threads. Each write is one transaction. Stores and documents go by id."""
 
     folder: Path | None  # where its files are, so that a sync does not read them
+    stores: Stores
+    files: Files
+    jobs: Jobs
+    keys: Keys
+
+    def members(self, store: str) -> Members: ...
 
     def find_stores(self, name_or_id: str | None = None) -> list[StoreRecord]:
         """The store with that id, else those with that name; all of them for None."""

@@ -3,7 +3,7 @@
 from importlib import import_module
 from importlib.util import find_spec
 
-from bookwheel.errors import BookwheelError, InputError, describe
+from bookwheel.errors import BookwheelError, InputError, UnsupportedError, describe
 from bookwheel.ingest.readers.formats import HEAD, detect
 from bookwheel.ingest.readers.reading import File, Reading
 
@@ -24,7 +24,7 @@ def read(file: File) -> Reading:
     kind = detect(file.name, file.data[:HEAD])
     try:
         reading: Reading = import_module(f"{__name__}.{_MODULES.get(kind, kind)}").read(file)
-    except MemoryError:
+    except (MemoryError, InputError):
         raise
     except BookwheelError as error:
         raise InputError(str(error)) from error
@@ -34,7 +34,7 @@ def read(file: File) -> Reading:
     if len(reading.text) > MAX_TEXT_LENGTH:
         raise InputError(f"It has more text than the limit of {MAX_TEXT_LENGTH:,} characters. Split it.")
     if not reading.blocks and reading.unread:
-        raise InputError(" ".join(reading.unread))
+        raise UnsupportedError(" ".join(reading.unread))
     if not reading.blocks and kind not in _MAY_BE_EMPTY and file.data.strip():
         reading.unread.append("No text was found in it. If it should have some, export it again.")
     return reading

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from bookwheel.errors import InputError
+from bookwheel.errors import InputError, UnsupportedError
 from bookwheel.ingest.readers.decoding import decode
 
 HEAD = 16_384  # bytes that are enough to tell
@@ -63,8 +63,10 @@ def detect(name: str, head: bytes) -> str:
     except InputError:
         if claimed not in (None, "binary"):
             raise
-        problem = "It is damaged" if claimed else "Bookwheel cannot read this kind of file"
-        raise InputError(f"{problem}. Save it again in a format that it reads, or exclude it.") from None
+        advice = "Save it again in a format that it reads, or exclude it."
+        if claimed:
+            raise InputError(f"It is damaged. {advice}") from None
+        raise UnsupportedError(f"Bookwheel cannot read this kind of file. {advice}") from None
     if _PRIVATE_KEY.match(text):
         raise InputError("It is a private key, which does not belong in a search index. Exclude it.")
     return _text_kind(text, claimed)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from bookwheel.errors import InputError
+from bookwheel.errors import UnsupportedError
 from bookwheel.records import Block, Value
 
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*+\S.*)*+")
@@ -36,6 +36,6 @@ def paragraphs(text: str, start: int = 0, end: int | None = None) -> list[Block]
     return [Block("paragraph", *match.span()) for match in found]
 
 
-class MissingExtraError(InputError):
+class MissingExtraError(UnsupportedError):
     def __init__(self, what: str, extra: str) -> None:
         super().__init__(f"{what}. In Bookwheel's source folder, run: pip install '.[{extra}]'")

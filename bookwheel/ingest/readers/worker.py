@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from typing import BinaryIO
 
-from bookwheel.errors import InputError
+from bookwheel.errors import InputError, UnsupportedError
 from bookwheel.ingest import readers
 from bookwheel.ingest.readers.reading import File, Reading
 
@@ -39,7 +39,7 @@ def _read(replies: BinaryIO) -> Reading | Exception:
     try:
         return readers.read(File(name, data, password, heartbeat=lambda: _send(replies, None)))
     except InputError as error:
-        return InputError(str(error))
+        return (UnsupportedError if isinstance(error, UnsupportedError) else InputError)(str(error))
 
 
 def _send(replies: BinaryIO, reply: Reading | Exception | None) -> None:

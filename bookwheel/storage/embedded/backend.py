@@ -1,7 +1,6 @@
 """The storage interface over one folder."""
 
 import json
-import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -12,8 +11,13 @@ from bookwheel.filters import Compound, Filter
 from bookwheel.records import DocumentInfo, EmbedderIdentity, StoreInfo, StoreRecord
 from bookwheel.storage.embedded import catalogue, folders
 from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.embedded.files import EmbeddedFiles
 from bookwheel.storage.embedded.indexes import Indexes
+from bookwheel.storage.embedded.jobs import EmbeddedJobs
+from bookwheel.storage.embedded.keys import EmbeddedKeys
+from bookwheel.storage.embedded.members import EmbeddedMembers
 from bookwheel.storage.embedded.selection import select
+from bookwheel.storage.embedded.stores import EmbeddedStores
 from bookwheel.storage.interface import (
     NewDocument,
     Origin,
@@ -23,6 +27,7 @@ from bookwheel.storage.interface import (
     Vectors,
     View,
 )
+from bookwheel.storage.serving import Files, Jobs, Keys, Members, Stores
 
 
 class EmbeddedStorage:
@@ -31,6 +36,13 @@ class EmbeddedStorage:
         self._database = Database(folder / "catalogue.db")
         self._index_folder = folder / "indexes"
         self._indexes: dict[str, Indexes] = {}
+        self.stores: Stores = EmbeddedStores(self._database)
+        self.files: Files = EmbeddedFiles(self._database, folder / "uploads")
+        self.jobs: Jobs = EmbeddedJobs(self._database, folder / "jobs.lock")
+        self.keys: Keys = EmbeddedKeys(self._database)
+
+    def members(self, store: str) -> Members:
+        return EmbeddedMembers(self._database, store)
 
     def find_stores(self, name_or_id: str | None = None) -> list[StoreRecord]:
         with self._database.reading() as db:
@@ -82,16 +94,14 @@ class EmbeddedStorage:
 
     def text(self, store: str, document: str) -> str:
         with self._database.reading() as db:
-            row = db.execute(
-                "SELECT text FROM texts WHERE document = ?", (_key(db, store, document),)
-            ).fetchone()
-        if row is None:
+            text = catalogue.text(db, catalogue.store_key(db, store), document)
+        if text is None:
             raise NotFoundError(f"The document {document} has been removed.")
-        return str(row[0])
+        return text
 
     def vectors(self, store: str, document: str) -> dict[bytes, Vectors]:
         with self._database.reading() as db:
-            key = _key(db, store, document)
+            key = catalogue.document_key(db, catalogue.store_key(db, store), document)
             return {} if key is None else catalogue.vectors(db, key)
 
     def write(self, store: str, documents: Sequence[NewDocument]) -> list[Outcome]:
@@ -111,8 +121,7 @@ class EmbeddedStorage:
         with self._database.writing() as db:
             key = catalogue.store_key(db, store)
             for document in documents:
-                if (found := catalogue.document_key(db, key, document)) is not None:
-                    catalogue.delete_document(db, key, found)
+                catalogue.remove_member(db, key, document)
 
     def prepare(self, store: str) -> None:
         self._indexes_of(store).prepare()
@@ -126,7 +135,3 @@ class EmbeddedStorage:
 
     def _indexes_of(self, store: str) -> Indexes:
         return self._indexes.setdefault(store, Indexes(self._database, self._index_folder / store, store))
-
-
-def _key(db: sqlite3.Connection, store: str, document: str) -> int | None:
-    return catalogue.document_key(db, catalogue.store_key(db, store), document)

@@ -2,10 +2,9 @@
 
 import json
 import os
-import secrets
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -13,13 +12,16 @@ from typing import Any
 import numpy as np
 
 from bookwheel.errors import NotFoundError
-from bookwheel.records import DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord
+from bookwheel.records import DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
+from bookwheel.storage.embedded.ids import new_id
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import stored_value
 from bookwheel.storage.interface import NewDocument, Origin, Outcome, StoredDocument, StoredPassage, Vectors
 
 _HALF_FLOAT = "<f2"  # half the size of fp32, and a cosine changes only in its fourth decimal
 _INFO = "id, name, title, source, language, attributes, passages, updated_at"
+_PASSAGE = "text, span_start, span_end, page, headings, seconds"
+EXPIRES_AT = "active_at + 86400 * idle_days"
 
 
 def store_key(db: sqlite3.Connection, store_id: str) -> int:
@@ -30,15 +32,25 @@ def store_key(db: sqlite3.Connection, store_id: str) -> int:
 
 
 def stores(db: sqlite3.Connection, condition: str, *values: object) -> list[StoreRecord]:
-    rows = db.execute(f"SELECT id, name, preset, embedder FROM stores WHERE {condition} ORDER BY key", values)
-    return [StoreRecord(row[0], row[1], row[2], EmbedderIdentity(**json.loads(row[3]))) for row in rows]
+    columns = f"id, name, preset, embedder, active_at, {EXPIRES_AT}"
+    rows = db.execute(f"SELECT {columns} FROM stores WHERE {condition} ORDER BY key", values)
+    return [
+        StoreRecord(store, name, preset, EmbedderIdentity(**json.loads(embedder)), active, expires)
+        for store, name, preset, embedder, active, expires in rows
+    ]
 
 
-def insert_store(db: sqlite3.Connection, name: str, preset: str, embedder: EmbedderIdentity) -> None:
+def insert_store(db: sqlite3.Connection, name: str, preset: str, embedder: EmbedderIdentity) -> str:
+    store = new_id(db, "stores", "vs_")
     db.execute(
-        "INSERT INTO stores (id, name, preset, embedder, created_at) VALUES (?, ?, ?, ?, ?)",
-        (f"vs_{secrets.token_hex(12)}", name, preset, json.dumps(asdict(embedder)), time.time()),
+        "INSERT INTO stores (id, name, preset, embedder, created_at, active_at) VALUES (?, ?, ?, ?, ?5, ?5)",
+        (store, name, preset, json.dumps(asdict(embedder)), time.time()),
     )
+    return store
+
+
+def touch(db: sqlite3.Connection, store: int) -> None:
+    db.execute("UPDATE stores SET active_at = ? WHERE key = ?", (time.time(), store))
 
 
 def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
@@ -58,9 +70,13 @@ def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
     )
 
 
+def empty_store(db: sqlite3.Connection, store: int) -> None:
+    for (file,) in db.execute("SELECT file FROM members WHERE store = ?", (store,)).fetchall():
+        remove_member(db, store, file)
+
+
 def delete_store(db: sqlite3.Connection, store: int) -> None:
-    for (document,) in db.execute("SELECT key FROM documents WHERE store = ?", (store,)).fetchall():
-        delete_document(db, store, document)
+    empty_store(db, store)
     db.execute("DELETE FROM changes WHERE store = ?", (store,))
     db.execute("DELETE FROM stores WHERE key = ?", (store,))
 
@@ -82,9 +98,15 @@ def vectors(db: sqlite3.Connection, document: int) -> dict[bytes, Vectors]:
     return {digest: decode_vectors(data, windows) for digest, data, windows in rows}
 
 
+def text(db: sqlite3.Connection, store: int, document_id: str) -> str | None:
+    key = document_key(db, store, document_id)
+    row = db.execute("SELECT text FROM texts WHERE document = ?", (key,)).fetchone()
+    return row[0] if row else None
+
+
 def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[int, StoredPassage]:
     rows = db.execute(
-        f"""SELECT p.key, text, span_start, span_end, page, seconds, headings, data, windows, {_INFO}
+        f"""SELECT p.key, data, windows, {_PASSAGE}, {_INFO}
             FROM passages p CROSS JOIN vectors ON passage = p.key
             CROSS JOIN documents d ON d.key = p.key >> {POSITION_BITS}
             WHERE p.key IN (SELECT value FROM json_each(?)) AND store = ?""",
@@ -92,44 +114,91 @@ def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[in
     )
     return {
         key: StoredPassage(
-            Passage(text, start, end, page, tuple(json.loads(headings)), seconds),
-            _info(info),
-            decode_vectors(data, windows),
+            _passage(rest[:6]), key % (1 << POSITION_BITS), _info(rest[6:]), decode_vectors(data, windows)
         )
-        for key, text, start, end, page, seconds, headings, data, windows, *info in rows
+        for key, data, windows, *rest in rows
     }
 
 
+def run_of_passages(db: sqlite3.Connection, document: int, first: int, count: int) -> list[Passage]:
+    start, end = _range(document)
+    query = f"SELECT {_PASSAGE} FROM passages WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?"
+    return [_passage(row) for row in db.execute(query, (start + first, end, count))]
+
+
 def replace_document(db: sqlite3.Connection, store: int, new: NewDocument) -> Outcome:
-    """A new version keeps the id but gets a new key."""
-    source = None if new.source is None else os.fsencode(new.source)
+    """A synced file or an added text. A server shows it as a file that is in this store alone."""
     # The plus keeps SQLite off the index of sources, where every added text has NULL.
-    same, value = ("name = ? AND +source IS NULL", new.name) if source is None else ("source = ?", source)
+    added = "name = ? AND +source IS NULL AND NOT json_extract(origin, '$.is_upload')"
+    same, value = (added, new.name) if new.source is None else ("source = ?", os.fsencode(new.source))
     old = db.execute(
-        f"SELECT key, id, created_at, origin FROM documents WHERE store = ? AND {same}", (store, value)
+        f"SELECT id, origin FROM documents WHERE store = ? AND {same}", (store, value)
     ).fetchone()
-    document_id, created = old[1:3] if old else (f"file-{secrets.token_hex(12)}", time.time())
-    if old:
-        # A time in the future means that the clock was set back, and must not block updates.
-        if source and new.origin.read_at < json.loads(old[3])["read_at"] < time.time():
-            return "unchanged"
-        delete_document(db, store, old[0])
-    described = (document_id, new.name, new.title, source, new.language, json.dumps(new.attributes))
+    # A time in the future means that the clock was set back, and must not block updates.
+    if old and new.source and new.origin.read_at < json.loads(old[1])["read_at"] < time.time():
+        return "unchanged"
+    file = old[0] if old else new_id(db, "files", "file-")
+    db.execute(
+        "INSERT INTO files (id, name, size, purpose, created_at) VALUES (?, ?, ?, 'assistants', ?) "
+        "ON CONFLICT (id) DO UPDATE SET size = excluded.size",
+        (file, new.name, new.origin.size, time.time()),
+    )
+    db.execute(
+        "INSERT OR IGNORE INTO members (store, file, status, created_at) VALUES (?, ?, 'completed', ?)",
+        (store, file, time.time()),
+    )
+    put_document(db, store, file, new)
+    return "updated" if old else "added"
+
+
+def put_document(db: sqlite3.Connection, store: int, file: str, new: NewDocument) -> None:
+    """A new version keeps the id but gets a new key."""
+    _delete_document(db, store, file)
+    source = None if new.source is None else os.fsencode(new.source)
+    described = (file, new.name, new.title, source, new.language, json.dumps(new.attributes))
     key = db.execute(
-        f"INSERT INTO documents ({_INFO}, created_at, store, origin) VALUES ({', '.join('?' * 11)})",
-        (*described, len(new.passages), time.time(), created, store, json.dumps(vars(new.origin))),
+        f"INSERT INTO documents ({_INFO}, store, origin) VALUES ({', '.join('?' * 10)})",
+        (*described, len(new.passages), time.time(), store, json.dumps(vars(new.origin))),
     ).lastrowid
     assert key is not None
     _insert_content(db, store, key, new)
     log_change(db, store, key, len(new.passages))
-    return "updated" if old else "added"
+    usage = sum(len(p.text.encode()) for p in new.passages) + sum(2 * rows.size for _, rows in new.vectors)
+    db.execute("UPDATE members SET usage = ? WHERE store = ? AND file = ?", (usage, store, file))
 
 
-def delete_document(db: sqlite3.Connection, store: int, key: int) -> None:
-    count = db.execute("DELETE FROM passages WHERE key BETWEEN ? AND ?", _range(key)).rowcount
-    db.execute("DELETE FROM vectors WHERE passage BETWEEN ? AND ?", _range(key))
-    db.execute("DELETE FROM documents WHERE key = ?", (key,))
-    log_change(db, store, key, -count)
+def set_attributes(db: sqlite3.Connection, store: int, file: str, attributes: Mapping[str, Value]) -> None:
+    """They become the document's options too, so that they outlast the next change to a synced file."""
+    encoded = json.dumps(attributes)
+    db.execute(
+        "UPDATE members SET attributes = ? WHERE store = ? AND file = ? AND attributes IS NOT NULL",
+        (encoded, store, file),
+    )
+    if (key := document_key(db, store, file)) is not None:
+        db.execute(
+            "UPDATE documents SET attributes = ?1, "
+            "origin = json_set(origin, '$.options.attributes', json(?1)) WHERE key = ?2",
+            (encoded, key),
+        )
+        db.execute("DELETE FROM attributes WHERE document = ?", (key,))
+        _insert_attributes(db, store, key, attributes)
+
+
+def remove_member(db: sqlite3.Connection, store: int, file: str) -> None:
+    """With its document and its job. An upload stays in the library."""
+    _delete_document(db, store, file)
+    member = "FROM members WHERE store = ?1 AND file = ?2"
+    db.execute(f"REPLACE INTO departures SELECT store, file, key, ?3 {member}", (store, file, time.time()))
+    if db.execute(f"DELETE {member}", (store, file)).rowcount:
+        db.execute("DELETE FROM files WHERE id = ? AND digest IS NULL", (file,))
+
+
+def _delete_document(db: sqlite3.Connection, store: int, document_id: str) -> None:
+    if (key := document_key(db, store, document_id)) is not None:
+        count = db.execute("DELETE FROM passages WHERE key BETWEEN ? AND ?", _range(key)).rowcount
+        db.execute("DELETE FROM vectors WHERE passage BETWEEN ? AND ?", _range(key))
+        db.execute("DELETE FROM documents WHERE key = ?", (key,))
+        log_change(db, store, key, -count)
 
 
 def decode_vectors(data: bytes, rows: int) -> Vectors:
@@ -139,10 +208,7 @@ def decode_vectors(data: bytes, rows: int) -> Vectors:
 def _insert_content(db: sqlite3.Connection, store: int, key: int, new: NewDocument) -> None:
     blocks = [(b.kind, b.start, b.end, b.page, b.level, b.label, b.seconds) for b in new.blocks]
     db.execute("INSERT INTO texts VALUES (?, ?, ?)", (key, new.text, json.dumps(blocks)))
-    db.executemany(
-        "INSERT INTO attributes VALUES (?, ?, ?, ?)",
-        ((key, store, name, stored_value(value)) for name, value in new.attributes.items()),
-    )
+    _insert_attributes(db, store, key, new.attributes)
     first, _ = _range(key)
     db.executemany(
         "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -160,13 +226,27 @@ def _insert_content(db: sqlite3.Connection, store: int, key: int, new: NewDocume
     )
 
 
+def _insert_attributes(db: sqlite3.Connection, store: int, key: int, attributes: Mapping[str, Value]) -> None:
+    db.executemany(
+        "INSERT INTO attributes VALUES (?, ?, ?, ?)",
+        ((key, store, name, stored_value(value)) for name, value in attributes.items()),
+    )
+
+
 def log_change(db: sqlite3.Connection, store: int, document: int, passages_gained: int) -> None:
     db.execute("INSERT INTO changes (store, document) VALUES (?, ?)", (store, document))
     db.execute("UPDATE stores SET passages = passages + ? WHERE key = ?", (passages_gained, store))
+    if passages_gained > 0:
+        touch(db, store)
 
 
 def _range(document: int) -> tuple[int, int]:
     return document << POSITION_BITS, ((document + 1) << POSITION_BITS) - 1
+
+
+def _passage(row: Sequence[Any]) -> Passage:
+    text, start, end, page, headings, seconds = row
+    return Passage(text, start, end, page, tuple(json.loads(headings)), seconds)
 
 
 def _info(row: Sequence[Any]) -> DocumentInfo:

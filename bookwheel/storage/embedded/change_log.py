@@ -37,6 +37,16 @@ class ChangeLog:
         found = "SELECT 1 FROM changes WHERE sequence = ? AND nonce = ? AND store = ?"
         return self._db.execute(found, (*mark, self._store)).fetchone() is not None
 
+    def is_searchable_at(self, mark: Mark) -> bool:
+        """Whether all that came later is new uploads which are not yet reported as completed."""
+        announced = """SELECT 1 FROM changes c WHERE store = ? AND sequence > ? AND NOT EXISTS (
+            SELECT 1 FROM documents d CROSS JOIN members m ON file = d.id AND m.store = d.store
+            CROSS JOIN jobs ON member = m.key WHERE d.key = document AND state = 'stored')"""
+        return mark == self.head or (
+            (mark == START or self.has(mark))
+            and not self._db.execute(f"{announced} LIMIT 1", (self._store, mark.sequence)).fetchall()
+        )
+
     def passage_count(self) -> int:
         return int(
             self._db.execute("SELECT passages FROM stores WHERE key = ?", (self._store,)).fetchone()[0]

@@ -19,7 +19,7 @@ class Database:
         self._closed = False
         self._pool_lock = threading.Lock()
         self._write_lock = threading.Lock()  # threads queue here, which is faster than SQLite's polling
-        with self._explained():
+        with self.explained():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(self._connect()) as connection:
                 if self._format(connection) < schema.FORMAT:
@@ -42,7 +42,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._explained():
+        with self.explained():
             connection = self._take()
             try:
                 connection.execute(begin)
@@ -97,7 +97,7 @@ class Database:
             connection.execute("COMMIT")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.DatabaseError, OSError) as error:

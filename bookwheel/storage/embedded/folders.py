@@ -15,9 +15,8 @@ def synced_documents(db: sqlite3.Connection, store: int, root: str) -> dict[str,
     rows = db.execute(
         f"SELECT source, id, name, origin FROM documents WHERE {FROM_PATH}", (store, *path_bounds(root))
     ).fetchall()
-    origins = json.loads(
-        f"[{','.join(row[3] for row in rows)}]"
-    )  # one call is three times as fast as one each
+    # One call is three times as fast as one for each.
+    origins = json.loads(f"[{','.join(row[3] for row in rows)}]")
     return {
         os.fsdecode(source): SyncedDocument(document, name, Origin(**origin))
         for (source, document, name, _), origin in zip(rows, origins, strict=True)
@@ -50,6 +49,7 @@ def rename(db: sqlite3.Connection, store: int, moves: Mapping[str, tuple[str, st
             (name, os.fsencode(source), key),
         )
         if moved.rowcount:
+            db.execute("UPDATE files SET name = ? WHERE id = ?", (name, document))
             catalogue.log_change(db, store, key, 0)
         else:  # another writer has ingested the file at its new path
-            catalogue.delete_document(db, store, key)
+            catalogue.remove_member(db, store, document)

@@ -82,7 +82,7 @@ class Indexes:
         """The indexes and the catalogue at the same moment, so a document is never missing or stale."""
         with self._database.reading() as db:
             store, current = catalogue.store_key(db, self._store_id), self._current
-            if current and current[1].mark == ChangeLog(db, store).head:
+            if current and ChangeLog(db, store).is_searchable_at(current[1].mark):
                 yield self._view(db, store, current, where)
                 return
         with ExitStack() as stack:

@@ -13,46 +13,82 @@ APPLICATION_ID = int.from_bytes(b"Bkwl")
 POSITION_BITS = 24
 
 
+# AUTOINCREMENT: a key is never used twice, so a stale index cannot point at other text.
+_DOCUMENT_TABLES = (
+    """CREATE TABLE stores (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
+        preset TEXT NOT NULL, passages INTEGER NOT NULL DEFAULT 0, created_at REAL NOT NULL,
+        active_at REAL NOT NULL, idle_days INTEGER, description TEXT NOT NULL DEFAULT '',
+        metadata TEXT NOT NULL DEFAULT '{}', embedder TEXT NOT NULL)""",
+    """CREATE TABLE documents (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores, id TEXT NOT NULL,
+        name TEXT NOT NULL, title TEXT NOT NULL, source BLOB, language TEXT NOT NULL,
+        attributes TEXT NOT NULL, origin TEXT NOT NULL, passages INTEGER NOT NULL,
+        updated_at REAL NOT NULL)""",
+    """CREATE TABLE texts (
+        document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
+        text TEXT NOT NULL, blocks TEXT NOT NULL)""",
+    # `value` has no type, so that numbers, strings and booleans (as blobs) stay apart.
+    """CREATE TABLE attributes (
+        document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE, store INTEGER NOT NULL,
+        key TEXT NOT NULL, value NOT NULL, PRIMARY KEY (document, key)) WITHOUT ROWID""",
+    """CREATE TABLE passages (
+        key INTEGER PRIMARY KEY, span_start INTEGER NOT NULL, span_end INTEGER NOT NULL, page INTEGER,
+        seconds REAL, headings TEXT NOT NULL, text TEXT NOT NULL)""",
+    """CREATE TABLE folders (
+        store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE, path BLOB NOT NULL,
+        options TEXT NOT NULL, PRIMARY KEY (store, path)) WITHOUT ROWID""",
+    """CREATE TABLE vectors (
+        passage INTEGER PRIMARY KEY, digest BLOB NOT NULL, windows INTEGER NOT NULL, data BLOB NOT NULL)""",
+    # `nonce` tells this history from that of a restored copy, which would repeat sequence numbers.
+    """CREATE TABLE changes (
+        sequence INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores,
+        document INTEGER NOT NULL, nonce INTEGER NOT NULL DEFAULT (random()))""",
+)
+_SERVING_TABLES = (
+    # Only an upload has a digest, which names its bytes. Any other file goes when its document does.
+    """CREATE TABLE files (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, size INTEGER NOT NULL, purpose TEXT NOT NULL, digest TEXT,
+        owner TEXT, created_at REAL NOT NULL, expires_at REAL) WITHOUT ROWID""",
+    # A file in a store. Only an upload has attributes and chunking here, since they precede its document.
+    """CREATE TABLE members (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores,
+        file TEXT NOT NULL REFERENCES files, status TEXT NOT NULL, usage INTEGER NOT NULL DEFAULT 0,
+        created_at REAL NOT NULL, chunking TEXT, problem TEXT, attributes TEXT)""",
+    # Where removed members stood, for a client that is paging through the list while it removes them.
+    """CREATE TABLE departures (
+        store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE, file TEXT NOT NULL, key INTEGER NOT NULL,
+        at REAL NOT NULL, PRIMARY KEY (store, file)) WITHOUT ROWID""",
+    """CREATE TABLE jobs (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        member INTEGER NOT NULL UNIQUE REFERENCES members ON DELETE CASCADE, store INTEGER NOT NULL,
+        round INTEGER NOT NULL, state TEXT NOT NULL DEFAULT 'waiting', attempts INTEGER NOT NULL DEFAULT 0,
+        due_at REAL NOT NULL DEFAULT 0)""",
+    """CREATE TABLE batches (
+        id TEXT PRIMARY KEY, store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE,
+        created_at REAL NOT NULL) WITHOUT ROWID""",
+    """CREATE TABLE batch_members (
+        batch TEXT NOT NULL REFERENCES batches ON DELETE CASCADE,
+        member INTEGER NOT NULL REFERENCES members ON DELETE CASCADE, PRIMARY KEY (batch, member))
+        WITHOUT ROWID""",
+    """CREATE TABLE keys (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, grants TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,
+        created_at REAL NOT NULL, revoked_at REAL) WITHOUT ROWID""",
+)
+_UNIQUE_INDEXES = ("documents store id", "documents store source", "members file store")
+_INDEXES = (
+    *("stores name", "stores idle_days", "documents store name", "attributes store key value"),
+    *("changes store", "files digest", "files expires_at", "members store", "members store status"),
+    *("departures at", "jobs state round", "jobs store round", "batches store", "batch_members member"),
+)
+
+
 def _create_tables(db: "Database") -> None:
-    # AUTOINCREMENT: a key is never used twice, so a stale index cannot point at other text.
-    for statement in (
-        """CREATE TABLE stores (
-            key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
-            preset TEXT NOT NULL, embedder TEXT NOT NULL, passages INTEGER NOT NULL DEFAULT 0,
-            created_at REAL NOT NULL)""",
-        """CREATE TABLE documents (
-            key INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores, id TEXT NOT NULL,
-            name TEXT NOT NULL, title TEXT NOT NULL, source BLOB, language TEXT NOT NULL,
-            attributes TEXT NOT NULL, origin TEXT NOT NULL, passages INTEGER NOT NULL,
-            created_at REAL NOT NULL, updated_at REAL NOT NULL)""",
-        """CREATE TABLE texts (
-            document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
-            text TEXT NOT NULL, blocks TEXT NOT NULL)""",
-        # `value` has no type, so that numbers, strings and booleans (as blobs) stay apart.
-        """CREATE TABLE attributes (
-            document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE, store INTEGER NOT NULL,
-            key TEXT NOT NULL, value NOT NULL, PRIMARY KEY (document, key)) WITHOUT ROWID""",
-        """CREATE TABLE passages (
-            key INTEGER PRIMARY KEY, span_start INTEGER NOT NULL, span_end INTEGER NOT NULL, page INTEGER,
-            seconds REAL, headings TEXT NOT NULL, text TEXT NOT NULL)""",
-        """CREATE TABLE folders (
-            store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE, path BLOB NOT NULL,
-            options TEXT NOT NULL, PRIMARY KEY (store, path)) WITHOUT ROWID""",
-        """CREATE TABLE vectors (
-            passage INTEGER PRIMARY KEY, digest BLOB NOT NULL, windows INTEGER NOT NULL,
-            data BLOB NOT NULL)""",
-        # `nonce` tells this history from that of a restored copy, which would repeat sequence numbers.
-        """CREATE TABLE changes (
-            sequence INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores,
-            document INTEGER NOT NULL, nonce INTEGER NOT NULL DEFAULT (random()))""",
-    ):
+    for statement in (*_DOCUMENT_TABLES, *_SERVING_TABLES):
         db.execute(statement)
-    db.table("stores").create_index(["name"])
-    db.table("documents").create_index(["store", "id"], unique=True)
-    db.table("documents").create_index(["store", "source"], unique=True)
-    db.table("documents").create_index(["store", "name"])
-    db.table("attributes").create_index(["store", "key", "value"])
-    db.table("changes").create_index(["store"])
+    for index in (*_UNIQUE_INDEXES, *_INDEXES):
+        table, *columns = index.split()
+        db.table(table).create_index(columns, unique=index in _UNIQUE_INDEXES)
 
 
 # Step n takes format n to n + 1. Add new steps at the end, and never edit a released one.

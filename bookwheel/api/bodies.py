@@ -1,0 +1,216 @@
+"""What clients send. An unknown field is refused: a misspelt filter must not widen a search."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StringConstraints,
+    model_validator,
+)
+
+from bookwheel.filters import Filter, check_attributes, parse_filter
+from bookwheel.records import MAX_NAME_LENGTH, Chunking, Document, Mode, Value
+from bookwheel.resources import Attachment
+from bookwheel.retrieval.request import Request, check_queries
+from bookwheel.storage.serving import StoreChanges
+from bookwheel.text.normalise import storable
+
+_PAIRS, _KEY_LENGTH, _VALUE_LENGTH = 16, 64, 512  # OpenAI's limits
+
+
+def _attributes(given: object) -> dict[str, Value]:
+    attributes = check_attributes(given)
+    if len(attributes) > _PAIRS:
+        raise ValueError(f"There may be at most {_PAIRS} pairs")
+    if any(len(key) > _KEY_LENGTH or len(str(value)) > _VALUE_LENGTH for key, value in attributes.items()):
+        raise ValueError(f"A key may have {_KEY_LENGTH} characters, and a value {_VALUE_LENGTH}")
+    return attributes
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Comparison(Body):
+    type: Literal["eq", "ne", "gt", "gte", "lt", "lte", "in", "nin"]
+    key: str
+    value: Value | list[Value]
+
+
+class Combination(Body):
+    type: Literal["and", "or"]
+    filters: list["Comparison | Combination"]
+
+
+def _filter(given: object) -> Filter:
+    return parse_filter(given, shorthand=False)
+
+
+# These have checks of their own, which keep JSON's types apart and give one clear message.
+Attributes = Annotated[dict[str, Value], PlainValidator(_attributes, json_schema_input_type=dict[str, Value])]
+Filters = Annotated[Any, PlainValidator(_filter, json_schema_input_type=Comparison | Combination)]
+Queries = Annotated[tuple[str, ...], PlainValidator(check_queries, json_schema_input_type=str | list[str])]
+
+Text = Annotated[str, StringConstraints(max_length=MAX_NAME_LENGTH), AfterValidator(storable)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(storable)]
+Metadata = Annotated[
+    dict[
+        Annotated[str, StringConstraints(max_length=_KEY_LENGTH)],
+        Annotated[str, StringConstraints(max_length=_VALUE_LENGTH)],
+    ],
+    Field(max_length=_PAIRS),
+]
+
+
+class ChunkSizes(Body):
+    max_chunk_size_tokens: int = Field(ge=100, le=4096)
+    chunk_overlap_tokens: int = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _overlap_is_at_most_half(self) -> Self:
+        if 2 * self.chunk_overlap_tokens > self.max_chunk_size_tokens:
+            raise ValueError("chunk_overlap_tokens may be at most half of max_chunk_size_tokens")
+        return self
+
+
+class ChunkingStrategy(Body):
+    type: Literal["auto", "static"]
+    static: ChunkSizes | None = None
+
+    @model_validator(mode="after")
+    def _static_has_sizes(self) -> Self:
+        if (self.type == "static") != (self.static is not None):
+            raise ValueError('The type "static" needs the field "static", and "auto" takes none')
+        return self
+
+    def chunking(self) -> Chunking:
+        sizes = self.static
+        return Chunking(sizes.max_chunk_size_tokens, sizes.chunk_overlap_tokens) if sizes else Chunking()
+
+
+class Expiry(Body):
+    anchor: Literal["last_active_at"]
+    days: int = Field(ge=1, le=365)
+
+
+class StoreUpdate(Body):
+    """A field that is left out stays as it is, and null clears it."""
+
+    name: Text | None = None
+    description: Text | None = None
+    metadata: Metadata | None = None
+    expires_after: Expiry | None = None
+
+    def changes(self) -> StoreChanges:
+        given, changes = self.model_fields_set, StoreChanges()
+        if "name" in given:
+            changes["name"] = self.name or ""
+        if "description" in given:
+            changes["description"] = self.description or ""
+        if "metadata" in given:
+            changes["metadata"] = self.metadata or {}
+        if "expires_after" in given:
+            changes["idle_days"] = self.expires_after.days if self.expires_after else None
+        return changes
+
+
+class NewStore(StoreUpdate):
+    file_ids: list[Name] | None = Field(None, max_length=500)
+    chunking_strategy: ChunkingStrategy | None = None
+
+    def attachments(self) -> list[Attachment]:
+        return [
+            FileSettings(chunking_strategy=self.chunking_strategy).of(file) for file in self.file_ids or ()
+        ]
+
+
+class FileSettings(Body):
+    attributes: Attributes | None = None
+    chunking_strategy: ChunkingStrategy | None = None
+
+    def of(self, file: str) -> Attachment:
+        return Attachment(
+            file, self.attributes, self.chunking_strategy.chunking() if self.chunking_strategy else None
+        )
+
+
+class NewStoreFile(FileSettings):
+    file_id: Name
+
+
+class NewBatch(FileSettings):
+    """With `files`, each has its own settings, and the batch's are ignored."""
+
+    file_ids: list[Name] | None = Field(None, min_length=1, max_length=2000)
+    files: list[NewStoreFile] | None = Field(None, min_length=1, max_length=2000)
+
+    @model_validator(mode="after")
+    def _has_one_list(self) -> Self:
+        if (self.file_ids is None) == (self.files is None):
+            raise ValueError("Give either file_ids or files")
+        return self
+
+    def attachments(self) -> list[Attachment]:
+        return [file.of(file.file_id) for file in self.files or ()] or list(map(self.of, self.file_ids or ()))
+
+
+class StoreFileUpdate(Body):
+    attributes: Attributes | None
+
+
+class NewText(Body):
+    name: Name
+    text: str = Field(max_length=200_000, description="Markdown. Upload a longer text as a file.")
+    title: Text = ""
+    attributes: Attributes | None = None
+    language: Name | None = None
+
+    def document(self) -> Document:
+        return Document(self.name, self.text, self.title, self.attributes or {}, self.language)
+
+
+class HybridWeights(Body):
+    embedding_weight: float = Field(ge=0, le=1e9)
+    text_weight: float = Field(ge=0, le=1e9)
+
+    @model_validator(mode="after")
+    def _one_counts(self) -> Self:
+        if not self.embedding_weight + self.text_weight:
+            raise ValueError("One of the weights must be above 0")
+        return self
+
+
+class RankingOptions(Body):
+    ranker: Literal["none", "auto", "default-2024-11-15", "default-2024-08-21"] | None = None
+    score_threshold: float | None = Field(default=None, ge=0, le=1)
+    hybrid_search: HybridWeights | None = None
+
+
+class SearchBody(Body):
+    query: Queries = Field(examples=["How much notice do I have to give?"])
+    max_num_results: int | None = Field(10, ge=1, le=50)
+    filters: Filters | None = None
+    ranking_options: RankingOptions | None = None
+    rewrite_query: bool | None = Field(False, description="Accepted, and has no effect.")
+    mode: Mode = "hybrid"
+    explain: bool = False
+    neighbours: int = Field(0, ge=0, le=5, description="How many passages to add before and after each hit.")
+
+    def request(self) -> Request:
+        options = self.ranking_options or RankingOptions()
+        mode, share = self.mode, Request.vector_weight
+        if mode == "hybrid" and (weights := options.hybrid_search):
+            share = weights.embedding_weight / (weights.embedding_weight + weights.text_weight)
+            mode = "keyword" if share == 0 else "vector" if share == 1 else "hybrid"
+        k, rerank, least = self.max_num_results or 10, options.ranker != "none", options.score_threshold or 0
+        return Request(self.query, k, mode, rerank, self.filters, least, self.explain, share)
+
+
+class WideSearchBody(SearchBody):
+    vector_store_ids: list[Name] | None = Field(
+        None, min_length=1, max_length=100, description="Ids or names. Left out, all that the key may read."
+    )

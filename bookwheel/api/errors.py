@@ -1,0 +1,80 @@
+"""Every failure as OpenAI's error body, with the status that makes its client raise the right class."""
+
+import logging
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from bookwheel import events
+from bookwheel.errors import (
+    BusyError,
+    ForbiddenError,
+    InputError,
+    ModelError,
+    NotFoundError,
+    StorageError,
+    UnknownKeyError,
+)
+from bookwheel.text.normalise import storable
+
+_REFUSALS = {InputError: 400, UnknownKeyError: 401, ForbiddenError: 403, NotFoundError: 404, BusyError: 429}
+_CODES = {401: "invalid_api_key", 404: "not_found", 413: "too_large", 429: "rate_limit_exceeded"}
+
+
+class Error(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class ErrorBody(BaseModel):
+    error: Error
+
+
+def response_to(error: BaseException, request_id: str) -> Response:
+    if isinstance(error, RequestValidationError):
+        return _invalid(error.errors()[0])
+    if isinstance(error, HTTPException) and not isinstance(error.__cause__, OSError):
+        return _response(error.status_code, error.detail, dict(error.headers or {}))
+    for kind, status in _REFUSALS.items():
+        if isinstance(error, kind):
+            wait = {"Retry-After": str(error.seconds)} if isinstance(error, BusyError) else {}
+            return _response(status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else wait)
+    return _fault(error, request_id)
+
+
+def _fault(error: BaseException, request_id: str) -> Response:
+    """The server's paths and endpoints are for its log, not for its clients."""
+    events.note("request failed", logging.ERROR, request_id=request_id, **events.fault(error))
+    advice = f"The server's log has the cause, under the request id {request_id}."
+    if isinstance(error, ModelError):
+        return _response(503, f"A model is down, or is not the store's own. {advice}")
+    if isinstance(error, StorageError | HTTPException):
+        return _response(503, f"The library could not be read or written. Its disk may be full. {advice}")
+    return _response(500, f"Something went wrong in the server. {advice}")
+
+
+def _invalid(problem: dict[str, Any]) -> Response:
+    if problem["type"] == "json_invalid":
+        return _response(400, f"The body is not valid JSON, at character {problem['loc'][1]}.")
+    param = ".".join(str(step)[:80] for step in problem["loc"][1:] if not str(step).startswith("["))
+    if not param and problem["type"] != "value_error":
+        return _response(400, "The body must be a JSON object, sent with Content-Type: application/json.")
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] == "extra_forbidden":
+        message = "There is no such parameter"
+    return _response(400, f"{param}: {message}." if param else f"{message}.", param=param or None)
+
+
+def _response(
+    status: int, message: str, headers: dict[str, str] | None = None, param: str | None = None
+) -> Response:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    error = Error(
+        message=storable(message), type=kind, param=param and storable(param), code=_CODES.get(status)
+    )
+    return Response(ErrorBody(error=error).model_dump_json(), status, headers, "application/json")

@@ -1,0 +1,114 @@
+"""What every request passes, before its body is read: host, origin, key and limits. It is logged here too."""
+
+import base64
+import re
+import secrets
+import time
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+
+import anyio.to_thread
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bookwheel import events
+from bookwheel.access import Key
+from bookwheel.api import limits, origins
+from bookwheel.api.errors import response_to
+from bookwheel.api.state import State
+from bookwheel.errors import UnknownKeyError
+from bookwheel.service.caller import Caller
+
+_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_DOCS = re.compile(r"/docs(/static/[\w.-]+)?|/openapi\.json")
+_METHODS = ("GET", "POST", "DELETE")
+_SAFE_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_DATA_POLICY = "default-src 'none'; frame-ancestors 'none'; sandbox"
+_DOCS_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, state: State, hosts: Collection[str], any_host: bool) -> None:
+        self._app, self._state, self._hosts, self._any_host = app, state, hosts, any_host
+        self._rate = limits.RateLimit(int(state.parts.settings.requests_per_second))
+        self._uploads = limits.Slots(limits.UPLOADS_AT_ONCE, "uploads")
+        self._key_threads = anyio.CapacityLimiter(4)  # the usual ones may all be waiting to write
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        start, headers, status = time.perf_counter(), Headers(scope=scope), 0
+        given = headers.get("x-request-id", "")
+        request_id = given if _REQUEST_ID.fullmatch(given) else f"req_{secrets.token_hex(12)}"
+        scope.setdefault("state", {})["request_id"] = request_id
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                policy = _DOCS_POLICY if scope["path"] == "/docs" else _DATA_POLICY
+                own = {"X-Request-Id": request_id, "Content-Security-Policy": policy}
+                MutableHeaders(scope=message).update(_SAFE_HEADERS | own)
+            await send(message)
+
+        try:
+            with ExitStack() as slots:
+                await self._app(scope, await self._admit(scope, headers, receive, slots), send_with_headers)
+        except Exception as error:
+            if status:
+                raise
+            await response_to(error, request_id)(scope, receive, send_with_headers)
+        finally:
+            self._record(scope, status, time.perf_counter() - start)
+
+    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, slots: ExitStack) -> Receive:
+        if not self._any_host:
+            origins.check_host(headers, self._hosts)
+        origins.check_origin(headers, self._hosts)
+        call, limit = (scope["method"], scope["path"]), limits.BODY_BYTES
+        if call == ("GET", "/health"):
+            return receive
+        slots.enter_context(self._state.requests.one())
+        key = await self._identify(headers, is_docs=bool(_DOCS.fullmatch(scope["path"])))
+        caller = Caller(self._state.parts, key, self._state.preset)
+        scope["state"].update(caller=caller, key=key.id)
+        self._rate.take(key.id)
+        if call == ("POST", "/v1/files"):
+            caller.require_uploads()
+            slots.enter_context(self._uploads.one())
+            limit = self._state.upload_bytes + limits.FORM_BYTES
+        return limits.bounded(receive, headers.get("content-length", ""), limit)
+
+    async def _identify(self, headers: Headers, is_docs: bool) -> Key:
+        """A browser gives a key as a password. It then sends that unasked, so it opens only the docs."""
+        scheme, _, credentials = headers.get("authorization", "").partition(" ")
+        secret = credentials.strip() if scheme.lower() == "bearer" else ""
+        if is_docs and scheme.lower() == "basic":
+            with suppress(ValueError):
+                secret = base64.b64decode(credentials).decode().partition(":")[2]
+        try:
+            return await anyio.to_thread.run_sync(
+                self._state.keys.identify, secret, limiter=self._key_threads
+            )
+        except UnknownKeyError as error:
+            self._rate.take("")
+            if is_docs:
+                raise HTTPException(401, str(error), {"WWW-Authenticate": 'Basic realm="key"'}) from error
+            raise
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        """By the route's pattern: the path itself is the client's text."""
+        route = getattr(scope.get("route"), "path", "other")
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        self._state.metrics.count(method, route, status, seconds)
+        if route != "/health":
+            fields = {name: scope["state"].get(name) for name in ("request_id", "key")}
+            events.note(
+                "request", method=method, route=route, status=status, ms=round(1000 * seconds, 1), **fields
+            )

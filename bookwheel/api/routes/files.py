@@ -1,0 +1,80 @@
+"""Uploads."""
+
+from collections.abc import Iterator
+from typing import Annotated, BinaryIO, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Form, Query, UploadFile
+from starlette.responses import StreamingResponse
+
+from bookwheel.api.limits import too_large
+from bookwheel.api.objects import Deleted, File, Listing
+from bookwheel.api.routes import Order
+from bookwheel.api.state import Calling, Shared
+from bookwheel.errors import InputError
+from bookwheel.records import check_name
+from bookwheel.resources import Paging
+
+router = APIRouter(prefix="/v1/files", tags=["Files"])
+
+Purpose = Literal["assistants", "batch", "fine-tune", "vision", "user_data", "evals"]
+_THIRTY_DAYS = 30 * 86_400
+
+
+@router.post("")
+def upload_file(
+    caller: Calling,
+    state: Shared,
+    file: UploadFile,
+    purpose: Annotated[Purpose, Form()],
+    anchor: Annotated[Literal["created_at"] | None, Form(alias="expires_after[anchor]")] = None,
+    seconds: Annotated[int | None, Form(alias="expires_after[seconds]", ge=3600, le=_THIRTY_DAYS)] = None,
+) -> File:
+    if (anchor is None) != (seconds is None):
+        raise InputError("expires_after needs both anchor and seconds.")
+    if (file.size or 0) > state.upload_bytes:
+        raise too_large(state.upload_bytes)
+    lifetime = seconds or (_THIRTY_DAYS if purpose == "batch" else None)
+    return File.of(caller.upload(file.file, check_name("A file's name", file.filename), purpose, lifetime))
+
+
+@router.get("")
+def list_files(
+    caller: Calling,
+    purpose: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
+    order: Order = "desc",
+    after: str | None = None,
+) -> Listing[File]:
+    return Listing[File].of(caller.files(Paging(limit, order == "asc", after), purpose or None), File.of)
+
+
+@router.get("/{file_id}")
+def retrieve_file(caller: Calling, file_id: str) -> File:
+    return File.of(caller.file(file_id))
+
+
+@router.delete("/{file_id}")
+def delete_file(caller: Calling, file_id: str) -> Deleted:
+    """It leaves its stores too."""
+    caller.delete_file(file_id)
+    return Deleted(id=file_id, object="file")
+
+
+class Download(StreamingResponse):
+    media_type = "application/octet-stream"  # so that a browser never renders an upload
+
+
+@router.get("/{file_id}/content", response_class=Download)
+def download_file(caller: Calling, file_id: str) -> Download:
+    file, content = caller.open(file_id)
+    disposition = f"attachment; filename*=UTF-8''{quote(file.name[-255:], safe='')}"
+    return Download(
+        _pieces(content), headers={"Content-Length": str(file.size), "Content-Disposition": disposition}
+    )
+
+
+def _pieces(content: BinaryIO) -> Iterator[bytes]:
+    with content:
+        while piece := content.read(2**20):
+            yield piece

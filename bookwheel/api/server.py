@@ -1,0 +1,93 @@
+"""Starting and stopping a server."""
+
+import logging
+import signal
+import socket
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+
+from bookwheel import events
+from bookwheel.api.app import create_app
+from bookwheel.api.origins import host_name, is_loopback
+from bookwheel.api.state import State
+from bookwheel.errors import BookwheelError, InputError
+from bookwheel.ingest.folders import locate, require_source
+from bookwheel.library import Library, ensure_store, parts
+from bookwheel.models.shelf import DEFAULT_PRESET
+from bookwheel.service.keys import Keyring
+from bookwheel.service.supervisor import Supervisor
+
+_SECONDS_TO_FINISH = 20  # for the requests in hand when it is told to stop
+
+
+def serve(
+    paths: Sequence[Path], store: str, preset: str | None, host: str, port: int, allowed_hosts: Sequence[str]
+) -> None:
+    """BOOKWHEEL_HOME's library, until SIGINT or SIGTERM."""
+    with Library() as library:
+        target, folder = library.store(store, preset), parts(library).storage.folder
+        if not is_loopback(host) and not Keyring(library).has_working_key():
+            raise InputError(
+                f"Anyone who can reach {host or 'this machine'} could read the library. "
+                "Set BOOKWHEEL_API_KEY, or run `bookwheel keys create NAME --admin`."
+            )
+        roots = [locate(path) for path in paths]
+        for root in roots:
+            require_source(root, folder)
+        with _listen(host, port) as listener:
+            events.log_as_json()
+            worker = Supervisor(ensure_store(target).id if roots else "", [str(root) for root in roots])
+            state = State(library, preset or DEFAULT_PRESET, worker)
+            hosts = {host_name(name) for name in allowed_hosts} - {""}
+            app = create_app(state, hosts, any_host=not is_loopback(host) and not hosts)
+            _load_models(state)
+            if folder:  # uploads are spooled there, because the system's own may be in memory
+                tempfile.tempdir = str(folder)
+            config = uvicorn.Config(
+                app,
+                http="h11",  # which bounds the size of headers
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,  # longer than clients keep a connection, or a request may meet its end
+                timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+            )
+            url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            events.note("listening", url=f"{url}/v1", docs=f"{url}/docs", needs_key=state.keys.is_locked())
+            _run(uvicorn.Server(config), listener)
+    events.note("stopped")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Before the models load, so that a port in use is reported at once."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, TypeError) as error:
+        raise InputError(
+            f"Could not listen on {host}:{port} ({error}). Choose another --port or --host."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _load_models(state: State) -> None:
+    """So that the first search is as fast as the rest. If one is down, keyword search still works."""
+    try:
+        state.parts.shelf.warm_up(state.preset)
+    except BookwheelError as error:
+        events.note("model not loaded", logging.WARNING, **events.fault(error))
+    import faiss  # noqa: F401
+
+
+def _run(server: uvicorn.Server, listener: socket.socket) -> None:
+    """uvicorn raises the signal again once it has shut down, which would skip closing the library."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        server.run([listener])

@@ -1,0 +1,103 @@
+"""Indexing uploads, as jobs from the catalogue's queue."""
+
+import hashlib
+import logging
+
+from bookwheel import events
+from bookwheel.errors import InputError, ModelError, NotFoundError, UnsupportedError
+from bookwheel.ingest.embedding import Embedding, embed
+from bookwheel.ingest.preparation import VERSION, prepare
+from bookwheel.ingest.readers.formats import HEAD, detect
+from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.ingest.workers import Workers
+from bookwheel.models.shelf import Shelf
+from bookwheel.resources import Problem
+from bookwheel.storage.interface import Origin, Storage
+from bookwheel.storage.serving import Job
+
+RETRY_SECONDS = (1, 3, 9)
+
+
+class Indexer:
+    """Several threads may call `run_next`. The caller has the queue's turn."""
+
+    def __init__(self, storage: Storage, shelf: Shelf, workers: Workers, password: str | None) -> None:
+        self._storage, self._jobs, self._shelf, self._workers = storage, storage.jobs, shelf, workers
+        self._password = password
+        self._reading: set[Job] = set()
+
+    def run_next(self) -> bool:
+        """Whether there was a job to run."""
+        if (job := self._jobs.claim()) is None:
+            return False
+        if job.attempt > len(RETRY_SECONDS) + 1:
+            message = "The indexer was killed each time it tried this file. Give it more memory, or split it."
+            self._fail(job, Problem("server_error", message))
+            return True
+        try:
+            self._index(job)
+        except InputError as error:
+            is_unsupported = isinstance(error, UnsupportedError)
+            self._fail(job, Problem("unsupported_file" if is_unsupported else "invalid_file", str(error)))
+        except NotFoundError as error:
+            self._fail(job, Problem("server_error", str(error)))
+        except Exception as error:
+            self._retry(job, error)
+        return True
+
+    def publish(self) -> None:
+        """Only now is a file completed, so that no search has to wait for its indexing."""
+        for store, tickets in self._jobs.stored().items():
+            try:
+                self._storage.prepare(store)
+            except NotFoundError:
+                continue
+            self._jobs.complete(tickets)
+            events.note("indexed", store=store, files=len(tickets))
+
+    def stop_cancelled_readers(self) -> None:
+        for job in list(self._reading):
+            if not self._jobs.is_wanted(job):
+                self._workers.abandon(job)
+
+    def _index(self, job: Job) -> None:
+        reading, origin = self._read(job)
+        for store in self._storage.find_stores(job.store_id):
+            embedder = self._shelf.embedder(store)
+            document = prepare(job.name, reading, origin, embedder, chunking=job.chunking)
+            if not document.passages:
+                raise InputError("It has no text. Export it again.")
+            plan = Embedding.plan(document, self._storage.vectors(store.id, job.file_id), embedder)
+            if all(self._jobs.is_wanted(job) for _ in embed([plan], embedder, store)):
+                self._jobs.store(job, plan.finished())
+
+    def _read(self, job: Job) -> tuple[Reading, Origin]:
+        with self._storage.files.open(job.file_id) as content:
+            detect(job.name, content.read(HEAD))  # refuses a large file of no use before it is in memory
+            content.seek(0)
+            data = content.read()
+        self._reading.add(job)
+        try:
+            reading = self._workers.read(File(job.name, data, self._password), owner=job)
+        finally:
+            self._reading.discard(job)
+        return reading, Origin(hashlib.sha256(data).hexdigest(), VERSION, size=len(data), is_upload=True)
+
+    def _retry(self, job: Job, error: Exception) -> None:
+        fields = {"store": job.store_id, "file": job.file_id, "attempt": job.attempt, **events.fault(error)}
+        events.note("attempt failed", logging.WARNING, **fields)
+        if job.attempt <= len(RETRY_SECONDS):
+            self._jobs.postpone(job, RETRY_SECONDS[job.attempt - 1])
+        else:
+            culprit = "The embedder" if isinstance(error, ModelError) else "Indexing"
+            message = (
+                f"{culprit} failed {job.attempt} times. See the server's log, then attach the file again."
+            )
+            self._fail(job, Problem("server_error", message))
+
+    def _fail(self, job: Job, problem: Problem) -> None:
+        if self._jobs.is_wanted(job):
+            self._jobs.fail(job, problem)
+            events.note(
+                "not indexed", logging.WARNING, store=job.store_id, file=job.file_id, code=problem.code
+            )

@@ -1,0 +1,178 @@
+"""What one key can do with a library. Routes reach stores and files through this alone."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from bookwheel.access import EVERY, Key, Need
+from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError
+from bookwheel.ingest.texts import add_texts
+from bookwheel.ingest.writer import Writer
+from bookwheel.library import Parts
+from bookwheel.records import Document, Hit, Passage, StoreRecord
+from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Paging, StoreState
+from bookwheel.retrieval.pipeline import Search
+from bookwheel.retrieval.request import Request
+from bookwheel.storage.serving import Members, StoreChanges
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    before: list[Passage]
+    after: list[Passage]
+
+
+class _RaisingWriter(Writer):
+    def fail(self, name: str, error: BaseException) -> None:
+        raise error
+
+
+class Caller:
+    def __init__(self, parts: Parts, key: Key, preset: str) -> None:
+        self._storage, self._shelf, self._key, self._preset = parts.storage, parts.shelf, key, preset
+        self._queue_length = int(parts.settings.queue_length)
+
+    def require(self, need: Need, store: str = EVERY) -> None:
+        if not self._key.allows(need, "store", store):
+            what = "all stores" if store == EVERY else store
+            raise ForbiddenError(f"This needs a key that may {need} {what}.")
+
+    def require_uploads(self) -> None:
+        if self._key.stores("write") == []:
+            raise ForbiddenError("This needs a key that may write a store.")
+
+    def stores(self, paging: Paging) -> Page[StoreState]:
+        return self._storage.stores.page(paging, self._key.stores("read"))
+
+    def store(self, store: str) -> StoreState:
+        return self._storage.stores.state(self._store(store, "read").id)
+
+    def create_store(self, details: StoreChanges, attachments: Sequence[Attachment]) -> StoreState:
+        self.require("write")
+        self._check_uploads(attachments)
+        identity = self._shelf.identity_for_new_store(self._preset)
+        store = self._storage.stores.create(self._preset, identity, details)
+        try:
+            if attachments:
+                self._storage.members(store).attach(attachments, self._queue_length)
+        except BookwheelError:
+            self._storage.delete_store(store)
+            raise
+        return self._storage.stores.state(store)
+
+    def update_store(self, store: str, changes: StoreChanges) -> StoreState:
+        found = self._store(store, "write")
+        if changes.get("name", found.name) != found.name:
+            self.require("write")  # or it could take a name under which others ingest
+        if _is_expired(found):
+            self._storage.stores.expire()
+        self._storage.stores.update(found.id, changes)
+        return self._storage.stores.state(found.id)
+
+    def delete_store(self, store: str) -> str:
+        found = self._store(store, "write")
+        self._storage.delete_store(found.id)
+        return found.id
+
+    def members(self, store: str, need: Need) -> Members:
+        return self._storage.members(self._store(store, need).id)
+
+    def attach(self, store: str, attachment: Attachment) -> Member:
+        members = self._ready_for(store, [attachment])
+        members.attach([attachment], self._queue_length)
+        return members.get(attachment.file_id)
+
+    def attach_batch(self, store: str, attachments: Sequence[Attachment]) -> Batch:
+        return self._ready_for(store, attachments).attach_batch(attachments, self._queue_length)
+
+    def add_text(self, store: str, document: Document) -> Member:
+        found = self._living_store(store, "write")
+        add_texts(_RaisingWriter(self._storage, found, self._shelf.embedder(found), None), [document])
+        for stored in self._storage.find_documents(found.id, document.name):
+            if not (stored.origin.is_upload or stored.info.source):
+                return self._storage.members(found.id).get(stored.info.id)
+        raise NotFoundError("The text was added, and has been removed since.")
+
+    def search(self, stores: Sequence[str] | None, request: Request) -> list[Hit]:
+        """None is every store that the key may read."""
+        if stores is None:
+            found = [store for store in self._readable(None) if not _is_expired(store)]
+        else:
+            found = list({s.id: s for s in (self._living_store(name, "read") for name in stores)}.values())
+        return Search(self._storage, self._shelf, found, request).hits()
+
+    def neighbours(self, hit: Hit, count: int) -> Neighbours:
+        """None, if the document has changed since it was found."""
+        before = min(count, hit.position)
+        members = self.members(hit.store_id, "read")
+        run = members.passages(hit.document_id, hit.position - before, before + 1 + count)
+        if len(run) <= before or (run[before].start, run[before].text) != (hit.start, hit.text):
+            return Neighbours([], [])
+        return Neighbours(run[:before], run[before + 1 :])
+
+    def upload(self, content: BinaryIO, name: str, purpose: str, lifetime: int | None) -> FileInfo:
+        self.require_uploads()
+        return self._storage.files.add(content, name, purpose, lifetime, self._key)
+
+    def files(self, paging: Paging, purpose: str | None) -> Page[FileInfo]:
+        return self._storage.files.page(paging, purpose, self._key)
+
+    def file(self, file: str) -> FileInfo:
+        return self._files([file])[0]
+
+    def open(self, file: str) -> tuple[FileInfo, BinaryIO]:
+        if not (found := self.file(file)).is_upload:
+            raise InputError(
+                f"{file} was not uploaded, so only its text is kept. Get that from its store's file content."
+            )
+        return found, self._storage.files.open(file)
+
+    def delete_file(self, file: str) -> None:
+        """Stores out of scope keep it. Refusing for their sake would show that they exist."""
+        for store in self._storage.files.holders(self.file(file).id):
+            if self._key.allows("read", "store", store):
+                self.require("write", store)
+        self._storage.files.delete(file, self._key)
+
+    def _readable(self, name_or_id: str | None) -> list[StoreRecord]:
+        found = self._storage.find_stores(name_or_id)
+        return [store for store in found if self._key.allows("read", "store", store.id)]
+
+    def _store(self, name_or_id: str, need: Need) -> StoreRecord:
+        """Stores out of scope are left out first, so they neither show nor make a name ambiguous."""
+        found = self._readable(name_or_id)
+        if not found:
+            raise NotFoundError(f"There is no store {name_or_id[:80]!r}. List the stores to see their ids.")
+        if len(found) > 1:
+            ids = ", ".join(store.id for store in found[:20])
+            raise InputError(f"Several stores are named {name_or_id!r}. Use one of their ids: {ids}.")
+        self.require(need, found[0].id)
+        return found[0]
+
+    def _living_store(self, name_or_id: str, need: Need) -> StoreRecord:
+        if _is_expired(store := self._store(name_or_id, need)):
+            raise InputError(f"The store {store.id} has expired. Update it to use it again, empty.")
+        return store
+
+    def _ready_for(self, store: str, attachments: Sequence[Attachment]) -> Members:
+        found = self._living_store(store, "write")
+        self._check_uploads(attachments)
+        return self._storage.members(found.id)
+
+    def _files(self, files: Sequence[str]) -> list[FileInfo]:
+        found = self._storage.files.find(files, self._key)
+        if missing := [file for file in files if file not in found]:
+            raise NotFoundError(f"There is no file {missing[0][:80]!r}. List the files to see their ids.")
+        return list(found.values())
+
+    def _check_uploads(self, attachments: Sequence[Attachment]) -> None:
+        for file in self._files([attachment.file_id for attachment in attachments]):
+            if not file.is_upload:
+                raise InputError(
+                    f"{file.id} was not uploaded, and belongs to one store. Upload it to use it in others."
+                )
+
+
+def _is_expired(store: StoreRecord) -> bool:
+    return store.expires_at is not None and store.expires_at <= time.time()

@@ -1,0 +1,66 @@
+"""Making, finding and revoking keys."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bookwheel.access import ADMIN, EVERY, Grant, Key, digest
+from bookwheel.errors import InputError, NotFoundError, UnknownKeyError
+from bookwheel.library import Library, ensure_store, parts
+from bookwheel.records import check_name
+
+
+class Keyring:
+    def __init__(self, library: Library) -> None:
+        self._library, self._keys = library, parts(library).storage.keys
+        admin_secret = parts(library).settings.api_key
+        if not (admin_secret.isascii() and admin_secret.isprintable()):
+            raise InputError("BOOKWHEEL_API_KEY goes in an HTTP header, so it must be printable ASCII.")
+        self._admin = digest(admin_secret) if admin_secret else None
+
+    def create(self, name: str, grants: Sequence[Grant]) -> tuple[Key, str]:
+        """With its secret, which is not kept. A store may be given by name, and is created if writable."""
+        name = check_name("A key's name", name)
+        if not grants:
+            raise InputError("A key needs a scope. Give --read STORE, --write STORE or --admin.")
+        secret = f"bw_{secrets.token_hex(32)}"
+        return self._keys.add(name, [self._resolved(grant) for grant in grants], digest(secret)), secret
+
+    def all(self) -> list[Key]:
+        return self._keys.all()
+
+    def revoke(self, name_or_id: str) -> Key:
+        keys = self.all()
+        found = [key for key in keys if key.id == name_or_id]
+        found = found or [key for key in keys if key.name == name_or_id and not key.revoked_at]
+        if not found:
+            raise NotFoundError(f"There is no key {name_or_id!r}. `bookwheel keys list` shows them.")
+        if len(found) > 1:
+            ids = ", ".join(key.id for key in found)
+            raise InputError(f"Several keys are named {name_or_id!r}. Use one of their ids: {ids}.")
+        self._keys.revoke(found[0].id)
+        return found[0]
+
+    def is_locked(self) -> bool:
+        return bool(self._admin) or self._keys.exist()
+
+    def has_working_key(self) -> bool:
+        return bool(self._admin) or any(not key.revoked_at for key in self.all())
+
+    def identify(self, secret: str) -> Key:
+        """Read on each request, so that a new or revoked key counts at once."""
+        given = digest(secret)
+        if (self._admin and secrets.compare_digest(given, self._admin)) or not self.is_locked():
+            return ADMIN
+        if key := self._keys.find(given):
+            return key
+        problem = "This key is wrong or revoked" if secret else "Send a key, as Authorization: Bearer KEY"
+        raise UnknownKeyError(f"{problem}. On the server, `bookwheel keys create` makes one.")
+
+    def _resolved(self, grant: Grant) -> Grant:
+        target = check_name("A store or namespace", grant.target)
+        if grant.kind == "memory" or target == EVERY:
+            return replace(grant, target=target)
+        if target.endswith(EVERY):
+            raise InputError(f"{target!r} is no store. Name each store, or give '*' for all of them.")
+        return replace(grant, target=ensure_store(self._library.store(target), grant.need == "write").id)

@@ -1,0 +1,108 @@
+"""The process behind a server that indexes uploads, follows folders and enforces expiry.
+
+In the server's own process, this work would hold the interpreter's lock while searches wait for it.
+It ends when its stdin does, or at any error that it cannot blame on one job. The server starts another.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from bookwheel import events
+from bookwheel.ingest.indexer import Indexer
+from bookwheel.library import Library, parts
+from bookwheel.records import Report
+
+_NICENESS = 10  # searches get nine tenths of a core that both want
+_JOBS_AT_ONCE = 2  # one is read while the other is embedded, and a long one does not block the queue
+_POLL_SECONDS = 0.1
+_EXPIRY_SECONDS = 5
+
+
+class Worker:
+    def __init__(self, library: Library) -> None:
+        self._library, self._password = library, os.environ.get("BOOKWHEEL_PASSWORD")
+        _, self._storage, shelf, readers = parts(library)
+        self._indexer = Indexer(self._storage, shelf, readers, self._password)
+        self._stop = threading.Event()
+        self._has_turn = False
+
+    def run(self, store: str, paths: list[str]) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: self._stop.set())
+        self._start(self._wait_for_server)
+        self._start(self._index)
+        for path in paths:
+            self._start(self._follow, store, path)
+        self._stop.wait()
+        if self._has_turn:
+            self._storage.jobs.give_back()
+
+    def _start(self, task: Callable[..., object], *arguments: object) -> None:
+        def guarded() -> None:
+            try:
+                task(*arguments)
+            except BaseException as error:
+                events.note("worker failed", logging.ERROR, **events.fault(error))
+                self._stop.set()
+
+        threading.Thread(target=guarded, daemon=True).start()
+
+    def _wait_for_server(self) -> None:
+        os.read(sys.stdin.fileno(), 1)
+        self._stop.set()
+
+    def _index(self) -> None:
+        with self._storage.jobs.turn():
+            self._has_turn = True
+            for _ in range(_JOBS_AT_ONCE):
+                self._start(self._repeat, self._indexer.run_next, _POLL_SECONDS)
+            self._start(self._repeat, self._indexer.publish, _POLL_SECONDS)
+            self._start(self._repeat, self._indexer.stop_cancelled_readers, 1)
+            for chore in (self._storage.stores.expire, self._storage.files.expire):
+                self._start(self._repeat, chore, _EXPIRY_SECONDS)
+            self._start(self._storage.files.sweep)
+            threading.Event().wait()  # the turn ends with the process, when no thread can write any more
+
+    def _repeat(self, step: Callable[[], bool | None], pause: float) -> None:
+        """At once, if the step says that it found work."""
+        while not self._stop.wait(0 if step() else pause):
+            pass
+
+    def _follow(self, store: str, path: str) -> None:
+        """A path's trouble must not stop uploads, so it is waited out."""
+        told = None
+        while self._storage.find_stores(store):
+            try:
+                for report in self._library.store(store).watch(path, password=self._password):
+                    _log_sync(store, path, report)
+            except Exception as error:
+                if told != (told := events.fault(error)):
+                    events.note("sync failed", logging.ERROR, path=path, **told)
+            self._stop.wait(_EXPIRY_SECONDS)
+        events.note("sync ended, because its store was deleted", logging.WARNING, path=path)
+
+
+def _log_sync(store: str, path: str, report: Report) -> None:
+    for name, reason in report.failed:
+        events.note("not read", logging.WARNING, store=store, name=name, reason=events.own_words(reason))
+    counts = {count: getattr(report, count) for count in ("added", "updated", "unchanged", "removed")}
+    events.note("synced", store=store, path=path, failed=len(report.failed), **counts)
+
+
+def main(store: str, paths: list[str]) -> None:
+    events.log_as_json()
+    with suppress(AttributeError, OSError):  # Windows has no such call
+        os.nice(_NICENESS)
+    try:
+        Worker(Library()).run(store, paths)
+    except Exception as error:
+        events.note("worker failed", logging.ERROR, **events.fault(error))
+    os._exit(0)  # without waiting for a model or a reader: each write is whole or absent
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2:])

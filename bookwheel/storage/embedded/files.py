@@ -1,0 +1,149 @@
+"""Files: rows in the catalogue, and for uploads their bytes, kept once for each content."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from bookwheel.access import Key
+from bookwheel.atomic import sync_folder
+from bookwheel.errors import NotFoundError
+from bookwheel.resources import FileInfo, Page, Paging
+from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.embedded.ids import new_id, page_of_rows
+
+_INFOS = "SELECT id, name, size, purpose, digest IS NOT NULL, created_at, expires_at FROM files"
+_IN_SCOPE = """(owner = :owner OR EXISTS (SELECT 1 FROM members CROSS JOIN stores ON stores.key = store
+    WHERE file = files.id AND stores.id IN (SELECT value FROM json_each(:stores))))"""
+_ABANDONED_DRAFT = 3600  # seconds
+
+
+class EmbeddedFiles:
+    """Bytes are put in place and deleted under the write lock, so equal uploads cannot lose theirs."""
+
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+
+    def add(self, content: BinaryIO, name: str, purpose: str, lifetime: int | None, key: Key) -> FileInfo:
+        draft = self._folder / f"{uuid.uuid4().hex}.draft"
+        with self._database.explained():
+            try:
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                digest, size = _copy(content, draft)
+                with self._database.writing() as db:
+                    draft.replace(self._folder / digest)
+                    sync_folder(self._folder)
+                    file, now = new_id(db, "files", "file-"), time.time()
+                    expires = None if lifetime is None else now + lifetime
+                    row = (file, name, size, purpose, digest, key.id, now, expires)
+                    db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            finally:
+                draft.unlink(missing_ok=True)
+        return FileInfo(file, name, size, purpose, True, now, expires)
+
+    def find(self, files: Sequence[str], key: Key) -> dict[str, FileInfo]:
+        query, values = _seen_by(key)
+        with self._database.reading() as db:
+            rows = db.execute(
+                f"{query} AND id IN (SELECT value FROM json_each(:files))",
+                values | {"files": json.dumps(files)},
+            )
+            return {row[0]: _info(row) for row in rows}
+
+    def page(self, paging: Paging, purpose: str | None, key: Key) -> Page[FileInfo]:
+        query, values = _seen_by(key)
+        query += " AND (:purpose IS NULL OR purpose = :purpose)"
+        with self._database.reading() as db:
+            rows = page_of_rows(db, query, values | {"purpose": purpose}, paging)
+        return Page([_info(row) for row in rows.items], rows.has_more)
+
+    def open(self, file: str) -> BinaryIO:
+        with self._database.reading() as db, suppress(FileNotFoundError):
+            for (digest,) in db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchall():
+                return (self._folder / str(digest)).open("rb")
+        raise NotFoundError(f"The content of {file} is gone. Upload it again.")
+
+    def holders(self, file: str) -> list[str]:
+        with self._database.reading() as db:
+            return [store for _, store in _holders(db, file)]
+
+    def delete(self, file: str, key: Key) -> None:
+        with self._database.writing() as db:
+            for number, store in _holders(db, file):
+                if key.allows("write", "store", store):
+                    catalogue.remove_member(db, number, file)
+            db.execute("UPDATE files SET owner = NULL WHERE id = ? AND owner = ?", (file, key.id))
+            digests = [] if _holders(db, file) else _delete(db, file)
+        self._discard(digests)
+
+    def expire(self) -> None:
+        digests = []
+        with self._database.writing() as db:
+            for (file,) in db.execute(
+                "SELECT id FROM files WHERE expires_at <= ?", (time.time(),)
+            ).fetchall():
+                for number, _ in _holders(db, file):
+                    catalogue.remove_member(db, number, file)
+                digests += _delete(db, file)
+        self._discard(digests)
+
+    def sweep(self) -> None:
+        with self._database.reading() as db:
+            for draft in self._folder.glob("*.draft"):
+                with suppress(FileNotFoundError):
+                    if draft.stat().st_mtime < time.time() - _ABANDONED_DRAFT:
+                        draft.unlink()
+            unused = [file.name for file in self._folder.glob("?" * 64) if not _is_used(db, file.name)]
+        self._discard(unused)
+
+    def _discard(self, digests: Iterable[str]) -> None:
+        """After the rows' deletion is committed: a crash must not leave a row without its bytes."""
+        for digest in digests:
+            with self._database.writing() as db:
+                if not _is_used(db, digest):
+                    (self._folder / digest).unlink(missing_ok=True)
+
+
+def _copy(content: BinaryIO, target: Path) -> tuple[str, int]:
+    digest = hashlib.sha256()
+    with target.open("wb") as copy:
+        while piece := content.read(2**20):
+            digest.update(piece)
+            copy.write(piece)
+        copy.flush()
+        os.fsync(copy.fileno())
+        return digest.hexdigest(), copy.tell()
+
+
+def _seen_by(key: Key) -> tuple[str, dict[str, object]]:
+    stores = key.stores("read")
+    query = f"{_INFOS} WHERE (expires_at IS NULL OR expires_at > :now)"
+    values: dict[str, object] = {"now": time.time(), "owner": key.id, "stores": json.dumps(stores)}
+    return query if stores is None else f"{query} AND {_IN_SCOPE}", values
+
+
+def _holders(db: sqlite3.Connection, file: str) -> list[tuple[int, str]]:
+    query = "SELECT store, id FROM members CROSS JOIN stores ON stores.key = store WHERE file = ?"
+    return db.execute(query, (file,)).fetchall()
+
+
+def _delete(db: sqlite3.Connection, file: str) -> list[str]:
+    digests = db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchall()
+    db.execute("DELETE FROM files WHERE id = ?", (file,))
+    return [digest for (digest,) in digests if digest]
+
+
+def _is_used(db: sqlite3.Connection, digest: str) -> bool:
+    return db.execute("SELECT 1 FROM files WHERE digest = ?", (digest,)).fetchone() is not None
+
+
+def _info(row: Sequence[Any]) -> FileInfo:
+    file, name, size, purpose, is_upload, created, expires = row
+    return FileInfo(file, name, size, purpose, bool(is_upload), created, expires)

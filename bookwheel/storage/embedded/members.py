@@ -1,0 +1,171 @@
+"""The files of one store, and the batches in which they were attached."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import astuple
+from typing import Any
+
+from bookwheel.errors import BusyError, InputError, NotFoundError
+from bookwheel.records import Chunking, Passage, Value
+from bookwheel.resources import Attachment, Batch, Member, Page, Paging, Problem, Status
+from bookwheel.storage.embedded import catalogue, jobs
+from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.embedded.ids import new_id, page_of_rows, unknown_cursor
+
+_MEMBERS = """SELECT file, files.name, status, coalesce(m.attributes, d.attributes), chunking, usage, problem,
+    origin, m.created_at FROM members m CROSS JOIN files ON files.id = file
+    LEFT JOIN documents d ON d.store = m.store AND d.id = file WHERE m.store = :store"""
+_IN_BATCH = "IN (SELECT member FROM batch_members WHERE batch = :batch)"
+Transaction = tuple[sqlite3.Connection, int]  # with the store's key
+
+
+class EmbeddedMembers:
+    def __init__(self, database: Database, store: str) -> None:
+        self._database, self._store = database, store
+
+    def attach(self, attachments: Sequence[Attachment], queue_limit: int) -> None:
+        with self._in(self._database.writing()) as (db, store):
+            _attach_all(db, store, attachments, queue_limit)
+
+    def attach_batch(self, attachments: Sequence[Attachment], queue_limit: int) -> Batch:
+        with self._in(self._database.writing()) as (db, store):
+            batch = new_id(db, "batches", "vsfb_")
+            db.execute("INSERT INTO batches VALUES (?, ?, ?)", (batch, store, time.time()))
+            members = _attach_all(db, store, attachments, queue_limit)
+            db.executemany("INSERT OR IGNORE INTO batch_members VALUES (?, ?)", ((batch, m) for m in members))
+            return self._batch(db, store, batch)
+
+    def get(self, file: str) -> Member:
+        with self._in(self._database.reading()) as (db, store):
+            values = {"store": store, "key": _key(db, store, file)}
+            return self._member(db.execute(f"{_MEMBERS} AND m.key = :key", values).fetchone())
+
+    def page(self, paging: Paging, status: Status | None, batch: str | None = None) -> Page[Member]:
+        query = _MEMBERS + " AND status = :status" * bool(status) + f" AND m.key {_IN_BATCH}" * bool(batch)
+        with self._in(self._database.reading()) as (db, store):
+            if batch:
+                _batch_time(db, store, batch)
+            values = {"store": store, "status": status, "batch": batch}
+            rows = page_of_rows(db, query, values, paging, "m.key", lambda file: _place(db, store, file))
+        return Page([self._member(row) for row in rows.items], rows.has_more)
+
+    def set_attributes(self, file: str, attributes: Mapping[str, Value]) -> None:
+        with self._in(self._database.writing()) as (db, store):
+            _key(db, store, file)
+            catalogue.set_attributes(db, store, file, attributes)
+
+    def detach(self, file: str) -> None:
+        with self._in(self._database.writing()) as (db, store):
+            _key(db, store, file)
+            catalogue.remove_member(db, store, file)
+
+    def text(self, file: str) -> str:
+        with self._in(self._database.reading()) as (db, store):
+            _key(db, store, file)
+            if (text := catalogue.text(db, store, file)) is None:
+                raise InputError(f"{file} has not been indexed, so it has no text. Check its status.")
+            return text
+
+    def passages(self, file: str, first: int, count: int) -> list[Passage]:
+        with self._in(self._database.reading()) as (db, store):
+            document = catalogue.document_key(db, store, file)
+            return [] if document is None else catalogue.run_of_passages(db, document, first, count)
+
+    def batch(self, batch: str) -> Batch:
+        with self._in(self._database.reading()) as (db, store):
+            return self._batch(db, store, batch)
+
+    def cancel(self, batch: str) -> None:
+        with self._in(self._database.writing()) as (db, store):
+            _batch_time(db, store, batch)
+            open_jobs = f"SELECT key, state FROM jobs WHERE member {_IN_BATCH}"
+            for ticket, state in db.execute(open_jobs, {"batch": batch}).fetchall():
+                jobs.end(db, ticket, "completed" if state == "stored" else "cancelled")
+
+    @contextmanager
+    def _in(self, transaction: AbstractContextManager[sqlite3.Connection]) -> Iterator[Transaction]:
+        with transaction as db:
+            yield db, catalogue.store_key(db, self._store)
+
+    def _batch(self, db: sqlite3.Connection, store: int, batch: str) -> Batch:
+        counts = f"SELECT status, count(*) FROM members WHERE key {_IN_BATCH} GROUP BY status"
+        created = _batch_time(db, store, batch)
+        return Batch(batch, self._store, created, dict(db.execute(counts, {"batch": batch})))
+
+    def _member(self, row: Sequence[Any]) -> Member:
+        file, name, status, attributes, chunking, usage, problem, origin, created = row
+        made = json.loads(origin or "{}")
+        unread = Problem("unsupported_file", " ".join(made["unread"])) if made.get("unread") else None
+        return Member(
+            store_id=self._store,
+            file_id=file,
+            name=name,
+            status=status,
+            attributes=json.loads(attributes),
+            chunking=Chunking(*json.loads(chunking or "[]")),
+            usage=usage,
+            problem=Problem(*json.loads(problem)) if problem else unread,
+            warnings=made.get("warnings", []),
+            created_at=created,
+        )
+
+
+def _attach_all(
+    db: sqlite3.Connection, store: int, attachments: Sequence[Attachment], limit: int
+) -> list[int]:
+    waiting = jobs.count(db)
+    members = [_attach(db, store, attachment) for attachment in attachments]
+    wanted = jobs.count(db) - waiting
+    if wanted > limit:
+        raise InputError(f"At most {limit:,} files can wait to be indexed. Attach fewer at once.")
+    if wanted and waiting + wanted > limit:
+        raise BusyError(f"At most {limit:,} files can wait to be indexed. Try again shortly.", seconds=5)
+    catalogue.touch(db, store)
+    return members
+
+
+def _attach(db: sqlite3.Connection, store: int, attachment: Attachment) -> int:
+    file = attachment.file_id
+    if not db.execute("SELECT 1 FROM files WHERE id = ?", (file,)).fetchone():
+        raise NotFoundError(f"The file {file} has been deleted.")
+    db.execute(
+        "INSERT OR IGNORE INTO members (store, file, status, attributes, created_at) "
+        "VALUES (?, ?, 'cancelled', '{}', ?)",
+        (store, file, time.time()),
+    )
+    member, status, old = db.execute(
+        "SELECT key, status, chunking FROM members WHERE store = ? AND file = ?", (store, file)
+    ).fetchone()
+    if attachment.attributes is not None:
+        catalogue.set_attributes(db, store, file, attachment.attributes)
+    chunking = json.dumps(astuple(attachment.chunking or Chunking(*json.loads(old or "[]"))))
+    if status in ("failed", "cancelled") or chunking != old:
+        db.execute("UPDATE members SET chunking = ? WHERE key = ?", (chunking, member))
+        jobs.start(db, store, member)
+    return int(member)
+
+
+def _key(db: sqlite3.Connection, store: int, file: str) -> int:
+    row = db.execute("SELECT key FROM members WHERE store = ? AND file = ?", (store, file)).fetchone()
+    if row is None:
+        raise NotFoundError(f"The store has no file {file[:80]!r}. List its files to see their ids.")
+    return int(row[0])
+
+
+def _place(db: sqlite3.Connection, store: int, file: str) -> int:
+    for table in ("members", "departures"):
+        if row := db.execute(
+            f"SELECT key FROM {table} WHERE store = ? AND file = ?", (store, file)
+        ).fetchone():
+            return int(row[0])
+    raise unknown_cursor(file)
+
+
+def _batch_time(db: sqlite3.Connection, store: int, batch: str) -> float:
+    row = db.execute("SELECT created_at FROM batches WHERE id = ? AND store = ?", (batch, store)).fetchone()
+    if row is None:
+        raise NotFoundError(f"The store has no batch {batch[:80]!r}. Check its id.")
+    return float(row[0])
