@@ -2,14 +2,19 @@
 
 from bookwheel.errors import BookwheelError, InputError, ModelError, NotFoundError, StorageError
 from bookwheel.library import Library, Store
+from bookwheel.memory.memory import Memory
+from bookwheel.models.chat import Chat, RemoteChat
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.remote import RemoteEmbedder
+from bookwheel.recollections import Confirmation, Recollection, Turn
 from bookwheel.records import Document, DocumentInfo, Explanation, Hit, Report, StoreInfo
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BookwheelError",
+    "Chat",
+    "Confirmation",
     "Document",
     "DocumentInfo",
     "Embedder",
@@ -17,12 +22,16 @@ __all__ = [
     "Hit",
     "InputError",
     "Library",
+    "Memory",
     "ModelError",
     "NotFoundError",
+    "Recollection",
+    "RemoteChat",
     "RemoteEmbedder",
     "Report",
     "Reranker",
     "StorageError",
     "Store",
     "StoreInfo",
+    "Turn",
 ]

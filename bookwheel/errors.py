@@ -25,6 +25,16 @@ class UnsupportedError(InputError):
     """A file is of a kind that cannot be read, or not without an extra."""
 
 
+class StoreGoneError(NotFoundError):
+    """A store was deleted while it was in use."""
+
+
+class WrongEmbedderError(ModelError):
+    def __init__(self, message: str, store: str = "") -> None:
+        super().__init__(message)
+        self.store = store
+
+
 class UnknownKeyError(BookwheelError):
     """A request has no key, or a wrong one."""
 

@@ -41,6 +41,20 @@ class Within:
 
 
 @dataclass(frozen=True)
+class Lapsed:
+    """The memory did not hold at this time: it came later, or had been corrected."""
+
+    moment: float
+
+
+@dataclass(frozen=True)
+class During:
+    """The memory is dated within one of these spans of time."""
+
+    spans: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
 class Not:
     filter: "Filter"
 
@@ -51,7 +65,7 @@ class Compound:
     filters: tuple["Filter", ...]
 
 
-Filter = OneOf | Compared | Within | Not | Compound
+Filter = OneOf | Compared | Within | Lapsed | During | Not | Compound
 
 
 def check_attributes(attributes: object) -> dict[str, Value]:

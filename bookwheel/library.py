@@ -15,6 +15,9 @@ from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.watch import watch
 from bookwheel.ingest.workers import Workers
 from bookwheel.ingest.writer import Progress, Writer
+from bookwheel.memory.memory import Memory
+from bookwheel.memory.namespace import Namespace
+from bookwheel.models.chat import Chat
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
 from bookwheel.records import (
@@ -43,7 +46,7 @@ class Library:
     """A folder of stores, safe to share between threads and processes.
 
     `location` defaults to BOOKWHEEL_HOME. `embedder` and `reranker` take a model's name, a model's folder or
-    your own object, in place of the preset's.
+    your own object, in place of the preset's. `chat` takes a RemoteChat or your own object.
     """
 
     def __init__(
@@ -52,9 +55,10 @@ class Library:
         *,
         embedder: Embedder | str | None = None,
         reranker: Reranker | str | None = None,
+        chat: Chat | None = None,
     ) -> None:
         self._settings = settings = Settings.from_environment()
-        self._shelf = Shelf(settings, embedder, reranker)
+        self._shelf = Shelf(settings, embedder, reranker, chat)
         self._workers = Workers(settings)
         self._storage = open_storage(settings.home_location if location is None else os.fspath(location))
 
@@ -85,6 +89,24 @@ class Library:
         names = [stores] if isinstance(stores, str) else stores
         found = (self.store(name)._existing() for name in names)
         return self._search(list({store.id: store for store in found}.values()), request)
+
+    def memory(
+        self, namespace: str = "default", preset: str | None = None, *, also: Sequence[str] = ()
+    ) -> Memory:
+        """The memory of one namespace. `recall` and `context` also look in the namespaces of `also`."""
+        if preset is not None:
+            require_choice("The preset", preset, tuple(PRESETS))
+        given = [namespace, *([also] if isinstance(also, str) else also)]
+        own, *others = dict.fromkeys(check_name("A namespace", name) for name in given)
+        beside = [Namespace(self._storage, self._shelf, name) for name in others]
+        return Memory(Namespace(self._storage, self._shelf, own, preset), beside)
+
+    def namespaces(self) -> list[str]:
+        return self._storage.memories.namespaces()
+
+    def compact(self) -> int:
+        """Give back the space of deleted data, so that its text is in no file. Gives the bytes freed."""
+        return self._storage.compact()
 
     def close(self) -> None:
         self._workers.close()

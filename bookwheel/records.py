@@ -1,5 +1,6 @@
 """The plain values that pass between layers. Those that users see come first."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -121,8 +122,13 @@ class StoreRecord:
     name: str
     preset: str
     embedder: EmbedderIdentity
+    kind: Literal["documents", "fact", "turn"]  # the last two are the halves of a namespace of memory
     active_at: float
     expires_at: float | None
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= time.time()
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,9 @@ class Settings:
     embedder_url: str = ""
     embedder_key: str = field(default="", repr=False)
     reranker: str = ""
+    chat: str = ""
+    chat_url: str = ""
+    chat_key: str = field(default="", repr=False)
     engine: str = "auto"
     precision: str = "int8"
     threads: str = ""

@@ -42,6 +42,16 @@ def store(library):
     return library.store("test")
 
 
+@pytest.fixture
+def memory(library):
+    return library.memory("user/ines")
+
+
+@pytest.fixture
+def real_memory(real_library):
+    return real_library.memory(uuid.uuid4().hex)
+
+
 @pytest.fixture(scope="session")
 def real_library(tmp_path_factory):
     with Library(tmp_path_factory.mktemp("real")) as library:

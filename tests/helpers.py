@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zlib
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,15 @@ def notes(*texts, **named):
 
 def names(hits):
     return [hit.name for hit in hits]
+
+
+def texts(found):
+    return [each.text for each in found]
+
+
+def day(n):
+    """Of January 2026."""
+    return datetime(2026, 1, n, tzinfo=UTC)
 
 
 def write(path, content):

@@ -18,10 +18,9 @@ EXAMPLES = [code for page in PAGES.values() for code in re.findall(r"```python\n
 
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_examples_run(code, tmp_path, monkeypatch, request):
-    if "OpenAI()" in code:
+    if "OpenAI(" in code:
         server = request.getfixturevalue("server")
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", server.key)
+        code = code.replace("http://127.0.0.1:8000", server.url).replace("your key", server.key)
     (tmp_path / "data").symlink_to(ROOT / "data")
     monkeypatch.chdir(tmp_path)
     exec(code, {})
@@ -30,8 +29,9 @@ def test_examples_run(code, tmp_path, monkeypatch, request):
 def test_the_public_names_are_these():
     """Once released, each is a promise."""
     assert " ".join(bookwheel.__all__) == (
-        "BookwheelError Document DocumentInfo Embedder Explanation Hit InputError Library ModelError "
-        "NotFoundError RemoteEmbedder Report Reranker StorageError Store StoreInfo"
+        "BookwheelError Chat Confirmation Document DocumentInfo Embedder Explanation Hit InputError Library "
+        "Memory ModelError NotFoundError Recollection RemoteChat RemoteEmbedder Report Reranker StorageError "
+        "Store StoreInfo Turn"
     )
 
 
@@ -40,10 +40,17 @@ def test_every_export_method_and_field_is_documented():
     for export in (getattr(bookwheel, name) for name in bookwheel.__all__):
         if dataclasses.is_dataclass(export):
             wanted |= {field.name for field in dataclasses.fields(export)}
-    for name, method in [*vars(bookwheel.Library).items(), *vars(bookwheel.Store).items()]:
+    for name, method in [
+        *vars(bookwheel.Library).items(),
+        *vars(bookwheel.Store).items(),
+        *vars(bookwheel.Memory).items(),
+    ]:
         if not name.startswith("_"):
             wanted |= {name, *inspect.signature(method).parameters} - {"self"}
-    assert wanted - set(re.findall(r"\w+", PAGES["python.md"] + PAGES["models.md"])) == set()
+    assert (
+        wanted - set(re.findall(r"\w+", PAGES["python.md"] + PAGES["models.md"] + PAGES["memory.md"]))
+        == set()
+    )
 
 
 def test_every_command_option_and_setting_is_documented():

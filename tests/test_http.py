@@ -74,6 +74,9 @@ def test_text_is_added_without_an_upload_and_replaced_by_name(server):
     api.index(store, "upload.txt", "Uploaded.")
     refused = api.post(f"/v1{store}/texts", json={"name": "upload.txt", "text": "Added."})
     assert refused.status_code == 400 and "another name" in refused.text
+    assert (
+        api.call("POST", f"{store}/texts", {"name": first["id"], "text": "A summary."})["id"] != first["id"]
+    )
 
 
 def test_several_stores_are_searched_as_one(server):
@@ -190,6 +193,32 @@ def test_idle_stores_and_old_files_expire_and_a_search_puts_that_off(server):
     assert api.call("POST", idle, {"expires_after": None})["last_active_at"] > time.time() - 60
     api.call("POST", f"{idle}/files", {"file_id": kept})
     assert api.settled(idle, kept)["status"] == "completed"
+
+
+def test_a_store_of_another_embedder_is_named(server, embedder):
+    with Library(server.home, embedder=embedder) as library:
+        library.store("custom").add([Document("a", "Text.")])
+        refused = server.admin.post("/v1/search", json={"query": "text"})
+        library.store("custom").delete()
+    assert refused.status_code == 400 and "'custom'" in refused.text
+
+
+def test_memory_is_the_same_over_http_and_on_the_command_line(server):
+    def call(route, **fields):
+        return server.admin.call("POST", f"/memories{route}", {"namespace": "team/ops", **fields})
+
+    old = call(
+        "", text="Stand-up is at 09:00.", key="stand-up", at="2026-01-05T08:00:00Z", attributes={"on": True}
+    )
+    new = server.command("memory", "remember", "Stand-up is at 10:30.", "--key", "stand-up", "-n", "team/ops")
+    (found,) = call("/search", query="When is stand-up?", where={"on": True})["data"]
+    assert (found["id"], found["supersedes"], found["attributes"]) == (new["id"], old["id"], {"on": True})
+    assert found.keys() == new.keys() and found["score"] > 0.5
+    assert call("/search", query="stand-up", as_of="2026-01-06")["data"][0]["id"] == old["id"]
+    assert call("/import", text=call("/export")["text"].replace("10:30", "11:00"))["updated"] == 1
+    assert "11:00" in call("/context", query="When is stand-up?")["text"]
+    assert call("/forget", id=old["id"]) == {"erased": 3}
+    assert server.admin.get("/v1/vector_stores/team%2Fops").status_code == 404
 
 
 def test_served_folders_are_synced_and_watched(tmp_path):

@@ -10,7 +10,14 @@ import pytest
 from servers import Server
 
 SECRET = "# Wren\n\nProject Wren is based in {}.\n\n# Staff\n\nThe {} office has nine staff."
-ABSENT = {"store": "vs_" + "0" * 24, "file_id": "file-" + "0" * 24, "batch_id": "vsfb_" + "0" * 24}
+ABSENT = {
+    "store": "vs_" + "0" * 24,
+    "file_id": "file-" + "0" * 24,
+    "batch_id": "vsfb_" + "0" * 24,
+    "namespace": "nobody",
+    "memory": "mem_" + "0" * 24,
+}
+READS = ("/search", "/context", "/facts", "/turns", "/history", "/export")
 
 
 def tenant(server, city, **names):
@@ -18,7 +25,14 @@ def tenant(server, city, **names):
     file = api.upload(f"{city}.md", SECRET.format(city, city))
     batch = api.call("POST", f"{store}/file_batches", {"file_ids": [file], "attributes": {"city": city}})
     api.settled(store, file)
-    return {"store": store.rpartition("/")[2], "file_id": file, "batch_id": batch["id"]}
+    namespace = f"user/{city.lower()}"
+    fact = api.call(
+        "POST", "/memories", {"namespace": namespace, "text": f"Project Wren is based in {city}."}
+    )
+    turns = [{"speaker": "Ines", "text": f"Wren has moved to {city}."}]
+    api.call("POST", "/memories/record", {"namespace": namespace, "turns": turns})
+    ids = {"store": store.rpartition("/")[2], "file_id": file, "batch_id": batch["id"]}
+    return ids | {"namespace": namespace, "memory": fact["id"]}
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +40,9 @@ def world(server):
     oslo, lima = tenant(server, "Oslo"), tenant(server, "Lima")
     paths = server.admin.get("/openapi.json").json()["paths"]
     routes = [(method.upper(), path) for path, methods in paths.items() for method in methods]
-    writer, reader = server.scoped("--write", oslo["store"]), server.scoped("--read", oslo["store"])
+    writer, reader = (
+        server.scoped(f"--{need}", oslo["store"], f"--{need}-memory", "user/o*") for need in ("write", "read")
+    )
     return SimpleNamespace(oslo=oslo, lima=lima, routes=routes, writer=writer, reader=reader)
 
 
@@ -45,6 +61,21 @@ def send(client, method, route, ids):
     }
     if (method, route) == ("POST", "/v1/files"):
         return client.post(route, files={"file": ("a.txt", "Text.")}, data={"purpose": "assistants"})
+    if route.startswith("/v1/memories"):
+        one, asked, text = (
+            {"id": ids["memory"]},
+            {"query": "Where is Project Wren?"},
+            {"text": "Wren is new."},
+        )
+        arguments = {
+            "memories": text | {"supersedes": ids["memory"]},
+            "import": text,
+            "history": one,
+            "forget": one,
+        }
+        arguments |= {"search": asked, "context": asked, "record": {"turns": [text | {"speaker": "Ines"}]}}
+        arguments |= {name: {} for name in ("facts", "turns", "clear", "reflect", "export")}
+        bodies = {name: own | {"namespace": ids["namespace"]} for name, own in arguments.items()}
     body = bodies[route.rpartition("/")[2]] if method == "POST" else None
     return client.request(method, route.format(**ids), json=body)
 
@@ -56,7 +87,11 @@ def outcome(response, ids):
 def snapshot(server):
     stores = server.admin.call("GET", "/vector_stores")["data"]
     files = [server.admin.call("GET", f"/vector_stores/{store['id']}/files") for store in stores]
-    return stores, files, server.admin.call("GET", "/files")
+    namespaces = server.admin.call("GET", "/memories/namespaces")["data"]
+    memories = [
+        server.admin.call("POST", "/memories/export", {"namespace": n, "format": "jsonl"}) for n in namespaces
+    ]
+    return stores, files, memories, server.admin.call("GET", "/files")
 
 
 def test_every_route_but_health_needs_a_key(server, world):
@@ -71,7 +106,7 @@ def test_every_route_but_health_needs_a_key(server, world):
 def test_on_every_route_what_is_out_of_scope_looks_absent(server, world):
     before = snapshot(server)
     for method, route in world.routes:
-        for foreign in (("store",), ("file_id", "batch_id"), tuple(ABSENT)):
+        for foreign in (("store", "namespace"), ("file_id", "batch_id", "memory"), tuple(ABSENT)):
             hidden, absent = (
                 world.oslo | {name: ids[name] for name in foreign} for ids in (world.lima, ABSENT)
             )
@@ -87,12 +122,18 @@ def test_a_reading_key_reads_only_its_own_and_changes_nothing(server, world):
     before, seen = snapshot(server), ""
     for method, route in world.routes:
         response = send(world.reader, method, route, world.oslo)
-        is_read = (method == "GET" and route != "/metrics") or route.endswith("/search")
+        is_read = (method == "GET" and route != "/metrics") or route.endswith(READS)
         assert response.status_code == (200 if is_read else 403), (method, route)
         seen += response.text
     seen += str(world.reader.search("", "Where is Project Wren based?", neighbours=5))
     seen += str(world.reader.search("/vector_stores/wren", "Lima"))  # a name that both stores have
-    assert "The Oslo office" in seen and not re.search("|".join(["Lima", *world.lima.values()]), seen)
+    across = {"namespace": world.oslo["namespace"], "also": [world.lima["namespace"]], "query": "Wren"}
+    assert world.reader.post("/v1/memories/search", json=across).status_code == 404
+    assert (
+        "moved to Oslo" in seen
+        and "The Oslo office" in seen
+        and not re.search("|".join(["Lima", *world.lima.values()]), seen)
+    )
     assert snapshot(server) == before
 
 
@@ -102,6 +143,9 @@ def test_an_upload_is_its_keys_alone_until_it_is_in_a_store(server, world):
     world.writer.call("POST", "/vector_stores/wren/files", {"file_id": file})
     assert other.get(f"/v1/files/{file}/content").text == "A draft."
     other.call("DELETE", f"/files/{file}")
+    assert other.get(f"/v1/files/{file}").status_code == 404
+    assert server.scoped("--read", "*").delete(f"/v1/files/{file}").status_code == 403
+    world.writer.call("DELETE", f"/files/{file}")  # no other key could take it from its owner
     assert server.admin.get(f"/v1/files/{file}").status_code == 404
 
 

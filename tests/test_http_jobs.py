@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import threading
 
 import pytest
@@ -100,15 +101,44 @@ def test_a_failing_embedder_is_retried_a_bounded_number_of_times(server, endpoin
 
 
 def test_a_file_that_kills_the_worker_each_time_fails_alone(server, endpoint):
-    hold(endpoint, "alder")
+    hold(endpoint, "alder", "birch")
     with server:
         api, store = server.admin, server.admin.store()
-        deadly = api.attach(store, "alder", "The alder tree.")
+        deadly, beside = (api.attach(store, word, f"The {word} tree.") for word in WORDS[:2])
         for attempt in range(1, 5):
-            until(lambda attempt=attempt: endpoint.times_seen("alder") == attempt)
+            until(
+                lambda n=attempt: (
+                    (endpoint.times_seen("alder"), endpoint.times_seen("birch")) == (n, min(n, 2))
+                )
+            )
+            if attempt == 4:
+                hold(endpoint, "alder")
             kill_worker(server)
         assert "killed" in api.settled(store, deadly)["last_error"]["message"]
-        assert api.index(store, "birch", "The birch tree.")["status"] == "completed"
+        assert api.settled(store, beside)["status"] == "completed"
+
+
+def test_cancelling_a_new_chunking_leaves_the_file_and_its_first_batch_as_they_were(server, endpoint):
+    sizes = {"type": "static", "static": {"max_chunk_size_tokens": 100, "chunk_overlap_tokens": 0}}
+    with server:
+        api, store = server.admin, server.admin.store()
+        body = {"file_ids": [api.upload("a", "The alder is a tree. " * 100)]}
+        first = f"{store}/file_batches/{api.call('POST', f'{store}/file_batches', body)['id']}"
+        before = api.settled(store, *body["file_ids"])
+        hold(endpoint, "alder")
+        second = api.call("POST", f"{store}/file_batches", body | {"chunking_strategy": sizes})
+        assert api.call("POST", f"{first}/cancel")["status"] == "completed"
+        assert api.call("GET", store)["status"] == "in_progress"
+        assert api.call("POST", f"{store}/file_batches/{second['id']}/cancel")["status"] == "cancelled"
+        assert api.settled(store, before["id"]) == before
+
+
+def test_an_index_that_cannot_be_written_stops_no_job(server):
+    with server:
+        api, broken, sound = server.admin, server.admin.store(), server.admin.store()
+        (server.home / "indexes" / f"{broken.rpartition('/')[2]}.lock").mkdir(parents=True)
+        assert [api.index(store, "a", "A tree.")["status"] for store in (broken, sound)] == ["completed"] * 2
+        assert server.events("indexes not written") and len(server.events("worker started")) == 1
 
 
 def test_one_stores_long_queue_does_not_hold_up_another(server, endpoint):
@@ -124,7 +154,10 @@ def test_one_stores_long_queue_does_not_hold_up_another(server, endpoint):
 
 
 def test_stopping_answers_the_requests_in_hand_and_keeps_the_jobs(server, endpoint):
-    released, answers = hold(endpoint, "alder", "question"), []
+    released, answers = threading.Event(), []
+    endpoint.decide = lambda texts: (
+        "hang" if "alder" in texts[0] else ("a question" not in texts or released.wait(60)) and 200
+    )
     with server:
         api, store = server.admin, server.admin.store()
         file = api.attach(store, "alder", "The alder tree.")
@@ -132,10 +165,13 @@ def test_stopping_answers_the_requests_in_hand_and_keeps_the_jobs(server, endpoi
         asking.start()
         until(lambda: endpoint.times_seen("alder") and endpoint.times_seen("a question"))
         server.process.terminate()
-        with pytest.raises(Exception, match="timed out"):
+        with pytest.raises(subprocess.TimeoutExpired):
             server.process.wait(0.5)
         released.set()
         asking.join()
         assert server.process.wait(60) == 0 and len(answers) == 1 and server.events("stopped")
+    endpoint.decide = lambda texts: 200
     with server:
-        assert server.admin.settled(store, file)["status"] == "completed"
+        assert (
+            server.admin.settled(store, file)["status"] == "completed" and endpoint.times_seen("alder") == 2
+        )

@@ -63,6 +63,12 @@ def test_a_huge_upload_is_refused_before_it_is_sent(server):
         assert line.recv(12) == b"HTTP/1.1 413"
 
 
+def test_endless_headers_are_refused(server):
+    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), timeout=20) as line:
+        line.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nX-Long: " + b"x" * 65_536)
+        assert line.recv(12) == b"HTTP/1.1 400"
+
+
 def test_limits_on_uploads_the_queue_and_searches(tmp_path, endpoint):
     with Server(tmp_path, upload_megabytes=1, queue_length=2, threads=1, **endpoint.settings) as server:
         api, store = server.admin, server.admin.store()

@@ -164,7 +164,12 @@ class StoreFileUpdate(Body):
 
 class NewText(Body):
     name: Name
-    text: str = Field(max_length=200_000, description="Markdown. Upload a longer text as a file.")
+    text: str = Field(
+        min_length=1,
+        max_length=200_000,
+        pattern=r"\S",
+        description="Markdown. Upload a longer text as a file.",
+    )
     title: Text = ""
     attributes: Attributes | None = None
     language: Name | None = None

@@ -1,6 +1,7 @@
 """Every failure as OpenAI's error body, with the status that makes its client raise the right class."""
 
 import logging
+from asyncio import CancelledError
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
@@ -17,6 +18,7 @@ from bookwheel.errors import (
     NotFoundError,
     StorageError,
     UnknownKeyError,
+    WrongEmbedderError,
 )
 from bookwheel.text.normalise import storable
 
@@ -40,6 +42,13 @@ def response_to(error: BaseException, request_id: str) -> Response:
         return _invalid(error.errors()[0])
     if isinstance(error, HTTPException) and not isinstance(error.__cause__, OSError):
         return _response(error.status_code, error.detail, dict(error.headers or {}))
+    if isinstance(error, CancelledError):
+        return _response(503, "The server is stopping. Try again shortly.")
+    if isinstance(error, WrongEmbedderError):
+        advice = "Search it in keyword mode, or name other stores."
+        return _response(
+            400, f"{error.store!r} was indexed with another embedder than the server's. {advice}"
+        )
     for kind, status in _REFUSALS.items():
         if isinstance(error, kind):
             wait = {"Retry-After": str(error.seconds)} if isinstance(error, BusyError) else {}
@@ -52,7 +61,7 @@ def _fault(error: BaseException, request_id: str) -> Response:
     events.note("request failed", logging.ERROR, request_id=request_id, **events.fault(error))
     advice = f"The server's log has the cause, under the request id {request_id}."
     if isinstance(error, ModelError):
-        return _response(503, f"A model is down, or is not the store's own. {advice}")
+        return _response(503, f"A model is down, not set, or gave a reply that cannot be used. {advice}")
     if isinstance(error, StorageError | HTTPException):
         return _response(503, f"The library could not be read or written. Its disk may be full. {advice}")
     return _response(500, f"Something went wrong in the server. {advice}")

@@ -4,11 +4,11 @@ import base64
 import re
 import secrets
 import time
+from asyncio import CancelledError
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
-import anyio.to_thread
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -23,13 +23,13 @@ from bookwheel.service.caller import Caller
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _DOCS = re.compile(r"/docs(/static/[\w.-]+)?|/openapi\.json")
 _METHODS = ("GET", "POST", "DELETE")
-_SAFE_HEADERS = {
-    "X-Content-Type-Options": "nosniff",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
-_DATA_POLICY = "default-src 'none'; frame-ancestors 'none'; sandbox"
-_DOCS_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+_SAFE_HEADERS = (
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),
+)
+_DATA_POLICY = b"default-src 'none'; frame-ancestors 'none'; sandbox"
+_DOCS_POLICY = b"default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
 
 
 class Gate:
@@ -37,7 +37,6 @@ class Gate:
         self._app, self._state, self._hosts, self._any_host = app, state, hosts, any_host
         self._rate = limits.RateLimit(int(state.parts.settings.requests_per_second))
         self._uploads = limits.Slots(limits.UPLOADS_AT_ONCE, "uploads")
-        self._key_threads = anyio.CapacityLimiter(4)  # the usual ones may all be waiting to write
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -53,29 +52,29 @@ class Gate:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 policy = _DOCS_POLICY if scope["path"] == "/docs" else _DATA_POLICY
-                own = {"X-Request-Id": request_id, "Content-Security-Policy": policy}
-                MutableHeaders(scope=message).update(_SAFE_HEADERS | own)
+                own = (b"x-request-id", request_id.encode()), (b"content-security-policy", policy)
+                message["headers"] = [*message["headers"], *_SAFE_HEADERS, *own]
             await send(message)
 
         try:
             with ExitStack() as slots:
-                await self._app(scope, await self._admit(scope, headers, receive, slots), send_with_headers)
-        except Exception as error:
+                await self._app(scope, self._admit(scope, headers, receive, slots), send_with_headers)
+        except (Exception, CancelledError) as error:
             if status:
                 raise
             await response_to(error, request_id)(scope, receive, send_with_headers)
         finally:
             self._record(scope, status, time.perf_counter() - start)
 
-    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, slots: ExitStack) -> Receive:
+    def _admit(self, scope: Scope, headers: Headers, receive: Receive, slots: ExitStack) -> Receive:
         if not self._any_host:
             origins.check_host(headers, self._hosts)
         origins.check_origin(headers, self._hosts)
         call, limit = (scope["method"], scope["path"]), limits.BODY_BYTES
-        if call == ("GET", "/health"):
+        if call in (("GET", "/health"), ("HEAD", "/health")):
             return receive
         slots.enter_context(self._state.requests.one())
-        key = await self._identify(headers, is_docs=bool(_DOCS.fullmatch(scope["path"])))
+        key = self._identify(headers, is_docs=bool(_DOCS.fullmatch(scope["path"])))
         caller = Caller(self._state.parts, key, self._state.preset)
         scope["state"].update(caller=caller, key=key.id)
         self._rate.take(key.id)
@@ -85,7 +84,7 @@ class Gate:
             limit = self._state.upload_bytes + limits.FORM_BYTES
         return limits.bounded(receive, headers.get("content-length", ""), limit)
 
-    async def _identify(self, headers: Headers, is_docs: bool) -> Key:
+    def _identify(self, headers: Headers, is_docs: bool) -> Key:
         """A browser gives a key as a password. It then sends that unasked, so it opens only the docs."""
         scheme, _, credentials = headers.get("authorization", "").partition(" ")
         secret = credentials.strip() if scheme.lower() == "bearer" else ""
@@ -93,9 +92,7 @@ class Gate:
             with suppress(ValueError):
                 secret = base64.b64decode(credentials).decode().partition(":")[2]
         try:
-            return await anyio.to_thread.run_sync(
-                self._state.keys.identify, secret, limiter=self._key_threads
-            )
+            return self._state.keys.identify(secret)  # it never waits, and a thread would cost more
         except UnknownKeyError as error:
             self._rate.take("")
             if is_docs:

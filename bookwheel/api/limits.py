@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
-import anyio.to_thread
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive
 
@@ -43,14 +44,12 @@ class ModelQueue:
     """Requests that run a model have threads of their own, so that the quick ones never wait behind them."""
 
     def __init__(self, threads: int) -> None:
-        self._threads, self._slots = (
-            anyio.CapacityLimiter(threads),
-            Slots(threads + WAITING_SEARCHES, "searches"),
-        )
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="bookwheel-search")
+        self._slots = Slots(threads + WAITING_SEARCHES, "searches")
 
     async def run(self, work: Callable[[], Result]) -> Result:
-        with self._slots.one():
-            return await anyio.to_thread.run_sync(work, limiter=self._threads)
+        with self._slots.one():  # the context carries the request's span
+            return await asyncio.wrap_future(self._threads.submit(copy_context().run, work))
 
 
 class RateLimit:

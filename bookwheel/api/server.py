@@ -1,9 +1,11 @@
 """Starting and stopping a server."""
 
 import logging
+import os
 import signal
 import socket
 import tempfile
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ import uvicorn
 from bookwheel import events
 from bookwheel.api.app import create_app
 from bookwheel.api.origins import host_name, is_loopback
+from bookwheel.api.protocol import BoundedProtocol
 from bookwheel.api.state import State
 from bookwheel.errors import BookwheelError, InputError
 from bookwheel.ingest.folders import locate, require_source
@@ -49,7 +52,7 @@ def serve(
                 tempfile.tempdir = str(folder)
             config = uvicorn.Config(
                 app,
-                http="h11",  # which bounds the size of headers
+                http=BoundedProtocol,
                 ws="none",
                 log_config=None,
                 access_log=False,
@@ -62,6 +65,9 @@ def serve(
             events.note("listening", url=f"{url}/v1", docs=f"{url}/docs", needs_key=state.keys.is_locked())
             _run(uvicorn.Server(config), listener)
     events.note("stopped")
+    last_resort = threading.Timer(5, os._exit, [0])  # Python would wait for a search that a model holds up
+    last_resort.daemon = True
+    last_resort.start()
 
 
 def _listen(host: str, port: int) -> socket.socket:

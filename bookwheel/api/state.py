@@ -1,5 +1,6 @@
 """What all requests to a server share, and how a route gets at it."""
 
+from collections.abc import Callable
 from typing import Annotated, cast
 
 from fastapi import Depends, Request
@@ -30,6 +31,10 @@ async def _state(request: Request) -> State:
 
 async def _caller(request: Request) -> Caller:
     return cast(Caller, request.state.caller)
+
+
+async def with_models(request: Request, work: Callable[[Caller], limits.Result]) -> limits.Result:
+    return await (await _state(request)).models.run(lambda: work(request.state.caller))
 
 
 Shared = Annotated[State, Depends(_state)]

@@ -11,7 +11,7 @@ from bookwheel import InputError
 StoreName = Annotated[str, typer.Option("--store", "-s", help="The store's name or id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
 Preset = Annotated[
-    str | None, typer.Option(help="The models of a new store: fast, accurate or multilingual.")
+    str | None, typer.Option(help="The models of a new store or namespace: fast, accurate or multilingual.")
 ]
 Password = Annotated[str | None, typer.Option(envvar="BOOKWHEEL_PASSWORD", help="Opens protected PDFs.")]
 Where = Annotated[

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from rich.text import Text
 
-from bookwheel import DocumentInfo, Explanation, Hit, Report, StoreInfo
+from bookwheel import DocumentInfo, Explanation, Hit, Recollection, Report, StoreInfo
 from bookwheel.cli.terminal import complain, err, one_line, out, plain, print_json
 
 _NOTHING_RELEVANT = 0.3
@@ -50,6 +50,15 @@ def print_report(report: Report, *, beside_hits: bool = False, with_changes: boo
         out.print(summary)
     elif report.added or report.updated or report.removed or report.failed:
         err.print(f"{summary}\n", style="dim")
+
+
+def print_memories(memories: Sequence[Recollection]) -> None:
+    if not memories:
+        complain("Nothing found.", "yellow")
+    for memory in memories:
+        said = f"{memory.speaker}: {memory.text}" if memory.speaker else memory.text
+        out.print(one_line(f"{memory.at.astimezone():%Y-%m-%d}  ", "cyan") + one_line(said), soft_wrap=True)
+        out.print(one_line(f"{'':12}{', '.join(_details(memory))}", "dim"), soft_wrap=True)
 
 
 def print_stores(stores: Sequence[StoreInfo]) -> None:
@@ -99,6 +108,21 @@ def _marked(hit: Hit) -> Text:
     for start, end in hit.explanation.matches if hit.explanation else ():
         text.stylize("bold yellow", start, end)
     return text
+
+
+def _details(memory: Recollection) -> list[str]:
+    details = {
+        "score": memory.score is not None and f"{memory.score:.2f}",
+        "until": memory.until and f"{memory.until.astimezone():%Y-%m-%d}",
+        "expires": memory.expires and f"{memory.expires.astimezone():%Y-%m-%d}",
+        "confirmed": memory.confirmations[1:] and f"{memory.confirmations[-1].at.astimezone():%Y-%m-%d}",
+        **{name: getattr(memory, name) for name in ("key", "topic", "source", "thread")},
+    }
+    return [
+        *(f"{name} {value}" for name, value in details.items() if value),
+        *["pinned"] * memory.pinned,
+        memory.id,
+    ]
 
 
 def _scores(explanation: Explanation) -> str:

@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
+from dataclasses import astuple
 
 from bookwheel import events
-from bookwheel.errors import InputError, ModelError, NotFoundError, UnsupportedError
+from bookwheel.errors import InputError, ModelError, NotFoundError, StorageError, UnsupportedError
 from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.ingest.preparation import VERSION, prepare
 from bookwheel.ingest.readers.formats import HEAD, detect
@@ -52,6 +53,8 @@ class Indexer:
                 self._storage.prepare(store)
             except NotFoundError:
                 continue
+            except StorageError as error:  # the documents are safe, and a search tries their indexes again
+                events.note("indexes not written", logging.ERROR, store=store, **events.fault(error))
             self._jobs.complete(tickets)
             events.note("indexed", store=store, files=len(tickets))
 
@@ -81,7 +84,8 @@ class Indexer:
             reading = self._workers.read(File(job.name, data, self._password), owner=job)
         finally:
             self._reading.discard(job)
-        return reading, Origin(hashlib.sha256(data).hexdigest(), VERSION, size=len(data), is_upload=True)
+        digest, options = hashlib.sha256(data).hexdigest(), {"chunking": astuple(job.chunking)}
+        return reading, Origin(digest, VERSION, options, size=len(data), is_upload=True)
 
     def _retry(self, job: Job, error: Exception) -> None:
         fields = {"store": job.store_id, "file": job.file_id, "attempt": job.attempt, **events.fault(error)}

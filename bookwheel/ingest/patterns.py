@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bookwheel.errors import InputError
-from bookwheel.ingest.readers.decoding import decode
+from bookwheel.text.decoding import decode
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -35,8 +35,9 @@ def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
 
 def _add(writer: Writer, name: str, document: Document) -> None:
     text, origin = _checked(document)
-    found = [old for old in writer.storage.find_documents(writer.store.id, name) if old.info.name == name]
-    if any(old.info.source or old.origin.is_upload for old in found):
+    named = writer.storage.find_documents(writer.store.id, name, by_id=False)
+    found = [old for old in named if not (old.info.source or old.origin.is_upload)]
+    if named and not found:
         raise InputError(
             "A document of this name was ingested from a file. Remove that, or use another name."
         )

@@ -3,7 +3,8 @@
 import threading
 from dataclasses import dataclass
 
-from bookwheel.errors import InputError, ModelError
+from bookwheel.errors import InputError, ModelError, WrongEmbedderError
+from bookwheel.models.chat import Chat, CheckedChat, RemoteChat
 from bookwheel.models.identity import difference, identify
 from bookwheel.models.interfaces import CheckedEmbedder, CheckedReranker, Embedder, Reranker
 from bookwheel.models.local import LocalEmbedder, LocalReranker
@@ -31,13 +32,18 @@ _ENGLISH_EMBEDDERS = {PRESETS["fast"].embedder, PRESETS["accurate"].embedder}
 
 class Shelf:
     def __init__(
-        self, settings: Settings, embedder: Embedder | str | None, reranker: Reranker | str | None
+        self,
+        settings: Settings,
+        embedder: Embedder | str | None,
+        reranker: Reranker | str | None,
+        chat: Chat | None,
     ) -> None:
         self._settings = settings
         embedder = _embedder_from(settings) if embedder is None else embedder
         reranker = settings.reranker if reranker is None else reranker
         self._chosen_embedder = embedder if isinstance(embedder, str) else CheckedEmbedder(embedder)
         self._chosen_reranker = reranker if isinstance(reranker, str) else CheckedReranker(reranker)
+        self._chat = None if chat is None else CheckedChat(chat)
         self._embedders: dict[tuple[str, str], CheckedEmbedder] = {}
         self._rerankers: dict[str, CheckedReranker] = {}
         self._identities: dict[CheckedEmbedder, EmbedderIdentity] = {}
@@ -81,6 +87,17 @@ class Shelf:
                 self._rerankers[choice] = CheckedReranker(LocalReranker(choice, self._settings))
             return self._rerankers[choice]
 
+    def chat(self) -> CheckedChat:
+        settings = self._settings
+        if self._chat is None:
+            if not (settings.chat and settings.chat_url):
+                raise InputError(
+                    "This needs a chat model. Set BOOKWHEEL_CHAT_URL to an OpenAI-compatible endpoint, and "
+                    "BOOKWHEEL_CHAT to its model's name."
+                )
+            self._chat = CheckedChat(RemoteChat(settings.chat_url, settings.chat, api_key=settings.chat_key))
+        return self._chat
+
     def _embedder(self, choice: CheckedEmbedder | str, revision: str = "") -> CheckedEmbedder:
         if not isinstance(choice, str):
             return choice
@@ -103,7 +120,8 @@ def _embedder_from(settings: Settings) -> Embedder | str:
 
 
 def _mismatch(store: StoreRecord, problem: str) -> ModelError:
-    return ModelError(
+    return WrongEmbedderError(
         f"The store {store.name!r} was indexed with {store.embedder.name}, but {problem}. Use that embedder "
-        "(embedder=, or BOOKWHEEL_EMBEDDER), or ingest into a new store."
+        "(embedder=, or BOOKWHEEL_EMBEDDER), or ingest into a new store.",
+        store.name or store.id,
     )

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from bookwheel.filters import Filter
 from bookwheel.models.interfaces import CheckedReranker
 from bookwheel.models.shelf import Shelf
-from bookwheel.records import Explanation, Hit, StoreRecord
+from bookwheel.records import Explanation, Hit, Mode, StoreRecord
 from bookwheel.retrieval import candidates, reranking
 from bookwheel.retrieval.candidates import Candidate, Probe
 from bookwheel.retrieval.diversity import demote_duplicates
@@ -24,6 +25,10 @@ _ACTIVITY_SECONDS = 60
 
 
 class Search:
+    """Recall is this too. It fills in the four short methods that follow `rank`."""
+
+    rerank_depth, rerank_weight = 20, 0.2
+
     def __init__(
         self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request
     ) -> None:
@@ -51,7 +56,7 @@ class Search:
 
     def rank(self, query: str, stage: Stopwatch) -> list[Candidate]:
         request = self._suited_to(query)
-        wanted = max(reranking.DEPTH, request.k + _SPARE)
+        wanted = max(self.rerank_depth, request.k + _SPARE)
         depth = max(CANDIDATES, wanted)
         with self._probes(query, request, stage) as probes:
             with stage("keyword"):
@@ -59,20 +64,36 @@ class Search:
             with stage("vector"):
                 by_vector = candidates.by_vector(probes, depth)
             with stage("fuse"):
-                ranked = fuse(by_keyword, by_vector, depth, request.vector_weight)[:wanted]
+                ranked = fuse(by_keyword, by_vector, depth, request.vector_weight)
+                ranked = self._in_context(query, probes, ranked)[:wanted]
             with stage("read"):
                 candidates.read_passages(ranked)
         if ranked and request.rerank and (reranker := self._reranker(stage)):
             with stage("rerank"):
-                ranked = reranking.rerank(query, ranked, reranker)
+                ranked = reranking.rerank(query, ranked, reranker, self.rerank_depth, self.rerank_weight)
         with stage("score"):
-            calibrate(ranked, request.mode)
-            return demote_duplicates(ranked)
+            return self._scored(ranked, request.mode)
+
+    def _scope(self, store: StoreRecord) -> Filter | None:
+        return self._request.where
+
+    def _worded_for(self, store: StoreRecord, query: str) -> str:
+        """What is embedded."""
+        return query
+
+    def _in_context(self, query: str, probes: Sequence[Probe], ranked: list[Candidate]) -> list[Candidate]:
+        return ranked
+
+    def _scored(self, ranked: list[Candidate], mode: Mode) -> list[Candidate]:
+        calibrate(ranked, mode)
+        return demote_duplicates(ranked)
 
     def _keep_alive(self) -> None:
         """A search puts off a store's expiry. Noting that is a write, so it is done seldom."""
         for store in self._stores:
-            if store.expires_at and store.active_at < time.time() - _ACTIVITY_SECONDS:
+            if store.is_expired:
+                self._storage.stores.expire()
+            elif store.expires_at and store.active_at < time.time() - _ACTIVITY_SECONDS:
                 self._storage.stores.update(store.id, {})
 
     def _suited_to(self, query: str) -> Request:
@@ -89,16 +110,15 @@ class Search:
         with stage("load"):
             embedders = {s.id: self._shelf.embedder(s) for s in self._stores if request.mode != "keyword"}
         with stage("embed"):
-            vectors = {
-                embedder: candidates.embed_query(embedder, query) for embedder in set(embedders.values())
-            }
+            asked = {s.id: (embedders[s.id], self._worded_for(s, query)) for s in self._stores if embedders}
+            vectors = {pair: candidates.embed_query(*pair) for pair in set(asked.values())}
         with ExitStack() as views:
             with stage("open"):
                 probes = [
                     Probe(
                         store,
-                        views.enter_context(self._storage.view(store.id, request.where)),
-                        vectors[embedders[store.id]] if embedders else None,
+                        views.enter_context(self._storage.view(store.id, self._scope(store))),
+                        vectors[asked[store.id]] if embedders else None,
                     )
                     for store in self._stores
                 ]

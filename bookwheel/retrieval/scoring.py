@@ -10,7 +10,8 @@ from itertools import accumulate
 
 from bookwheel.records import Mode
 from bookwheel.retrieval.candidates import Candidate
-from bookwheel.retrieval.reranking import DEPTH
+
+_POOLED = 20  # no list is cut shorter than this, whatever k is
 
 # By mode and whether it was reranked: the weights of `evidence`. benchmarks/calibrate.py fits them.
 WEIGHTS: dict[tuple[Mode, bool], tuple[float, float, float, float]] = {
@@ -34,7 +35,7 @@ def calibrate(ranked: Sequence[Candidate], mode: Mode) -> None:
     """Give scores that never rise down the list. Those at the top do not depend on how long it is."""
     own = [_relevance(candidate, mode) for candidate in ranked]
     for candidate, score in zip(
-        ranked, accumulate(_never_rising(own[:DEPTH]) + own[DEPTH:], min), strict=True
+        ranked, accumulate(_never_rising(own[:_POOLED]) + own[_POOLED:], min), strict=True
     ):
         candidate.score = score
 

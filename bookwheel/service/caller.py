@@ -1,6 +1,5 @@
 """What one key can do with a library. Routes reach stores and files through this alone."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -10,6 +9,8 @@ from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoun
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.writer import Writer
 from bookwheel.library import Parts
+from bookwheel.memory.memory import Memory
+from bookwheel.memory.namespace import Namespace
 from bookwheel.records import Document, Hit, Passage, StoreRecord
 from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Paging, StoreState
 from bookwheel.retrieval.pipeline import Search
@@ -65,7 +66,7 @@ class Caller:
         found = self._store(store, "write")
         if changes.get("name", found.name) != found.name:
             self.require("write")  # or it could take a name under which others ingest
-        if _is_expired(found):
+        if found.is_expired:
             self._storage.stores.expire()
         self._storage.stores.update(found.id, changes)
         return self._storage.stores.state(found.id)
@@ -89,7 +90,7 @@ class Caller:
     def add_text(self, store: str, document: Document) -> Member:
         found = self._living_store(store, "write")
         add_texts(_RaisingWriter(self._storage, found, self._shelf.embedder(found), None), [document])
-        for stored in self._storage.find_documents(found.id, document.name):
+        for stored in self._storage.find_documents(found.id, document.name, by_id=False):
             if not (stored.origin.is_upload or stored.info.source):
                 return self._storage.members(found.id).get(stored.info.id)
         raise NotFoundError("The text was added, and has been removed since.")
@@ -97,7 +98,7 @@ class Caller:
     def search(self, stores: Sequence[str] | None, request: Request) -> list[Hit]:
         """None is every store that the key may read."""
         if stores is None:
-            found = [store for store in self._readable(None) if not _is_expired(store)]
+            found = [store for store in self._readable(None) if not store.is_expired]
         else:
             found = list({s.id: s for s in (self._living_store(name, "read") for name in stores)}.values())
         return Search(self._storage, self._shelf, found, request).hits()
@@ -111,8 +112,26 @@ class Caller:
             return Neighbours([], [])
         return Neighbours(run[:before], run[before + 1 :])
 
+    def memory(self, need: Need, namespace: str, also: Sequence[str] = ()) -> Memory:
+        """A namespace is created by its first write, so the refusal is the same whether it exists or not."""
+        needs: dict[str, Need] = {**dict.fromkeys(also, "read"), namespace: need}
+        for name, wanted in needs.items():
+            if not self._key.allows("read", "memory", name):
+                raise NotFoundError(f"There is no namespace {name[:80]!r} within this key's scope.")
+            if not self._key.allows(wanted, "memory", name):
+                raise ForbiddenError(f"This needs a key that may {wanted} the namespace {name[:80]!r}.")
+        own, *others = (
+            Namespace(self._storage, self._shelf, name, usual=self._preset)
+            for name in dict.fromkeys([namespace, *also])
+        )
+        return Memory(own, others)
+
+    def namespaces(self) -> list[str]:
+        return [
+            name for name in self._storage.memories.namespaces() if self._key.allows("read", "memory", name)
+        ]
+
     def upload(self, content: BinaryIO, name: str, purpose: str, lifetime: int | None) -> FileInfo:
-        self.require_uploads()
         return self._storage.files.add(content, name, purpose, lifetime, self._key)
 
     def files(self, paging: Paging, purpose: str | None) -> Page[FileInfo]:
@@ -133,7 +152,10 @@ class Caller:
         for store in self._storage.files.holders(self.file(file).id):
             if self._key.allows("read", "store", store):
                 self.require("write", store)
-        self._storage.files.delete(file, self._key)
+        if not self._storage.files.delete(file, self._key):
+            raise ForbiddenError(
+                "This needs the key that uploaded the file, or one that may write all stores."
+            )
 
     def _readable(self, name_or_id: str | None) -> list[StoreRecord]:
         found = self._storage.find_stores(name_or_id)
@@ -151,7 +173,7 @@ class Caller:
         return found[0]
 
     def _living_store(self, name_or_id: str, need: Need) -> StoreRecord:
-        if _is_expired(store := self._store(name_or_id, need)):
+        if (store := self._store(name_or_id, need)).is_expired:
             raise InputError(f"The store {store.id} has expired. Update it to use it again, empty.")
         return store
 
@@ -172,7 +194,3 @@ class Caller:
                 raise InputError(
                     f"{file.id} was not uploaded, and belongs to one store. Upload it to use it in others."
                 )
-
-
-def _is_expired(store: StoreRecord) -> bool:
-    return store.expires_at is not None and store.expires_at <= time.time()

@@ -62,7 +62,11 @@ class Worker:
                 self._start(self._repeat, self._indexer.run_next, _POLL_SECONDS)
             self._start(self._repeat, self._indexer.publish, _POLL_SECONDS)
             self._start(self._repeat, self._indexer.stop_cancelled_readers, 1)
-            for chore in (self._storage.stores.expire, self._storage.files.expire):
+            for chore in (
+                self._storage.stores.expire,
+                self._storage.files.expire,
+                self._storage.memories.expire,
+            ):
                 self._start(self._repeat, chore, _EXPIRY_SECONDS)
             self._start(self._storage.files.sweep)
             threading.Event().wait()  # the turn ends with the process, when no thread can write any more

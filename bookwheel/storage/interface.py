@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
 from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
+from bookwheel.storage.remembering import Memories, Place
 from bookwheel.storage.serving import Files, Jobs, Keys, Members, Stores
 from bookwheel.text.analysis import Term
 
@@ -98,6 +99,11 @@ class View(Protocol):
 
     def passages(self, keys: Sequence[int]) -> dict[int, StoredPassage]: ...
 
+    def places(self, keys: Sequence[int]) -> dict[int, Place]:
+        """For a store of memories. Passages that are not in the view are left out."""
+
+    def narrowed(self, where: Filter) -> "View": ...
+
 
 class Storage(Protocol):
     """Safe to share between threads. Each write is one transaction. Stores and documents go by id."""
@@ -107,6 +113,7 @@ class Storage(Protocol):
     files: Files
     jobs: Jobs
     keys: Keys
+    memories: Memories
 
     def members(self, store: str) -> Members: ...
 
@@ -120,7 +127,7 @@ class Storage(Protocol):
 
     def delete_store(self, store: str) -> None: ...
 
-    def find_documents(self, store: str, name_or_id: str) -> list[StoredDocument]:
+    def find_documents(self, store: str, name_or_id: str, *, by_id: bool = True) -> list[StoredDocument]:
         """The document with that id, else those with that name."""
 
     def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]: ...
@@ -153,5 +160,8 @@ class Storage(Protocol):
         """Do now the indexing that the next search would otherwise wait for."""
 
     def view(self, store: str, where: Filter | None) -> AbstractContextManager[View]: ...
+
+    def compact(self) -> int:
+        """Afterwards no file holds deleted text. Gives the bytes that were freed."""
 
     def close(self) -> None: ...

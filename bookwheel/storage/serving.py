@@ -62,8 +62,11 @@ class Files(Protocol):
     def holders(self, file: str) -> list[str]:
         """The stores that it is in."""
 
-    def delete(self, file: str, key: Key) -> None:
-        """Take it out of the stores that the key may write. It is kept only if another store has it."""
+    def delete(self, file: str, key: Key) -> bool:
+        """Take it from the key and from the stores that it may write, and say if that changed anything.
+
+        It is kept while another store has it, or while it is another living key's upload.
+        """
 
     def expire(self) -> None: ...
 

@@ -8,6 +8,7 @@ from bookwheel.api.state import Calling, Shared
 router = APIRouter(tags=["Operations"])
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health", openapi_extra={"security": []})
 async def health() -> dict[str, str]:
     """It needs no key, and answers even under overload."""

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
 from bookwheel.api.bodies import SearchBody, WideSearchBody
 from bookwheel.api.objects import SearchResult, SearchResults
 from bookwheel.api.routes import StoreId
-from bookwheel.api.state import Calling, Shared
+from bookwheel.api.state import with_models
 from bookwheel.service.caller import Caller
 
 router = APIRouter(prefix="/v1", tags=["Search"])
 
 
 @router.post("/vector_stores/{store}/search")
-async def search_store(caller: Calling, state: Shared, store: StoreId, body: SearchBody) -> SearchResults:
-    return await state.models.run(lambda: _search(caller, [store], body))
+async def search_store(request: Request, store: StoreId, body: SearchBody) -> SearchResults:
+    return await with_models(request, lambda caller: _search(caller, [store], body))
 
 
 @router.post("/search")
-async def search_stores(caller: Calling, state: Shared, body: WideSearchBody) -> SearchResults:
+async def search_stores(request: Request, body: WideSearchBody) -> SearchResults:
     """Several stores, ranked as one list."""
-    return await state.models.run(lambda: _search(caller, body.vector_store_ids, body))
+    return await with_models(request, lambda caller: _search(caller, body.vector_store_ids, body))
 
 
 def _search(caller: Caller, stores: Sequence[str] | None, body: SearchBody) -> SearchResults:

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
 from bookwheel.api.bodies import NewStoreFile, NewText, StoreFileUpdate
 from bookwheel.api.objects import Deleted, FileContent, Listing, Passages, StoreFile, TextPart
 from bookwheel.api.routes import POLLED, Paged, StatusFilter, StoreId
-from bookwheel.api.state import Calling, Shared
+from bookwheel.api.state import Calling, with_models
 
 router = APIRouter(prefix="/v1/vector_stores/{store}", tags=["Vector store files"])
 
@@ -19,9 +19,9 @@ def attach_file(caller: Calling, store: StoreId, body: NewStoreFile) -> StoreFil
 
 
 @router.post("/texts")
-async def add_text(caller: Calling, state: Shared, store: StoreId, body: NewText) -> StoreFile:
+async def add_text(request: Request, store: StoreId, body: NewText) -> StoreFile:
     """It is searchable when this returns, and replaces the text of the same name."""
-    return StoreFile.of(await state.models.run(lambda: caller.add_text(store, body.document())))
+    return StoreFile.of(await with_models(request, lambda caller: caller.add_text(store, body.document())))
 
 
 @router.get("/files")

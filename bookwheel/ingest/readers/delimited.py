@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import PurePath
 
 from bookwheel.ingest.readers.builder import Builder
-from bookwheel.ingest.readers.decoding import decode
 from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.text.decoding import decode
 
 _SEPARATORS = "\t;|,"  # on a tie, the comma is the likeliest to be part of a value
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)

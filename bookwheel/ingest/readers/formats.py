@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 
 from bookwheel.errors import InputError, UnsupportedError
-from bookwheel.ingest.readers.decoding import decode
+from bookwheel.text.decoding import decode
 
 HEAD = 16_384  # bytes that are enough to tell
 

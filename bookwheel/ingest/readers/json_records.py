@@ -7,9 +7,9 @@ from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.ingest.readers.builder import Builder
-from bookwheel.ingest.readers.decoding import decode
 from bookwheel.ingest.readers.notebook import is_notebook, read_notebook
 from bookwheel.ingest.readers.reading import File, Reading, paragraphs
+from bookwheel.text.decoding import decode
 
 MAX_DEPTH = 200
 _LONGEST_RECORD = 2000  # characters; a larger one is broken into its members

@@ -13,10 +13,10 @@ from typing import Any
 from bookwheel.errors import InputError, describe
 from bookwheel.ingest import readers
 from bookwheel.ingest.readers.builder import Builder
-from bookwheel.ingest.readers.decoding import decode
 from bookwheel.ingest.readers.reading import File, Reading, paragraphs
 from bookwheel.ingest.readers.webpage import add_html
 from bookwheel.records import Value
+from bookwheel.text.decoding import decode
 from bookwheel.text.normalise import storable
 
 MAX_DEPTH = 10

@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from bookwheel.ingest.readers.builder import LONGEST_HEADING, is_caption, is_lead_in
-from bookwheel.ingest.readers.decoding import decode
 from bookwheel.ingest.readers.front_matter import FRONT_MATTER, read_front_matter
 from bookwheel.ingest.readers.reading import File, Reading, paragraphs
 from bookwheel.records import Block
+from bookwheel.text.decoding import decode
 
 _LINE_END = re.compile(r"\r\n?|\n")
 

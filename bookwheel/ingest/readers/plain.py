@@ -1,7 +1,7 @@
 """Plain text."""
 
-from bookwheel.ingest.readers.decoding import decode
 from bookwheel.ingest.readers.reading import File, Reading, paragraphs
+from bookwheel.text.decoding import decode
 
 
 def read(file: File) -> Reading:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from bookwheel.ingest.readers.decoding import decode
 from bookwheel.ingest.readers.reading import File, Reading
 from bookwheel.records import Block
+from bookwheel.text.decoding import decode
 
 _MODIFIERS = (
     r"(?:(?:export|default|public|private|protected|internal|static|final|abstract|sealed|open|override|async"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from bookwheel.ingest.readers.builder import Builder
-from bookwheel.ingest.readers.decoding import decode
 from bookwheel.ingest.readers.navigation import HEADINGS, main_content
 from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.text.decoding import decode
 
 _CHARSET = re.compile(rb"""<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,50}?encoding)\s*=\s*["']?([\w-]+)""", re.I)
 _BLOCK_TAGS = """address article aside blockquote body caption center dd details div dl dt fieldset figcaption

@@ -2,20 +2,22 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from bookwheel.errors import NotFoundError
+from bookwheel.errors import NotFoundError, StoreGoneError
 from bookwheel.filters import Compound, Filter
 from bookwheel.records import DocumentInfo, EmbedderIdentity, StoreInfo, StoreRecord
-from bookwheel.storage.embedded import catalogue, folders
+from bookwheel.storage.embedded import catalogue, compaction, folders
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.files import EmbeddedFiles
 from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.embedded.jobs import EmbeddedJobs
 from bookwheel.storage.embedded.keys import EmbeddedKeys
 from bookwheel.storage.embedded.members import EmbeddedMembers
+from bookwheel.storage.embedded.memories import EmbeddedMemories
 from bookwheel.storage.embedded.selection import select
 from bookwheel.storage.embedded.stores import EmbeddedStores
 from bookwheel.storage.interface import (
@@ -27,7 +29,12 @@ from bookwheel.storage.interface import (
     Vectors,
     View,
 )
+from bookwheel.storage.remembering import Memories
 from bookwheel.storage.serving import Files, Jobs, Keys, Members, Stores
+
+_LISTED = "kind = 'documents'"
+_NAMED = f"{_LISTED} AND name = ?"
+_OPEN_INDEXES = 256  # each maps some files, of which the system allows only so many
 
 
 class EmbeddedStorage:
@@ -35,7 +42,8 @@ class EmbeddedStorage:
         self.folder: Path | None = folder
         self._database = Database(folder / "catalogue.db")
         self._index_folder = folder / "indexes"
-        self._indexes: dict[str, Indexes] = {}
+        self._indexes_of = lru_cache(_OPEN_INDEXES)(self._open_indexes)
+        self.memories: Memories = EmbeddedMemories(self._database, self._indexes_of)
         self.stores: Stores = EmbeddedStores(self._database)
         self.files: Files = EmbeddedFiles(self._database, folder / "uploads")
         self.jobs: Jobs = EmbeddedJobs(self._database, folder / "jobs.lock")
@@ -47,14 +55,16 @@ class EmbeddedStorage:
     def find_stores(self, name_or_id: str | None = None) -> list[StoreRecord]:
         with self._database.reading() as db:
             if name_or_id is None:
-                return catalogue.stores(db, "true")
-            return catalogue.stores(db, "id = ?", name_or_id) or catalogue.stores(db, "name = ?", name_or_id)
+                return catalogue.stores(db, _LISTED)
+            return catalogue.stores(db, f"{_LISTED} AND id = ?", name_or_id) or catalogue.stores(
+                db, _NAMED, name_or_id
+            )
 
     def create_store(self, name: str, preset: str, embedder: EmbedderIdentity) -> StoreRecord:
         with self._database.writing() as db:
-            if not catalogue.stores(db, "name = ?", name):
+            if not catalogue.stores(db, _NAMED, name):
                 catalogue.insert_store(db, name, preset, embedder)
-            return catalogue.stores(db, "name = ?", name)[0]
+            return catalogue.stores(db, _NAMED, name)[0]
 
     def describe_store(self, store: StoreRecord) -> StoreInfo:
         with self._database.reading() as db:
@@ -64,13 +74,12 @@ class EmbeddedStorage:
         with self._database.writing() as db:
             catalogue.delete_store(db, catalogue.store_key(db, store))
         self._indexes_of(store).delete()
-        self._indexes.pop(store, None)
 
-    def find_documents(self, store: str, name_or_id: str) -> list[StoredDocument]:
+    def find_documents(self, store: str, name_or_id: str, *, by_id: bool = True) -> list[StoredDocument]:
         with self._database.reading() as db:
             key = catalogue.store_key(db, store)
-            by_id = catalogue.documents(db, "store = ? AND id = ?", key, name_or_id)
-            return by_id or catalogue.documents(db, "store = ? AND name = ?", key, name_or_id)
+            found = catalogue.documents(db, "store = ? AND id = ?", key, name_or_id) if by_id else []
+            return found or catalogue.documents(db, "store = ? AND name = ?", key, name_or_id)
 
     def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]:
         with self._database.reading() as db:
@@ -129,9 +138,24 @@ class EmbeddedStorage:
     def view(self, store: str, where: Filter | None) -> AbstractContextManager[View]:
         return self._indexes_of(store).view(where)
 
+    def compact(self) -> int:
+        folder = self._index_folder.parent
+        before = compaction.size(folder)
+        for expire in (self.stores.expire, self.files.expire, self.memories.expire):
+            expire()
+        self.files.sweep()
+        compaction.compact(self._database)
+        with self._database.explained():
+            for store in {path.stem for path in self._index_folder.glob("vs_*")}:
+                self._indexes_of(store).delete()  # its files keep the words of deleted passages
+        for record in self.find_stores():
+            with suppress(StoreGoneError):
+                self.prepare(record.id)
+        return max(0, before - compaction.size(folder))
+
     def close(self) -> None:
-        self._indexes.clear()
+        self._indexes_of.cache_clear()
         self._database.close()
 
-    def _indexes_of(self, store: str) -> Indexes:
-        return self._indexes.setdefault(store, Indexes(self._database, self._index_folder / store, store))
+    def _open_indexes(self, store: str) -> Indexes:
+        return Indexes(self._database, self._index_folder / store, store)

@@ -7,12 +7,13 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from bookwheel.errors import NotFoundError
-from bookwheel.records import DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
+from bookwheel.errors import StoreGoneError
+from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
 from bookwheel.storage.embedded.ids import new_id
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import stored_value
@@ -27,26 +28,39 @@ EXPIRES_AT = "active_at + 86400 * idle_days"
 def store_key(db: sqlite3.Connection, store_id: str) -> int:
     row = db.execute("SELECT key FROM stores WHERE id = ?", (store_id,)).fetchone()
     if row is None:
-        raise NotFoundError(f"The store {store_id} has been deleted.")
+        raise StoreGoneError(f"The store {store_id} has been deleted.")
     return int(row[0])
 
 
 def stores(db: sqlite3.Connection, condition: str, *values: object) -> list[StoreRecord]:
-    columns = f"id, name, preset, embedder, active_at, {EXPIRES_AT}"
-    rows = db.execute(f"SELECT {columns} FROM stores WHERE {condition} ORDER BY key", values)
+    rows = db.execute(
+        f"SELECT id, name, preset, identity, kind, active_at, {EXPIRES_AT} FROM stores "
+        f"CROSS JOIN embedders ON embedders.key = embedder WHERE {condition} ORDER BY +stores.key",
+        values,
+    )
     return [
-        StoreRecord(store, name, preset, EmbedderIdentity(**json.loads(embedder)), active, expires)
-        for store, name, preset, embedder, active, expires in rows
+        StoreRecord(store, name, preset, _embedder(known), *rest)
+        for store, name, preset, known, *rest in rows
     ]
 
 
-def insert_store(db: sqlite3.Connection, name: str, preset: str, embedder: EmbedderIdentity) -> str:
-    store = new_id(db, "stores", "vs_")
+def insert_store(
+    db: sqlite3.Connection, name: str, preset: str, embedder: EmbedderIdentity, kind: str = "documents"
+) -> str:
+    store, identity = new_id(db, "stores", "vs_"), json.dumps(asdict(embedder))
+    known = db.execute("SELECT key FROM embedders WHERE identity = ?", (identity,)).fetchone()
+    key = known[0] if known else db.execute("INSERT INTO embedders VALUES (NULL, ?)", (identity,)).lastrowid
     db.execute(
-        "INSERT INTO stores (id, name, preset, embedder, created_at, active_at) VALUES (?, ?, ?, ?, ?5, ?5)",
-        (store, name, preset, json.dumps(asdict(embedder)), time.time()),
+        "INSERT INTO stores (id, kind, name, preset, embedder, created_at, active_at) "
+        "VALUES (?, ?, ?, ?, ?, ?6, ?6)",
+        (store, kind, name, preset, key, time.time()),
     )
     return store
+
+
+@lru_cache(64)
+def _embedder(identity: str) -> EmbedderIdentity:
+    return EmbedderIdentity(**json.loads(identity))
 
 
 def touch(db: sqlite3.Connection, store: int) -> None:
@@ -73,6 +87,8 @@ def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
 def empty_store(db: sqlite3.Connection, store: int) -> None:
     for (file,) in db.execute("SELECT file FROM members WHERE store = ?", (store,)).fetchall():
         remove_member(db, store, file)
+    for (memory,) in db.execute("SELECT id FROM documents WHERE store = ?", (store,)).fetchall():
+        delete_document(db, store, memory)
 
 
 def delete_store(db: sqlite3.Connection, store: int) -> None:
@@ -153,18 +169,45 @@ def replace_document(db: sqlite3.Connection, store: int, new: NewDocument) -> Ou
 
 def put_document(db: sqlite3.Connection, store: int, file: str, new: NewDocument) -> None:
     """A new version keeps the id but gets a new key."""
-    _delete_document(db, store, file)
+    delete_document(db, store, file)
+    insert_document(db, store, file, new, new.attributes)
+    usage = sum(len(p.text.encode()) for p in new.passages) + sum(2 * rows.size for _, rows in new.vectors)
+    db.execute("UPDATE members SET usage = ? WHERE store = ? AND file = ?", (usage, store, file))
+    touch(db, store)
+
+
+def insert_document(
+    db: sqlite3.Connection, store: int, document_id: str, new: NewDocument, attributes: Mapping[str, Value]
+) -> int:
     source = None if new.source is None else os.fsencode(new.source)
-    described = (file, new.name, new.title, source, new.language, json.dumps(new.attributes))
+    described = (document_id, new.name, new.title, source, new.language, json.dumps(attributes))
     key = db.execute(
         f"INSERT INTO documents ({_INFO}, store, origin) VALUES ({', '.join('?' * 10)})",
         (*described, len(new.passages), time.time(), store, json.dumps(vars(new.origin))),
     ).lastrowid
     assert key is not None
-    _insert_content(db, store, key, new)
+    _insert_content(db, key, new)
+    _insert_attributes(db, store, key, attributes)
     log_change(db, store, key, len(new.passages))
-    usage = sum(len(p.text.encode()) for p in new.passages) + sum(2 * rows.size for _, rows in new.vectors)
-    db.execute("UPDATE members SET usage = ? WHERE store = ? AND file = ?", (usage, store, file))
+    return key
+
+
+def whole_document(db: sqlite3.Connection, store: int, document_id: str) -> NewDocument:
+    """All that is needed to store it again."""
+    key = document_key(db, store, document_id) or 0
+    (stored,) = documents(db, "key = ?", key)
+    content, blocks = db.execute("SELECT text, blocks FROM texts WHERE document = ?", (key,)).fetchone()
+    rows = db.execute("SELECT digest, data, windows FROM vectors WHERE passage BETWEEN ? AND ?", _range(key))
+    return NewDocument(
+        **{
+            name: getattr(stored.info, name) for name in ("name", "title", "source", "language", "attributes")
+        },
+        origin=stored.origin,
+        text=content,
+        blocks=[Block(*block) for block in json.loads(blocks)],
+        passages=run_of_passages(db, key, 0, stored.info.passages),
+        vectors=[(digest, decode_vectors(data, windows)) for digest, data, windows in rows],
+    )
 
 
 def set_attributes(db: sqlite3.Connection, store: int, file: str, attributes: Mapping[str, Value]) -> None:
@@ -186,14 +229,14 @@ def set_attributes(db: sqlite3.Connection, store: int, file: str, attributes: Ma
 
 def remove_member(db: sqlite3.Connection, store: int, file: str) -> None:
     """With its document and its job. An upload stays in the library."""
-    _delete_document(db, store, file)
+    delete_document(db, store, file)
     member = "FROM members WHERE store = ?1 AND file = ?2"
     db.execute(f"REPLACE INTO departures SELECT store, file, key, ?3 {member}", (store, file, time.time()))
     if db.execute(f"DELETE {member}", (store, file)).rowcount:
         db.execute("DELETE FROM files WHERE id = ? AND digest IS NULL", (file,))
 
 
-def _delete_document(db: sqlite3.Connection, store: int, document_id: str) -> None:
+def delete_document(db: sqlite3.Connection, store: int, document_id: str) -> None:
     if (key := document_key(db, store, document_id)) is not None:
         count = db.execute("DELETE FROM passages WHERE key BETWEEN ? AND ?", _range(key)).rowcount
         db.execute("DELETE FROM vectors WHERE passage BETWEEN ? AND ?", _range(key))
@@ -205,10 +248,9 @@ def decode_vectors(data: bytes, rows: int) -> Vectors:
     return np.frombuffer(data, _HALF_FLOAT).astype(np.float32).reshape(rows, -1)
 
 
-def _insert_content(db: sqlite3.Connection, store: int, key: int, new: NewDocument) -> None:
+def _insert_content(db: sqlite3.Connection, key: int, new: NewDocument) -> None:
     blocks = [(b.kind, b.start, b.end, b.page, b.level, b.label, b.seconds) for b in new.blocks]
     db.execute("INSERT INTO texts VALUES (?, ?, ?)", (key, new.text, json.dumps(blocks)))
-    _insert_attributes(db, store, key, new.attributes)
     first, _ = _range(key)
     db.executemany(
         "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -236,8 +278,6 @@ def _insert_attributes(db: sqlite3.Connection, store: int, key: int, attributes:
 def log_change(db: sqlite3.Connection, store: int, document: int, passages_gained: int) -> None:
     db.execute("INSERT INTO changes (store, document) VALUES (?, ?)", (store, document))
     db.execute("UPDATE stores SET passages = passages + ? WHERE key = ?", (passages_gained, store))
-    if passages_gained > 0:
-        touch(db, store)
 
 
 def _range(document: int) -> tuple[int, int]:

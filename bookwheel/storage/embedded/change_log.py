@@ -43,7 +43,7 @@ class ChangeLog:
             SELECT 1 FROM documents d CROSS JOIN members m ON file = d.id AND m.store = d.store
             CROSS JOIN jobs ON member = m.key WHERE d.key = document AND state = 'stored')"""
         return mark == self.head or (
-            (mark == START or self.has(mark))
+            self.has(mark)
             and not self._db.execute(f"{announced} LIMIT 1", (self._store, mark.sequence)).fetchall()
         )
 

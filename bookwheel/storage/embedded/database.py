@@ -34,6 +34,15 @@ class Database:
         with self._write_lock, self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
 
+    def rewrite(self) -> None:
+        """Leave no free page, and nothing in the write-ahead log. Other writers wait meanwhile."""
+        with self._write_lock, self.explained(), closing(self._connect()) as connection:
+            connection.execute("VACUUM")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StorageError(
+                    "Another program kept on reading the library. Close it, and compact again."
+                )
+
     def close(self) -> None:
         with self._pool_lock:
             self._closed = True

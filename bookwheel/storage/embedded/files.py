@@ -22,6 +22,9 @@ from bookwheel.storage.embedded.ids import new_id, page_of_rows
 _INFOS = "SELECT id, name, size, purpose, digest IS NOT NULL, created_at, expires_at FROM files"
 _IN_SCOPE = """(owner = :owner OR EXISTS (SELECT 1 FROM members CROSS JOIN stores ON stores.key = store
     WHERE file = files.id AND stores.id IN (SELECT value FROM json_each(:stores))))"""
+_DISOWN = "UPDATE files SET owner = NULL WHERE id = :file AND (owner = :key OR :any)"
+_OWNED = """SELECT 1 FROM files WHERE id = ? AND owner NOTNULL
+    AND owner NOT IN (SELECT id FROM keys WHERE revoked_at NOTNULL)"""
 _ABANDONED_DRAFT = 3600  # seconds
 
 
@@ -74,14 +77,18 @@ class EmbeddedFiles:
         with self._database.reading() as db:
             return [store for _, store in _holders(db, file)]
 
-    def delete(self, file: str, key: Key) -> None:
+    def delete(self, file: str, key: Key) -> bool:
         with self._database.writing() as db:
-            for number, store in _holders(db, file):
-                if key.allows("write", "store", store):
-                    catalogue.remove_member(db, number, file)
-            db.execute("UPDATE files SET owner = NULL WHERE id = ? AND owner = ?", (file, key.id))
-            digests = [] if _holders(db, file) else _delete(db, file)
+            own = [number for number, store in _holders(db, file) if key.allows("write", "store", store)]
+            for number in own:
+                catalogue.remove_member(db, number, file)
+            values = {"file": file, "key": key.id, "any": key.stores("write") is None}
+            if not db.execute(_DISOWN, values).rowcount and not own:
+                return False
+            is_kept = _holders(db, file) or db.execute(_OWNED, (file,)).fetchall()
+            digests = [] if is_kept else _delete(db, file)
         self._discard(digests)
+        return True
 
     def expire(self) -> None:
         digests = []

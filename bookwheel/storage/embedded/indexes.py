@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,9 +15,12 @@ from bookwheel.storage.embedded import catalogue
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database, storage_error
 from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic
-from bookwheel.storage.embedded.selection import select
+from bookwheel.storage.embedded.ledger import places
+from bookwheel.storage.embedded.schema import POSITION_BITS
+from bookwheel.storage.embedded.selection import Selection, select
 from bookwheel.storage.embedded.vector_index import VectorIndex
 from bookwheel.storage.interface import IndexDiscardedError, Scores, StoredPassage, Vectors
+from bookwheel.storage.remembering import Place
 from bookwheel.text.analysis import Term
 
 Pair = tuple[KeywordIndex, VectorIndex]
@@ -29,7 +32,7 @@ class EmbeddedView:
     store: int
     keywords: KeywordIndex
     vectors: VectorIndex
-    allowed: set[int] | None
+    allowed: Selection | None
     discard: Callable[[], None]
 
     @property
@@ -44,7 +47,7 @@ class EmbeddedView:
 
     def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
         with self._watching_for_damage():
-            return self.keywords.search(terms, len(keys), "passage", keys)
+            return self.keywords.search(terms, len(keys), "passage", Selection(set(keys)))
 
     def vector(self, query: Vectors, limit: int) -> Scores:
         return self.vectors.search(query, limit, self.allowed)
@@ -54,6 +57,18 @@ class EmbeddedView:
         if len(found) < len(keys):
             raise self._damaged()
         return found
+
+    def places(self, keys: Sequence[int]) -> dict[int, Place]:
+        wanted = [key for key in keys if self.allowed is None or key >> POSITION_BITS in self.allowed]
+        if len(found := places(self.db, wanted)) < len(wanted):
+            raise self._damaged()
+        return found
+
+    def narrowed(self, where: Filter) -> "EmbeddedView":
+        kept = {
+            key for key in select(self.db, self.store, where) if self.allowed is None or key in self.allowed
+        }
+        return replace(self, allowed=Selection(kept))
 
     @contextmanager
     def _watching_for_damage(self) -> Iterator[None]:
@@ -75,6 +90,7 @@ class Indexes:
     def __init__(self, database: Database, folder: Path, store_id: str) -> None:
         self._database, self._folder, self._store_id = database, folder, store_id
         self._current: Pair | None = None
+        self._vectors = VectorIndex()  # which may be ahead of the pair
         self._thread_lock = threading.Lock()
 
     @contextmanager
@@ -91,6 +107,11 @@ class Indexes:
                 self._current = current = self._caught_up(ChangeLog(db, store))
             yield self._view(db, store, current, where)
 
+    def vectors(self) -> VectorIndex:
+        """Caught up alone, which writes nothing."""
+        with self._thread_lock, self._database.reading() as db:
+            return self._vectors_at(ChangeLog(db, catalogue.store_key(db, self._store_id)))
+
     def prepare(self) -> None:
         """Only the keyword index is on disk, where the next process can use it."""
         with self._locked(), self._database.reading() as db:
@@ -98,20 +119,23 @@ class Indexes:
 
     def delete(self) -> None:
         with self._locked():
-            self._current = None
+            self._current, self._vectors = None, VectorIndex()
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _view(self, db: sqlite3.Connection, store: int, indexes: Pair, where: Filter | None) -> EmbeddedView:
         return EmbeddedView(
-            db, store, *indexes, None if where is None else select(db, store, where), self.delete
+            db, store, *indexes, None if where is None else Selection.of(db, store, where), self.delete
         )
 
     def _caught_up(self, log: ChangeLog) -> Pair:
-        if self._current is None:
-            return self._keywords(log), VectorIndex().caught_up(log)
-        if self._current[1].mark == log.head:  # another thread got here first
+        if self._current and self._current[1].mark == log.head:  # another thread got here first
             return self._current
-        return self._keywords(log), self._current[1].caught_up(log)
+        return self._keywords(log), self._vectors_at(log)
+
+    def _vectors_at(self, log: ChangeLog) -> VectorIndex:
+        if self._vectors.mark != log.head:
+            self._vectors = self._vectors.caught_up(log)
+        return self._vectors
 
     def _keywords(self, log: ChangeLog) -> KeywordIndex:
         try:

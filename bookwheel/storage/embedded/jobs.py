@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, replace
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -21,6 +22,9 @@ _NEXT = """SELECT j.key, stores.id, file, files.name, chunking, attempts
     FROM jobs j CROSS JOIN members m ON m.key = member CROSS JOIN stores ON stores.key = j.store
     CROSS JOIN files ON files.id = file WHERE state = 'waiting' AND due_at <= ?
     ORDER BY round, j.key LIMIT 1"""
+_CHUNKING_IN_USE = """SELECT json_extract(origin, '$.options.chunking')
+    FROM members m CROSS JOIN documents d ON d.store = m.store AND d.id = file WHERE m.key = ?"""
+_SHARED_ATTEMPTS = 2  # later ones run alone, so that a file which kills the process takes no other with it
 
 
 def count(db: sqlite3.Connection) -> int:
@@ -39,11 +43,29 @@ def start(db: sqlite3.Connection, store: int, member: int) -> None:
 
 
 def end(db: sqlite3.Connection, ticket: int, status: Status, problem: Problem | None = None) -> None:
-    db.execute(
-        "UPDATE members SET status = ?, problem = ? WHERE key = (SELECT member FROM jobs WHERE key = ?)",
-        (status, problem and json.dumps(astuple(problem)), ticket),
-    )
-    db.execute("DELETE FROM jobs WHERE key = ?", (ticket,))
+    """A file that was indexed before stays completed, as it was."""
+    for (member,) in db.execute("SELECT member FROM jobs WHERE key = ?", (ticket,)).fetchall():
+        made = db.execute(_CHUNKING_IN_USE, (member,)).fetchone()
+        db.execute(
+            "UPDATE members SET status = ?, problem = ?, chunking = coalesce(?, chunking) WHERE key = ?",
+            (
+                "completed" if made else status,
+                problem and json.dumps(astuple(problem)),
+                made and made[0],
+                member,
+            ),
+        )
+        db.execute(
+            "UPDATE batch_members SET status = ? WHERE member = ? AND status = 'in_progress'",
+            (status, member),
+        )
+        db.execute("DELETE FROM jobs WHERE key = ?", (ticket,))
+
+
+def _next(db: sqlite3.Connection) -> list[Any]:
+    found = db.execute(_NEXT, (time.time(),)).fetchall()
+    (most,) = db.execute("SELECT max(attempts) FROM jobs WHERE state = 'running'").fetchone()
+    return [row for row in found if most is None or max(most, row[-1] + 1) <= _SHARED_ATTEMPTS]
 
 
 class EmbeddedJobs:
@@ -63,10 +85,10 @@ class EmbeddedJobs:
 
     def claim(self) -> Job | None:
         with self._database.reading() as db:  # an idle worker takes no lock
-            if not db.execute(_NEXT, (time.time(),)).fetchall():
+            if not _next(db):
                 return None
         with self._database.writing() as db:
-            for ticket, store, file, name, chunking, attempts in db.execute(_NEXT, (time.time(),)).fetchall():
+            for ticket, store, file, name, chunking, attempts in _next(db):
                 db.execute(
                     "UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE key = ?", (ticket,)
                 )

@@ -3,7 +3,7 @@
 import json
 import math
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ from tantivy import Occur, Query
 from bookwheel.atomic import write_atomically
 from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
 from bookwheel.storage.embedded.schema import POSITION_BITS
+from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Scores
 from bookwheel.text import analysis
 
@@ -49,13 +50,15 @@ class KeywordIndex:
         self._open(_catch_up(tantivy.Index(_SCHEMA, str(folder), reuse=False), folder, log, START), folder)
 
     def search(
-        self, terms: Sequence[analysis.Term], limit: int, field: str, among: Collection[int] | None
+        self, terms: Sequence[analysis.Term], limit: int, field: str, among: Selection | None
     ) -> Scores:
         """`among` keeps to those keys in `field`, which is "document" or "passage"."""
         query = Query.boolean_query([(Occur.Should, self._any_spelling(term)) for term in terms])
         if among is not None:
-            allowed = Query.const_score_query(Query.term_set_query(_SCHEMA, field, list(among)), 0.0)
-            query = Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
+            listed = Query.const_score_query(Query.term_set_query(_SCHEMA, field, list(among.keys)), 0.0)
+            query = Query.boolean_query(
+                [(Occur.Must, query), (Occur.MustNot if among.inverted else Occur.Must, listed)]
+            )
         hits = self._searcher.search(query, limit, count=False).hits
         keys = cast(list[int], self._searcher.fast_field_values("passage", [address for _, address in hits]))
         return sorted(zip(keys, (score for score, _ in hits), strict=True), key=lambda hit: (-hit[1], hit[0]))

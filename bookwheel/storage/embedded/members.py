@@ -18,7 +18,7 @@ from bookwheel.storage.embedded.ids import new_id, page_of_rows, unknown_cursor
 _MEMBERS = """SELECT file, files.name, status, coalesce(m.attributes, d.attributes), chunking, usage, problem,
     origin, m.created_at FROM members m CROSS JOIN files ON files.id = file
     LEFT JOIN documents d ON d.store = m.store AND d.id = file WHERE m.store = :store"""
-_IN_BATCH = "IN (SELECT member FROM batch_members WHERE batch = :batch)"
+_IN_BATCH = "IN (SELECT member FROM batch_members WHERE batch = :batch AND coalesce(status = :status, true))"
 Transaction = tuple[sqlite3.Connection, int]  # with the store's key
 
 
@@ -35,7 +35,10 @@ class EmbeddedMembers:
             batch = new_id(db, "batches", "vsfb_")
             db.execute("INSERT INTO batches VALUES (?, ?, ?)", (batch, store, time.time()))
             members = _attach_all(db, store, attachments, queue_limit)
-            db.executemany("INSERT OR IGNORE INTO batch_members VALUES (?, ?)", ((batch, m) for m in members))
+            db.executemany(
+                "INSERT OR IGNORE INTO batch_members SELECT ?, key, status FROM members WHERE key = ?",
+                ((batch, m) for m in members),
+            )
             return self._batch(db, store, batch)
 
     def get(self, file: str) -> Member:
@@ -44,7 +47,11 @@ class EmbeddedMembers:
             return self._member(db.execute(f"{_MEMBERS} AND m.key = :key", values).fetchone())
 
     def page(self, paging: Paging, status: Status | None, batch: str | None = None) -> Page[Member]:
-        query = _MEMBERS + " AND status = :status" * bool(status) + f" AND m.key {_IN_BATCH}" * bool(batch)
+        query = (
+            f"{_MEMBERS} AND m.key {_IN_BATCH}"
+            if batch
+            else _MEMBERS + " AND status = :status" * bool(status)
+        )
         with self._in(self._database.reading()) as (db, store):
             if batch:
                 _batch_time(db, store, batch)
@@ -82,7 +89,7 @@ class EmbeddedMembers:
         with self._in(self._database.writing()) as (db, store):
             _batch_time(db, store, batch)
             open_jobs = f"SELECT key, state FROM jobs WHERE member {_IN_BATCH}"
-            for ticket, state in db.execute(open_jobs, {"batch": batch}).fetchall():
+            for ticket, state in db.execute(open_jobs, {"batch": batch, "status": "in_progress"}).fetchall():
                 jobs.end(db, ticket, "completed" if state == "stored" else "cancelled")
 
     @contextmanager
@@ -91,7 +98,7 @@ class EmbeddedMembers:
             yield db, catalogue.store_key(db, self._store)
 
     def _batch(self, db: sqlite3.Connection, store: int, batch: str) -> Batch:
-        counts = f"SELECT status, count(*) FROM members WHERE key {_IN_BATCH} GROUP BY status"
+        counts = "SELECT status, count(*) FROM batch_members WHERE batch = :batch GROUP BY status"
         created = _batch_time(db, store, batch)
         return Batch(batch, self._store, created, dict(db.execute(counts, {"batch": batch})))
 
@@ -141,9 +148,10 @@ def _attach(db: sqlite3.Connection, store: int, attachment: Attachment) -> int:
     ).fetchone()
     if attachment.attributes is not None:
         catalogue.set_attributes(db, store, file, attachment.attributes)
-    chunking = json.dumps(astuple(attachment.chunking or Chunking(*json.loads(old or "[]"))))
-    if status in ("failed", "cancelled") or chunking != old:
-        db.execute("UPDATE members SET chunking = ? WHERE key = ?", (chunking, member))
+    before = Chunking(*json.loads(old or "[]"))
+    chunking = attachment.chunking or before
+    if status in ("failed", "cancelled") or chunking != before:
+        db.execute("UPDATE members SET chunking = ? WHERE key = ?", (json.dumps(astuple(chunking)), member))
         jobs.start(db, store, member)
     return int(member)
 

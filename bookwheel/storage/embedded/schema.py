@@ -15,11 +15,13 @@ POSITION_BITS = 24
 
 # AUTOINCREMENT: a key is never used twice, so a stale index cannot point at other text.
 _DOCUMENT_TABLES = (
+    "CREATE TABLE embedders (key INTEGER PRIMARY KEY, identity TEXT NOT NULL)",
     """CREATE TABLE stores (
-        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
-        preset TEXT NOT NULL, passages INTEGER NOT NULL DEFAULT 0, created_at REAL NOT NULL,
-        active_at REAL NOT NULL, idle_days INTEGER, description TEXT NOT NULL DEFAULT '',
-        metadata TEXT NOT NULL DEFAULT '{}', embedder TEXT NOT NULL)""",
+        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL,
+        name TEXT NOT NULL, preset TEXT NOT NULL, passages INTEGER NOT NULL DEFAULT 0,
+        created_at REAL NOT NULL, active_at REAL NOT NULL, idle_days INTEGER,
+        description TEXT NOT NULL DEFAULT '', metadata TEXT NOT NULL DEFAULT '{}',
+        embedder INTEGER NOT NULL REFERENCES embedders)""",
     """CREATE TABLE documents (
         key INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores, id TEXT NOT NULL,
         name TEXT NOT NULL, title TEXT NOT NULL, source BLOB, language TEXT NOT NULL,
@@ -67,13 +69,31 @@ _SERVING_TABLES = (
     """CREATE TABLE batches (
         id TEXT PRIMARY KEY, store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE,
         created_at REAL NOT NULL) WITHOUT ROWID""",
+    # A batch keeps its own outcome, which a later attachment of the file does not change.
     """CREATE TABLE batch_members (
         batch TEXT NOT NULL REFERENCES batches ON DELETE CASCADE,
-        member INTEGER NOT NULL REFERENCES members ON DELETE CASCADE, PRIMARY KEY (batch, member))
-        WITHOUT ROWID""",
+        member INTEGER NOT NULL REFERENCES members ON DELETE CASCADE, status TEXT NOT NULL,
+        PRIMARY KEY (batch, member)) WITHOUT ROWID""",
     """CREATE TABLE keys (
         id TEXT PRIMARY KEY, name TEXT NOT NULL, grants TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,
         created_at REAL NOT NULL, revoked_at REAL) WITHOUT ROWID""",
+)
+# `record` has all of a memory but its text. The other columns are there to be searched by.
+_MEMORY_TABLES = (
+    """CREATE TABLE memories (
+        document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, store INTEGER NOT NULL,
+        gist TEXT NOT NULL, speaker TEXT, thread TEXT, chain TEXT, key TEXT, at REAL NOT NULL,
+        confirmed_at REAL NOT NULL, until REAL, expires REAL, pinned INTEGER NOT NULL,
+        record TEXT NOT NULL)""",
+    "CREATE INDEX memories_by_gist ON memories (store, gist)",
+    "CREATE INDEX memories_by_time ON memories (store, at)",
+    "CREATE INDEX memories_by_chain ON memories (store, chain) WHERE chain NOTNULL",
+    "CREATE INDEX memories_by_key ON memories (store, key) WHERE key NOTNULL",
+    "CREATE INDEX memories_by_end ON memories (store, until) WHERE until NOTNULL",
+    "CREATE INDEX memories_by_thread ON memories (store, thread, at) WHERE thread NOTNULL",
+    "CREATE INDEX memories_by_speaker ON memories (store, speaker) WHERE speaker NOTNULL",
+    "CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires NOTNULL",
+    "CREATE INDEX memories_pinned ON memories (store) WHERE pinned",
 )
 _UNIQUE_INDEXES = ("documents store id", "documents store source", "members file store")
 _INDEXES = (
@@ -84,7 +104,7 @@ _INDEXES = (
 
 
 def _create_tables(db: "Database") -> None:
-    for statement in (*_DOCUMENT_TABLES, *_SERVING_TABLES):
+    for statement in (*_DOCUMENT_TABLES, *_SERVING_TABLES, *_MEMORY_TABLES):
         db.execute(statement)
     for index in (*_UNIQUE_INDEXES, *_INDEXES):
         table, *columns = index.split()

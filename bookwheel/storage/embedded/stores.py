@@ -36,7 +36,7 @@ class EmbeddedStores:
             return _state(db, db.execute(f"{_STATES} WHERE key = ?", (key,)).fetchone())
 
     def page(self, paging: Paging, among: Sequence[str] | None) -> Page[StoreState]:
-        condition = "true" if among is None else "id IN (SELECT value FROM json_each(:among))"
+        condition = "kind = 'documents'" if among is None else "id IN (SELECT value FROM json_each(:among))"
         with self._database.reading() as db:
             rows = page_of_rows(db, f"{_STATES} WHERE {condition}", {"among": json.dumps(among)}, paging)
             return Page([_state(db, row) for row in rows.items], rows.has_more)

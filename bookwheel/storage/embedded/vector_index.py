@@ -1,5 +1,7 @@
 """Exact vector search with FAISS. An index never changes, so searches need no lock."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +10,24 @@ from numpy.typing import NDArray
 
 from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
 from bookwheel.storage.embedded.schema import POSITION_BITS
+from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Scores, Vectors
 
 Keys = NDArray[np.int64]
 _LARGEST_MERGE = 65_536  # rows; copying more would hold up the search that triggered it
+
+
+@contextmanager
+def _on_this_thread() -> Iterator[None]:
+    """FAISS's other threads gain nothing on one query, and then spin on the cores that the models need."""
+    import faiss
+
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(threads)
 
 
 @dataclass(frozen=True)
@@ -42,10 +58,10 @@ class _Segment:
     def belongs_to(self, documents: Keys) -> NDArray[np.bool_]:
         return np.isin(self.keys >> POSITION_BITS, documents)
 
-    def search(self, query: Vectors, limit: int, documents: Keys | None) -> dict[int, float]:
+    def search(self, query: Vectors, limit: int, documents: Keys | None, inverted: bool) -> dict[int, float]:
         import faiss
 
-        wanted = self.alive if documents is None else self.alive & self.belongs_to(documents)
+        wanted = self.alive if documents is None else self.alive & (self.belongs_to(documents) != inverted)
         available = int(np.count_nonzero(wanted))
         bitmap = np.packbits(wanted, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
@@ -66,6 +82,7 @@ class VectorIndex:
     mark: Mark = START
     segments: tuple[_Segment, ...] = ()
 
+    @_on_this_thread()
     def caught_up(self, log: ChangeLog) -> "VectorIndex":
         """A new index, which shares with this one the segments that did not change."""
         base = self if log.has(self.mark) else VectorIndex()
@@ -83,7 +100,13 @@ class VectorIndex:
             segments[-2:] = [_Segment.merging(*segments[-2:])]
         return VectorIndex(log.head, tuple(segments))
 
-    def search(self, query: Vectors, limit: int, documents: set[int] | None) -> Scores:
-        allowed = None if documents is None else np.fromiter(documents, np.int64)
-        found = [hit for segment in self.segments for hit in segment.search(query, limit, allowed).items()]
+    @_on_this_thread()
+    def search(self, query: Vectors, limit: int, documents: Selection | None) -> Scores:
+        allowed = None if documents is None else np.fromiter(documents.keys, np.int64)
+        inverted = documents is not None and documents.inverted
+        found = [
+            hit
+            for segment in self.segments
+            for hit in segment.search(query, limit, allowed, inverted).items()
+        ]
         return sorted(found, key=lambda hit: (-hit[1], hit[0]))[:limit]

@@ -64,7 +64,9 @@ def _open(file: File) -> Any:
                 raise InputError("It is damaged, or not a PDF. Export or download it again.") from error
     if file.password:
         raise InputError("The password does not open it. Check the password.")
-    raise InputError("It is protected by a password. Give that with --password, or password= in Python.")
+    raise InputError(
+        "It is protected by a password. Give that with --password, BOOKWHEEL_PASSWORD or password=."
+    )
 
 
 def _extras(file: File, pdf: Any, builder: Builder) -> "tuple[Outline, dict[int, list[Field]]]":

@@ -1,0 +1,251 @@
+"""The commands for memory. Each mirrors a method of Memory."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from bookwheel import InputError, Library, Memory, Recollection, Turn
+from bookwheel.cli import files, views
+from bookwheel.cli.options import AsJson, Preset, Where, parse_attributes, parse_where
+from bookwheel.cli.terminal import out, plain, print_json
+
+app = typer.Typer(help="Remember, recall and forget.", no_args_is_help=True, rich_markup_mode=None)
+
+Namespace = Annotated[str, typer.Option("--namespace", "-n", help="Whose memory it is.")]
+Also = Annotated[list[str] | None, typer.Option(metavar="NAMESPACE", help="Look in this one too.")]
+Thread = Annotated[str, typer.Option(help="The conversation's name.")]
+Expires = Annotated[str | None, typer.Option(metavar="TIME", help="When to erase it.")]
+File = Annotated[Path, typer.Argument(help="Markdown, or JSON Lines if it ends in .jsonl.")]
+_PAGE = Path("LONG_TERM_MEMORY.md")
+
+
+@app.command()
+def remember(
+    text: str,
+    namespace: Namespace = "default",
+    key: Annotated[str | None, typer.Option(help="A later fact with this key corrects it.")] = None,
+    supersedes: Annotated[str | None, typer.Option(metavar="ID", help="The fact that it corrects.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="When it became true.")] = None,
+    topic: str | None = None,
+    attr: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")] = None,
+    source: Annotated[str | None, typer.Option(help="Where it comes from.")] = None,
+    expires: Expires = None,
+    pinned: Annotated[bool | None, typer.Option(help="Whether every context has it.")] = None,
+    preset: Preset = None,
+    as_json: AsJson = False,
+) -> None:
+    """Note a fact, and show those that are close to it."""
+    with _opened(namespace, preset) as memory:
+        attributes = parse_attributes(attr)
+        fact = memory.remember(
+            text,
+            key,
+            supersedes,
+            at,
+            topic=topic,
+            attributes=attributes,
+            source=source,
+            expires=expires,
+            pinned=pinned,
+        )
+    if as_json:
+        print_json(fact)
+        return
+    _print([fact], as_json)
+    if fact.related:
+        out.print("\nRelated:")
+        _print(fact.related, as_json)
+
+
+@app.command()
+def record(
+    file: Annotated[Path, typer.Argument(help="JSON Lines of speaker, text, at and ref; - is stdin.")],
+    namespace: Namespace = "default",
+    thread: Thread = "default",
+    expires: Expires = None,
+    preset: Preset = None,
+    as_json: AsJson = False,
+) -> None:
+    """Keep the turns of a conversation."""
+    turns = [
+        _turn(number, line) for number, line in enumerate(files.read(file).split("\n"), 1) if line.strip()
+    ]
+    with _opened(namespace, preset) as memory:
+        recorded = memory.record(turns, thread, expires=expires)
+    if as_json:
+        print_json(recorded)
+    else:
+        out.print(f"Turns recorded: {len(recorded):,}")
+
+
+@app.command()
+def recall(
+    query: str,
+    namespace: Namespace = "default",
+    also: Also = None,
+    k: Annotated[int, typer.Option("-k", help="How many to show.")] = 5,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="As things stood then.")] = None,
+    where: Where = None,
+    kind: Literal["fact", "turn"] | None = None,
+    rerank: Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")] = True,
+    min_score: Annotated[float, typer.Option(help="Leave out those below this score.")] = 0.0,
+    as_json: AsJson = False,
+) -> None:
+    """Print the facts and turns that best answer a query."""
+    with _opened(namespace, also=also) as memory:
+        found = memory.recall(
+            query, k, as_of, where=parse_where(where), kind=kind, rerank=rerank, min_score=min_score
+        )
+    _print(found, as_json)
+
+
+@app.command()
+def context(
+    query: str,
+    namespace: Namespace = "default",
+    also: Also = None,
+    budget: Annotated[int, typer.Option(help="The most tokens.")] = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """Print a block of memories for a prompt."""
+    with _opened(namespace, also=also) as memory:
+        text = memory.context(query, budget)
+    if as_json:
+        print_json({"text": text})
+    else:
+        out.print(plain(text), soft_wrap=True)
+
+
+@app.command()
+def facts(namespace: Namespace = "default", as_json: AsJson = False) -> None:
+    """List the facts that hold now."""
+    with _opened(namespace) as memory:
+        _print(memory.facts(), as_json)
+
+
+@app.command()
+def turns(namespace: Namespace = "default", thread: str | None = None, as_json: AsJson = False) -> None:
+    """List the turns of one thread, or of all."""
+    with _opened(namespace) as memory:
+        _print(memory.turns(thread), as_json)
+
+
+@app.command()
+def history(id: str, namespace: Namespace = "default", as_json: AsJson = False) -> None:
+    """List every version of a fact."""
+    with _opened(namespace) as memory:
+        _print(memory.history(id), as_json)
+
+
+@app.command()
+def reflect(
+    thread: str,
+    namespace: Namespace = "default",
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only turns from then on.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have the chat model draw facts from a thread."""
+    with _opened(namespace) as memory:
+        _print(memory.reflect(thread, since=since), as_json)
+
+
+@app.command()
+def forget(id: str, namespace: Namespace = "default", as_json: AsJson = False) -> None:
+    """Erase a turn, or a fact with every version of it."""
+    with _opened(namespace) as memory:
+        _print_erased(memory.forget(id), as_json)
+
+
+@app.command()
+def clear(
+    namespace: Namespace = "default",
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase all of a namespace."""
+    if not yes:
+        typer.confirm(f"Erase all memories of the namespace {namespace!r}?", abort=True, err=True)
+    with _opened(namespace) as memory:
+        _print_erased(memory.clear(), as_json)
+
+
+@app.command()
+def namespaces(as_json: AsJson = False) -> None:
+    """List the namespaces."""
+    with Library() as library:
+        names = library.namespaces()
+    if as_json:
+        print_json(names)
+    else:
+        views.print_table(("Namespace",), [(name,) for name in names], "There are no memories yet.")
+
+
+@app.command()
+def export(
+    file: File = _PAGE,
+    namespace: Namespace = "default",
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the facts as a page to edit, or everything as JSON Lines."""
+    if file.exists() and not force:
+        raise InputError(f"{file} exists, and may have edits. Import it first if so, then add --force.")
+    with Library() as library:
+        if namespace not in library.namespaces():
+            raise InputError(
+                f"The namespace {namespace!r} is empty. `bookwheel memory namespaces` lists the others."
+            )
+        files.write(file, library.memory(namespace).export(_format(file)))
+    views.confirm("exported", str(file), as_json)
+
+
+@app.command("import")
+def import_(
+    file: File = _PAGE,
+    namespace: Namespace = "default",
+    forget_missing: Annotated[
+        bool, typer.Option("--forget-missing", help="Erase facts that have no line.")
+    ] = False,
+    preset: Preset = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take in an export, or a page written by hand. An edited line becomes a correction."""
+    with _opened(namespace, preset) as memory:
+        report = memory.import_(files.read(file), _format(file), forget_missing=forget_missing)
+    (print_json if as_json else views.print_report)(report)
+
+
+@contextmanager
+def _opened(namespace: str, preset: str | None = None, also: list[str] | None = None) -> Iterator[Memory]:
+    with Library() as library:
+        yield library.memory(namespace, preset, also=also or ())
+
+
+def _format(file: Path) -> Literal["markdown", "jsonl"]:
+    return "jsonl" if file.suffix.lower() in (".jsonl", ".ndjson", ".json") else "markdown"
+
+
+def _turn(number: int, line: str) -> Turn:
+    try:
+        return Turn(**json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        shape = "a JSON object with speaker and text, and at most at, ref and attributes besides"
+        raise InputError(f"Line {number} must be {shape}. Nothing was recorded.") from None
+
+
+def _print(memories: Sequence[Recollection], as_json: bool) -> None:
+    if as_json:
+        print_json(memories)
+    else:
+        views.print_memories(memories)
+
+
+def _print_erased(count: int, as_json: bool) -> None:
+    if as_json:
+        print_json({"erased": count})
+    else:
+        out.print(f"Erased: {count:,}. `bookwheel compact` clears their traces from the disk.")

@@ -1,0 +1,1 @@
+"""Long-term memory: facts and conversation turns, on the same storage and search as documents."""

@@ -1,0 +1,48 @@
+"""Memories as a block of text for a prompt."""
+
+from collections.abc import Callable, Iterable
+
+from bookwheel.models.interfaces import estimate_tokens
+from bookwheel.recollections import Recollection
+
+_PINNED, _FACTS, _TURNS = "Pinned facts:", "Remembered facts:", "Said in earlier conversations:"
+
+
+def block(
+    pinned: Iterable[Recollection],
+    recalled: Iterable[tuple[Recollection, str]],
+    budget: int,
+    count: Callable[[str], int],
+) -> str:
+    """Take each that still fits, best first. A long turn is quoted by the passage that was found."""
+    sections: dict[str, dict[tuple[str, str], tuple[Recollection, str]]] = {
+        _PINNED: {},
+        _FACTS: {},
+        _TURNS: {},
+    }
+    taken: set[tuple[str, str]] = set()
+    wanted = [(_PINNED, fact, fact.text) for fact in pinned]
+    wanted += [(_FACTS, m, m.text) if m.kind == "fact" else (_TURNS, m, passage) for m, passage in recalled]
+    for heading, memory, text in wanted:
+        line = _line(memory, text)
+        cost = _tokens(line, count) + (0 if sections[heading] else _tokens(heading, count) + 1)
+        if cost <= budget and (memory.namespace, memory.id) not in taken:
+            taken.add((memory.namespace, memory.id))
+            sections[heading][memory.namespace, memory.id] = memory, line
+            budget -= cost
+    lines = {heading: list(section.values()) for heading, section in sections.items() if section}
+    lines.get(_TURNS, []).sort(key=lambda entry: entry[0].at)
+    return "\n\n".join("\n".join([heading, *(line for _, line in own)]) for heading, own in lines.items())
+
+
+def _line(memory: Recollection, text: str) -> str:
+    """On one line, so that no text can pass for a heading or for another memory."""
+    who = f"{memory.speaker}: " if memory.speaker else ""
+    source = f" (source: {memory.source})" if memory.source else ""
+    return " ".join(f"- [{memory.at.astimezone().date()}] {who}{text}{source}".split())
+
+
+def _tokens(line: str, count: Callable[[str], int]) -> int:
+    """The reader's tokenizer is unknown, so this errs high: any byte beyond ASCII may be a token."""
+    digits = sum(map(str.isdigit, line)) // 2
+    return max(estimate_tokens(line) + len(line.encode()) - len(line), count(line)) + digits + 1

@@ -1,0 +1,175 @@
+"""Memory: what `Library.memory` gives."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from bookwheel.errors import InputError
+from bookwheel.filters import check_attributes, parse_filter
+from bookwheel.memory import as_lines, as_markdown, checks, context, facts, reflection
+from bookwheel.memory.facts import Claim
+from bookwheel.memory.namespace import Namespace, despite_clearing
+from bookwheel.memory.recall import Recall
+from bookwheel.memory.timeline import in_order
+from bookwheel.recollections import KINDS, Kind, Recollection, Turn, When
+from bookwheel.records import Report, Value
+from bookwheel.retrieval.request import Request, check_queries
+from bookwheel.settings import require_choice
+
+Format = Literal["markdown", "jsonl"]
+_FORMATS = ("markdown", "jsonl")
+_FOR_A_CONTEXT = 30  # memories
+
+
+class Memory:
+    """The facts and conversations of one namespace. It is created on its first write."""
+
+    def __init__(self, namespace: Namespace, also: Sequence[Namespace] = ()) -> None:
+        self._namespace, self._readable = namespace, [namespace, *also]
+
+    def remember(
+        self,
+        text: str,
+        key: str | None = None,
+        supersedes: str | None = None,
+        at: When | None = None,
+        *,
+        topic: str | None = None,
+        attributes: Mapping[str, Value] | None = None,
+        source: str | None = None,
+        expires: When | timedelta | None = None,
+        pinned: bool | None = None,
+    ) -> Recollection:
+        """Note a fact that became true `at` some time. It corrects the one of that `key`, or `supersedes`.
+
+        The same text again confirms the fact. The result's `related` has up to five close facts.
+        """
+        claim = Claim(
+            checks.text("A fact", text, checks.MAX_FACT),
+            key=checks.label("key", key),
+            supersedes=checks.label("supersedes", supersedes),
+            at=checks.time("at", at),
+            topic=checks.label("topic", topic),
+            attributes=None if attributes is None else check_attributes(attributes),
+            source=checks.label("source", source, checks.MAX_SOURCE),
+            expires=checks.expiry(expires),
+            pinned=checks.flag("pinned", pinned),
+        )
+        return despite_clearing(lambda: self._namespace.remember([claim]))[0]
+
+    def record(
+        self, turns: Iterable[Turn], thread: str = "default", *, expires: When | timedelta | None = None
+    ) -> list[Recollection]:
+        """Keep a conversation's turns: all, or none. One with a `ref` or a time is kept only once."""
+        checked = checks.turns(turns, self._namespace.name, thread, expires)
+        return despite_clearing(lambda: self._namespace.record(checked)) if checked else []
+
+    def recall(
+        self,
+        query: str,
+        k: int = 10,
+        as_of: When | None = None,
+        *,
+        where: Mapping[str, Any] | None = None,
+        kind: Kind | None = None,
+        rerank: bool = True,
+        min_score: float = 0.0,
+    ) -> list[Recollection]:
+        """The facts and turns that best answer a query, as things stand now or stood `as_of` then."""
+        scope = None if where is None else parse_filter(where)
+        request = Request(check_queries(query), k, "hybrid", rerank, scope, min_score, False)
+        return [memory for memory, _ in self._recall(request, checks.time("as_of", as_of), _kind(kind))]
+
+    def context(self, query: str, budget: int = 1000, *, min_score: float = 0.05) -> str:
+        """Text for a prompt, of at most `budget` tokens: pinned facts, then what `query` recalls."""
+        if isinstance(budget, bool) or not isinstance(budget, int) or budget < 0:
+            raise InputError(f"The budget must be a whole number of tokens, not {budget!r}.")
+        k = min(max(_FOR_A_CONTEXT, budget // 50), 200)
+        recalled = self._recall(
+            Request(check_queries(query), k, "hybrid", True, None, min_score, False), None, None
+        )
+        pinned = despite_clearing(
+            lambda: [f for n in self._readable for f in n.everything("fact", pinned=True)]
+        )
+        stores = [store for namespace in self._readable for store in namespace.stores()]
+        count = self._namespace.shelf.embedder(stores[0]).count_tokens if stores else len
+        return context.block(filter(_holds, pinned), recalled, budget, count)
+
+    def facts(self) -> list[Recollection]:
+        """Those that hold now, oldest first."""
+        return list(filter(_holds, despite_clearing(lambda: self._namespace.everything("fact"))))
+
+    def turns(self, thread: str | None = None) -> list[Recollection]:
+        """Of one thread or of all, oldest first."""
+        wanted = checks.label("A thread", thread)
+        return despite_clearing(lambda: self._namespace.everything("turn", thread=wanted))
+
+    def history(self, id: str) -> list[Recollection]:
+        """Every version of a fact, oldest first, from the id of any of them."""
+        return despite_clearing(lambda: self._versions(id, erase=False))
+
+    def forget(self, id: str) -> int:
+        """Erase a turn, or a fact with every version of it. Gives their number."""
+        return len(despite_clearing(lambda: self._versions(id, erase=True)))
+
+    def clear(self) -> int:
+        """Erase all of the namespace. Gives the number of facts, old versions and turns."""
+        self._namespace.storage.memories.expire()
+        return self._namespace.storage.memories.clear(self._namespace.name)
+
+    def reflect(self, thread: str = "default", *, since: When | None = None) -> list[Recollection]:
+        """Have the chat model draw facts from a thread's turns. Gives those that it wrote."""
+        chat, start = self._namespace.shelf.chat(), checks.time("since", since)
+        if not (turns := self.turns(checks.text("A thread", thread, checks.MAX_LABEL))):
+            raise InputError(f"This namespace has no thread {thread!r}. Record its turns first.")
+        return reflection.reflect(
+            self._namespace, chat, [turn for turn in turns if not start or turn.at >= start]
+        )
+
+    def export(self, format: Format = "markdown") -> str:
+        """The present facts as a page to edit, or everything as JSON Lines."""
+        require_choice("The format", format, _FORMATS)
+        memories = despite_clearing(self._namespace.everything)
+        return as_markdown.export(memories) if format == "markdown" else as_lines.export(memories)
+
+    def import_(self, text: str, format: Format = "markdown", *, forget_missing: bool = False) -> Report:
+        """Take in an export, or a page written by hand. An edited line becomes a correction."""
+        require_choice("The format", format, _FORMATS)
+        if not isinstance(text, str):
+            raise InputError("import_ takes a file's text, not its path: Path(...).read_text('utf-8').")
+        if format == "markdown":
+            return despite_clearing(lambda: as_markdown.restore(self._namespace, text, forget_missing))
+        if forget_missing:
+            raise InputError("forget_missing is for Markdown. To replace a namespace, clear it first.")
+        return despite_clearing(lambda: as_lines.restore(self._namespace, text))
+
+    def _recall(
+        self, request: Request, as_of: datetime | None, kind: Kind | None
+    ) -> list[tuple[Recollection, str]]:
+        def search() -> list[tuple[Recollection, str]]:
+            stores = [store for namespace in self._readable for store in namespace.stores(kind)]
+            return Recall(self._namespace.storage, self._namespace.shelf, stores, request, as_of).memories()
+
+        return despite_clearing(search)
+
+    def _versions(self, memory: str, erase: bool) -> list[Recollection]:
+        wanted, memories = checks.text("An id", memory, checks.MAX_LABEL), self._namespace.storage.memories
+        for store in self._namespace.stores():
+            with (memories.writing if erase else memories.reading)(store) as ledger:
+                for found in ledger.get([wanted]).values():
+                    versions = in_order(ledger.chain(found.chain)) if found.chain else [found]
+                    if erase:
+                        ledger.erase([version.id for version in versions])
+                    return versions
+        raise facts.missing(wanted)
+
+
+def _holds(fact: Recollection) -> bool:
+    now = datetime.now(UTC)
+    return fact.at <= now and (fact.until is None or now < fact.until)
+
+
+def _kind(kind: Kind | None) -> Kind | None:
+    if kind is not None:
+        require_choice("The kind", kind, KINDS)
+    return kind

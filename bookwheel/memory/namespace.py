@@ -1,0 +1,121 @@
+"""A namespace's two stores, and making memories ready to be stored in them."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from bookwheel.errors import ModelError, StoreGoneError
+from bookwheel.ingest.embedding import Embedding, embed
+from bookwheel.ingest.preparation import VERSION, prepare
+from bookwheel.ingest.readers.reading import Reading, paragraphs
+from bookwheel.memory import facts
+from bookwheel.memory.facts import Claim
+from bookwheel.models.shelf import DEFAULT_PRESET, Shelf
+from bookwheel.recollections import Kind, Recollection
+from bookwheel.records import StoreRecord
+from bookwheel.storage.interface import NewDocument, Origin, Storage
+
+RELATED = 5
+_CLOSE = 0.5  # of the way from the model's usual cosine for unrelated texts to that for an answer
+_ONE_PASSAGE = 600  # bytes
+Result = TypeVar("Result")
+
+
+def despite_clearing(work: Callable[[], Result]) -> Result:
+    """A namespace that is cleared in the middle of some work is a new, empty one for the next try."""
+    for _ in range(8):
+        try:
+            return work()
+        except StoreGoneError:
+            continue
+    return work()
+
+
+@dataclass(frozen=True)
+class Namespace:
+    storage: Storage
+    shelf: Shelf
+    name: str
+    preset: str | None = None  # which it must have
+    usual: str = DEFAULT_PRESET  # which it gets if none is asked for
+
+    def stores(self, kind: Kind | None = None) -> list[StoreRecord]:
+        found = self.storage.memories.stores(self.name)
+        if found and self.preset not in (None, found[0].preset):
+            raise ModelError(
+                f"The namespace {self.name!r} has the preset {found[0].preset}, not {self.preset}. "
+                "Leave the preset out."
+            )
+        return [store for store in found if kind in (None, store.kind)]
+
+    def store_for(self, kind: Kind) -> StoreRecord:
+        if found := self.stores(kind):
+            return found[0]
+        other = self.stores()
+        preset = other[0].preset if other else self.preset or self.usual
+        identity = other[0].embedder if other else self.shelf.identity_for_new_store(preset)
+        return self.storage.memories.create_store(self.name, kind, preset, identity)
+
+    def everything(
+        self, kind: Kind | None = None, *, thread: str | None = None, pinned: bool = False
+    ) -> list[Recollection]:
+        found = []
+        for store in self.stores(kind):
+            with self.storage.memories.reading(store) as ledger:
+                found += ledger.all(thread=thread, pinned=pinned)
+        return found
+
+    def documents(self, store: StoreRecord, texts: Sequence[tuple[str, str]]) -> list[NewDocument]:
+        """Each is a speaker, or nothing, and a text. No lock is held here."""
+        embedder, plans = self.shelf.embedder(store), []
+        for speaker, text in texts:
+            reading, is_short = Reading(text, paragraphs(text), speaker), len(text.encode()) <= _ONE_PASSAGE
+            document = prepare("", reading, Origin("", VERSION), embedder, is_ready_made=is_short)
+            plans.append(Embedding.plan(document, {}, embedder))
+        list(embed(plans, embedder, store))
+        return [plan.finished() for plan in plans]
+
+    def remember(self, claims: Sequence[Claim]) -> list[Recollection]:
+        """All in one transaction."""
+        store = self.store_for("fact")
+        documents = self.documents(store, [("", claim.text) for claim in claims])
+        with self.storage.memories.writing(store) as ledger:
+            written = [facts.write(ledger, self.name, *pair) for pair in zip(claims, documents, strict=True)]
+        return [
+            replace(fact, related=self._related(store, fact, document))
+            for fact, document in zip(written, documents, strict=True)
+        ]
+
+    def record(self, turns: Sequence[Recollection]) -> list[Recollection]:
+        """All in one transaction. A turn that is there already is given back as it is stored."""
+        store, recorded = self.store_for("turn"), []
+        documents = self.documents(store, [(turn.speaker or "", turn.text) for turn in turns])
+        with self.storage.memories.writing(store) as ledger:
+            for turn, document in zip(turns, documents, strict=True):
+                known = ledger.latest("gist", turn_gist(turn))
+                if not known:
+                    ledger.insert(turn, turn_gist(turn), document)
+                recorded.append(known[0] if known else turn)
+        return recorded
+
+    def close_to(self, store: StoreRecord, document: NewDocument, count: int) -> list[Recollection]:
+        least = store.embedder.unrelated + _CLOSE * (store.embedder.related - store.embedder.unrelated)
+        return self.storage.memories.nearest(store, document.vectors[0][1][0], count, least)
+
+    def _related(
+        self, store: StoreRecord, fact: Recollection, document: NewDocument
+    ) -> tuple[Recollection, ...]:
+        try:
+            close = self.close_to(store, document, RELATED + 1)
+        except StoreGoneError:  # cleared after the write, which must not be made again
+            return ()
+        return tuple(other for other in close if other.id != fact.id)[:RELATED]
+
+
+def turn_gist(turn: Recollection) -> str:
+    """The same for a turn that is recorded again. With no ref and no time, it cannot be told from an echo."""
+    when = turn.at.isoformat() if turn.at != turn.written_at else None
+    identity = [turn.thread, turn.speaker, turn.text, turn.ref or when or turn.id]
+    return hashlib.blake2b(json.dumps(identity).encode(), digest_size=16).hexdigest()

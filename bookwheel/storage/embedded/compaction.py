@@ -1,0 +1,29 @@
+"""Rewriting the catalogue, so that what was deleted is in none of its pages."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded.database import Database
+
+
+def compact(database: Database) -> None:
+    with database.writing() as db:
+        for (store,) in db.execute(
+            "SELECT key FROM stores WHERE kind != 'documents' AND NOT passages"
+        ).fetchall():
+            catalogue.delete_store(db, store)  # a namespace's name can be personal too
+        # An index that is behind what is left of the log is rebuilt.
+        db.execute(
+            "DELETE FROM changes WHERE sequence NOT IN (SELECT max(sequence) FROM changes GROUP BY store)"
+        )
+        db.execute("DELETE FROM embedders WHERE key NOT IN (SELECT embedder FROM stores)")
+    database.rewrite()
+
+
+def size(folder: Path) -> int:
+    total = 0
+    for file in folder.rglob("*"):
+        with suppress(FileNotFoundError):
+            total += file.stat().st_size if file.is_file() else 0
+    return total

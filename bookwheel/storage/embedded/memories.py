@@ -1,0 +1,85 @@
+"""Namespaces of memory, as pairs of stores."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from bookwheel.recollections import Kind, Recollection
+from bookwheel.records import EmbedderIdentity, StoreRecord
+from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.embedded.indexes import Indexes
+from bookwheel.storage.embedded.ledger import EmbeddedLedger
+from bookwheel.storage.embedded.schema import POSITION_BITS
+from bookwheel.storage.interface import Vectors
+
+_NAMED = "kind != 'documents' AND name = ?"
+_ANY_EXPIRED = "SELECT 1 FROM memories WHERE expires <= ? LIMIT 1"
+_EXPIRED = """SELECT store, id FROM documents WHERE key IN (
+    SELECT document FROM memories WHERE expires <= ?1 UNION
+    SELECT old.document FROM memories last CROSS JOIN memories old USING (store, chain)
+    WHERE last.expires <= ?1 AND last.until IS NULL)"""
+
+
+class EmbeddedMemories:
+    def __init__(self, database: Database, indexes_of: Callable[[str], Indexes]) -> None:
+        self._database, self._indexes_of = database, indexes_of
+
+    def stores(self, namespace: str) -> list[StoreRecord]:
+        self.expire()
+        with self._database.reading() as db:
+            return catalogue.stores(db, _NAMED, namespace)
+
+    def create_store(
+        self, namespace: str, kind: Kind, preset: str, embedder: EmbedderIdentity
+    ) -> StoreRecord:
+        with self._database.writing() as db:
+            if not catalogue.stores(db, "kind = ? AND name = ?", kind, namespace):
+                catalogue.insert_store(db, namespace, preset, embedder, kind)
+            return catalogue.stores(db, "kind = ? AND name = ?", kind, namespace)[0]
+
+    def namespaces(self) -> list[str]:
+        self.expire()
+        with self._database.reading() as db:
+            query = "SELECT DISTINCT name FROM stores WHERE kind != 'documents' AND passages ORDER BY name"
+            return [name for (name,) in db.execute(query)]
+
+    @contextmanager
+    def reading(self, store: StoreRecord) -> Iterator[EmbeddedLedger]:
+        with self._database.reading() as db:
+            yield EmbeddedLedger(db, catalogue.store_key(db, store.id), store.name)
+
+    @contextmanager
+    def writing(self, store: StoreRecord) -> Iterator[EmbeddedLedger]:
+        with self._database.writing() as db:
+            yield EmbeddedLedger(db, catalogue.store_key(db, store.id), store.name)
+
+    def nearest(self, store: StoreRecord, vector: Vectors, count: int, least: float) -> list[Recollection]:
+        """It looks deeper until enough are open, which costs less than listing all that are closed."""
+        index, depth = self._indexes_of(store.id).vectors(), 2 * count
+        while True:
+            close = [key for key, cosine in index.search(vector, depth, None) if cosine >= least]
+            with self.reading(store) as ledger:
+                found = ledger.open_facts(list(dict.fromkeys(key >> POSITION_BITS for key in close)), count)
+            if len(found) == count or len(close) < depth:
+                return found
+            depth *= 8
+
+    def clear(self, namespace: str) -> int:
+        count = 0
+        with self._database.writing() as db:
+            stores = catalogue.stores(db, _NAMED, namespace)
+            for key in (catalogue.store_key(db, store.id) for store in stores):
+                count += db.execute("SELECT count(*) FROM documents WHERE store = ?", (key,)).fetchone()[0]
+                catalogue.delete_store(db, key)
+        for store in stores:
+            self._indexes_of(store.id).delete()
+        return count
+
+    def expire(self) -> None:
+        with self._database.reading() as db:
+            if not db.execute(_ANY_EXPIRED, (time.time(),)).fetchall():
+                return
+        with self._database.writing() as db:
+            for store, memory in db.execute(_EXPIRED, (time.time(),)).fetchall():
+                catalogue.delete_document(db, store, memory)
