@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from bookwheel.memory.periods import Period, spelled
+from bookwheel.memory.periods import Period
 from bookwheel.retrieval.candidates import Candidate, Probe
 from bookwheel.storage.remembering import Place
 from bookwheel.text.analysis import query_terms
@@ -33,27 +33,24 @@ def lifted(
     for key, (candidate, place) in best.items():
         lent = from_neighbours.get(key, 0.0) * min(1.0, _STANDS_ALONE / place.length)
         candidate.fused = candidate.fused / top + lent + from_thread.get(place.thread, 0.0)
-    lift = PERIOD[probe.store.kind] * max(candidate.fused for candidate, _ in best.values())
+    highest = max(candidate.fused for candidate, _ in best.values())
     mentions = _mentioning(periods, probe, [candidate.key for candidate, _ in best.values()])
     for candidate, place in best.values():
         nearness = max((_nearness(place.at, period) for period in periods), default=0.0)
-        candidate.fused += lift * max(nearness, candidate.key in mentions) + SPEAKER * (
-            place.speaker in speakers
-        )
+        candidate.timely = PERIOD[probe.store.kind] * max(nearness, candidate.key in mentions)
+        candidate.fused += highest * candidate.timely + SPEAKER * (place.speaker in speakers)
     scale = top / (max(candidate.fused for candidate, _ in best.values()) or 1.0)
     for candidate, _ in best.values():
         candidate.fused = candidate.blended = scale * candidate.fused
     return list(best.values())
 
 
-def lead_in(placed: Sequence[tuple[Candidate, Place]], dated: bool) -> None:
+def lead_in(placed: Sequence[tuple[Candidate, Place]]) -> None:
     """A short turn is often an answer, which the reranker cannot judge without the turn before."""
     for candidate, place in placed:
         if place.length < _STANDS_ALONE and -1 in place.near:
             (before,) = candidate.probe.view.passages([place.near[-1]]).values()
             candidate.lead = f"{before.document.title}: {before.passage.text[-_LEAD:]}"
-        if dated:
-            candidate.lead = f"{spelled(place.at)}. {candidate.lead}"
 
 
 def _lent(

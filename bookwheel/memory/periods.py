@@ -64,12 +64,6 @@ def periods(question: str, now: datetime) -> list[Period]:
     return found
 
 
-def spelled(moment: float) -> str:
-    """In English, whatever the locale."""
-    day = datetime.fromtimestamp(max(moment, 0))
-    return f"{day.day} {_MONTHS.split()[day.month - 1].title()} {day.year}"
-
-
 def _meant(words: dict[str, str | None], now: datetime) -> Iterator[Span]:
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if weekday := words.get("weekday"):

@@ -82,7 +82,7 @@ class Recall(Search):
             if own:
                 placed += lifts.lifted(list(own.values()), self._named.get(probe.store.id, ()), named_times)
         placed.sort(key=lambda entry: -entry[0].fused)
-        lifts.lead_in(placed[: self.rerank_depth * self._request.rerank], dated=bool(named_times))
+        lifts.lead_in(placed[: self.rerank_depth * self._request.rerank])
         self._confirmed = {candidate: place.confirmed_at for candidate, place in placed}
         return list(self._confirmed)
 
@@ -97,6 +97,9 @@ class Recall(Search):
 
     def _scored(self, ranked: list[Candidate], mode: Mode) -> list[Candidate]:
         """Near-duplicates stay where they are: they are often a fact and its update."""
+        for candidate in ranked:  # the reranker cannot judge dates, so its share gets their lift too
+            candidate.blended += self.rerank_weight * candidate.timely * (candidate.logit is not None)
+        ranked = sorted(ranked, key=lambda candidate: -candidate.blended)
         places = [n for n, candidate in enumerate(ranked) if candidate.probe.store.kind == "fact"][:_RIVALS]
         equals = [n for n in places if _answers_as_well(ranked[n], ranked[places[0]])]
         newest_first = sorted((ranked[n] for n in equals), key=lambda fact: -self._confirmed[fact])

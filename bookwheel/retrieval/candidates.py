@@ -41,6 +41,7 @@ class Candidate:
     cosine: float | None = None
     fused: float = 0.0
     stored: StoredPassage = field(init=False)
+    timely: float = 0.0  # for a memory, how well its date suits the query
     lead: str = ""  # for the reranker to read first
     logit: float | None = None
     blended: float = 0.0
