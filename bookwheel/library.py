@@ -96,7 +96,7 @@ class Library:
         """The memory of one namespace. `recall` and `context` also look in the namespaces of `also`."""
         if preset is not None:
             require_choice("The preset", preset, tuple(PRESETS))
-        given = [namespace, *([also] if isinstance(also, str) else also)]
+        given = [namespace, *([also] if isinstance(also, str) else also or ())]
         own, *others = dict.fromkeys(check_name("A namespace", name) for name in given)
         beside = [Namespace(self._storage, self._shelf, name) for name in others]
         return Memory(Namespace(self._storage, self._shelf, own, preset), beside)

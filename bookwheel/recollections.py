@@ -53,6 +53,7 @@ class Recollection:
     until: datetime | None = None
     supersedes: str | None = None
     chain: str | None = None  # the same for a fact and all of its corrections
+    aside: bool = False  # it held beside other versions, until one fact corrected both
     confirmations: tuple[Confirmation, ...] = ()
     turns: tuple[str, ...] = ()  # that it was drawn from
 
@@ -97,7 +98,7 @@ def check_time(what: str, given: object) -> datetime:
         moment = datetime.fromisoformat(given) if isinstance(given, str) else given
         if isinstance(moment, date) and not isinstance(moment, datetime):
             moment = datetime(moment.year, moment.month, moment.day)
-        if isinstance(moment, datetime) and 1 < moment.year < 9999:
+        if isinstance(moment, datetime) and 1 < moment.astimezone(UTC).year < 9999:
             return moment.astimezone(UTC)
     except (ValueError, OverflowError, OSError):
         pass

@@ -111,6 +111,35 @@ def test_a_conflict_is_settled_by_writing_the_new_fact_again(real_memory):
     assert texts(real_memory.remember("Ines lives in Quito.").related) == [new.text]
 
 
+def test_one_fact_corrects_two_that_held_side_by_side(library, memory):
+    tea, coffee = memory.remember("Likes tea.", at=day(1)), memory.remember("Likes coffee.", at=day(5))
+    for old in (tea, coffee):
+        water = memory.remember("Drinks only water.", supersedes=old.id, at=day(10))
+    copy = library.memory("copy")
+    copy.import_(memory.export("jsonl"), "jsonl")
+    for each in (memory, copy):
+        assert timeline(each, water) == [(tea.text, 1, 10), (coffee.text, 5, 10), (water.text, 10, None)]
+        assert len(each.recall("likes", as_of=day(6))) == 2 and each.forget(water.id) == 3
+
+
+def test_keys_never_close_each_others_facts(memory):
+    for text in ("Oslo", "Lima"):
+        home, _ = memory.remember(text, key="home"), memory.remember(text, key="work")
+    memory.remember("Oslo")
+    with pytest.raises(InputError, match="'home'"):
+        memory.remember("Paris", key="work", supersedes=home.id)
+    assert [(f.key, f.text) for f in memory.facts()] == [("home", "Lima"), ("work", "Lima"), (None, "Oslo")]
+
+
+def test_a_key_takes_in_the_same_fact_written_without_one(memory):
+    (
+        memory.remember("Standup 9"),
+        memory.remember("standup 9.", key="s"),
+        memory.remember("Standup 10", key="s"),
+    )
+    assert texts(memory.facts()) == ["Standup 10"]
+
+
 def test_a_dated_correction_outranks_an_undated_fact_that_it_names(memory):
     memory.remember("In Lima.", supersedes=memory.remember("In Oslo.").id, at=day(5))
     assert texts(memory.facts()) == ["In Lima."]
@@ -232,6 +261,7 @@ def test_a_failed_correction_leaves_the_old_fact(memory, embedder):
         (lambda m: m.remember("a", at="last week"), "at must be"),
         (lambda m: m.remember("a", expires=5), "expires must be"),
         (lambda m: m.remember("a", attributes={"a": [1]}), "'a'"),
+        (lambda m: m.remember("a", expires=day(1)), "future"),
         (lambda m: m.record(["hello"]), "Turn"),
         (lambda m: m.record([Turn("Ines", "fine"), Turn("", "text")]), "speaker of turn 2"),
         (lambda m: m.recall("a", kind="note"), "kind"),

@@ -77,6 +77,72 @@ def test_an_old_page_undoes_no_later_correction(memory):
     assert texts(memory.facts()) == ["Stand-up is at 10:30."]
 
 
+@pytest.mark.parametrize(
+    ("edit", "wanted"),
+    [
+        (lambda page: page.replace("is 81", "is 82").replace("is 80", "is 81"), ["Port is 81", "Port is 82"]),
+        (lambda page: page + "Typed below", ["Port is 80", "Port is 81", "Typed below"]),
+        (
+            lambda page: page + page.splitlines()[-1].replace("is 81", "is 9"),
+            ["Port is 80", "Port is 81", "Port is 9"],
+        ),
+        (
+            lambda page: page + "-\u00a0Use `a\\.b <!-- c -->`",
+            ["Port is 80", "Port is 81", "Use `a\\.b <!-- c -->`"],
+        ),
+        (
+            lambda page: page.replace("- Port is 81", "- \\[Pinned\\] Port is 81"),
+            ["Port is 80", "Port is 81"],
+        ),
+    ],
+)
+def test_edits_as_people_make_them(memory, edit, wanted):
+    memory.remember("Port is 80"), memory.remember("Port is 81")
+    memory.import_(edit(memory.export()), forget_missing=True)
+    assert sorted(texts(memory.facts())) == wanted
+
+
+def test_a_wrong_page_erases_nothing_and_an_old_one_revives_nothing(library, memory):
+    (
+        memory.remember("First."),
+        (second := memory.remember("Second.")),
+        library.memory("other").remember("Other."),
+    )
+    page = memory.export()
+    for wrong in (
+        "",
+        library.memory("other").export(),
+        page.replace("- Second", "  - Second"),
+        memory.export("jsonl"),
+    ):
+        with pytest.raises(InputError):
+            memory.import_(wrong, forget_missing=True)
+    memory.forget(second.id)
+    assert "erased since" in memory.import_(page).warnings[0][1] and texts(memory.facts()) == ["First."]
+
+
+def test_a_fact_dated_ahead_is_on_the_page_beside_the_present_one(memory):
+    now = memory.remember("Rent is 900.", key="rent")
+    later = memory.remember("Rent is 950.", key="rent", at=now.at + timedelta(30))
+    memory.import_(memory.export().replace("is 950", "is 960"))
+    assert "Rent is 900." in memory.export() and texts(memory.facts()) == [now.text]
+    assert texts(memory.recall("rent", as_of=later.at)) == ["Rent is 960."]
+
+
+def test_json_lines_undo_no_correction_and_double_nothing(memory):
+    old = memory.remember("In Oslo.")
+    lines = (
+        memory.export("jsonl")
+        + '{"text": "At 9.", "at": "2026-01-01"}\n{"text": "Twice."}\n{"text": "Twice."}\n'
+    )
+    lines += '{"text": "Red.", "key": "c"}\n{"text": "Blue.", "key": "c"}\n'
+    memory.import_(lines, "jsonl")
+    memory.remember("In Lima.", supersedes=old.id, at=day(5))
+    memory.import_(json.dumps({"text": "At 10.", "supersedes": memory.facts()[0].id}), "jsonl")
+    assert counts(memory.import_(lines, "jsonl")) == (0, 0, 6, 0, 0)
+    assert sorted(texts(memory.facts())) == ["At 10.", "Blue.", "In Lima.", "Twice."]
+
+
 def test_a_page_written_by_hand(memory):
     assert [memory.import_(HAND_WRITTEN).added for _ in range(2)] == [5, 0]
     assert [(fact.topic, fact.text, fact.pinned) for fact in memory.facts()] == [

@@ -1,6 +1,8 @@
 """What comes back from memory, and in what order."""
 
+import base64
 import json
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -136,6 +138,11 @@ def test_a_turn_is_recorded_once_if_it_can_be_told_from_an_echo(memory):
     assert len(memory.turns("chat")) == 4 and memory.turns("other") == []
 
 
+def test_the_same_words_twice_in_one_sitting_are_two_turns(memory):
+    sitting = [Turn("Ines", text, day(1)) for text in ("Is it on?", "Yes", "Delete it?", "Yes")]
+    assert memory.record(sitting) == memory.record(sitting) == memory.turns()
+
+
 def test_a_long_turn_is_found_by_any_part_and_comes_back_once(memory):
     long = "Nothing of note happened here. " * 400 + "The zephyr report is due. " + "Nor did it there. " * 400
     memory.record([Turn("assistant", long), *CHATTER])
@@ -183,6 +190,12 @@ def test_a_context_keeps_to_its_budget(dense, budget):
     assert count(text) <= budget and len(text) <= 4 * budget and (text or budget < 50)
 
 
+def test_a_budget_holds_without_the_embedders_tokenizer_too(memory, dense):
+    for n in range(30):
+        memory.remember(base64.b64encode(random.Random(n).randbytes(60)).decode(), pinned=True)
+    assert 0 < dense[1](memory.context("", 600)) <= 600
+
+
 def finding(action, text="", known=None, turns=(1,)):
     return {"action": action, "known": known, "text": text, "topic": "Ines", "turns": list(turns)}
 
@@ -197,6 +210,15 @@ def reflecting(home, embedder, endpoint, monkeypatch):
         said = ["Ines lives in Lima now", "And I took up fencing", "My cat is well"]
         memory.record([Turn("Ines", text, day(n)) for n, text in enumerate(said, 5)], "chat")
         yield memory
+
+
+def test_two_findings_may_replace_one_fact(reflecting, endpoint):
+    findings = [
+        finding("supersede", text, known=1) for text in ("Ines lives in Lima.", "Ines has left Norway.")
+    ]
+    endpoint.script = [json.dumps({"facts": findings})]
+    reflecting.reflect("chat")
+    assert texts(reflecting.facts()) == ["Ines has a cat", "Ines lives in Lima.", "Ines has left Norway."]
 
 
 def test_reflecting_adds_confirms_and_supersedes(reflecting, endpoint):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bookwheel import InputError
 from bookwheel.atomic import write_atomically
-from bookwheel.cli.terminal import complain
+from bookwheel.cli.terminal import complain, out, plain
 from bookwheel.text.decoding import decode
 
 _LARGEST = 512 * 2**20
@@ -27,6 +27,10 @@ def read(file: Path) -> str:
 
 
 def write(file: Path, text: str) -> None:
+    """To stdout, if its name is a dash."""
+    if str(file) == "-":
+        sys.stdout.buffer.write((plain(text).plain if out.is_terminal else text).encode())
+        return
     try:
         write_atomically(file, text.encode())
     except (OSError, ValueError) as error:

@@ -20,6 +20,7 @@ Also = Annotated[list[str] | None, typer.Option(metavar="NAMESPACE", help="Look 
 Thread = Annotated[str, typer.Option(help="The conversation's name.")]
 Expires = Annotated[str | None, typer.Option(metavar="TIME", help="When to erase it.")]
 File = Annotated[Path, typer.Argument(help="Markdown, or JSON Lines if it ends in .jsonl.")]
+Format = Annotated[Literal["markdown", "jsonl"] | None, typer.Option(help="In place of the file's ending.")]
 _PAGE = Path("LONG_TERM_MEMORY.md")
 
 
@@ -188,6 +189,7 @@ def namespaces(as_json: AsJson = False) -> None:
 def export(
     file: File = _PAGE,
     namespace: Namespace = "default",
+    format: Format = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -199,14 +201,16 @@ def export(
             raise InputError(
                 f"The namespace {namespace!r} is empty. `bookwheel memory namespaces` lists the others."
             )
-        files.write(file, library.memory(namespace).export(_format(file)))
-    views.confirm("exported", str(file), as_json)
+        files.write(file, library.memory(namespace).export(format or _format(file)))
+    if str(file) != "-":
+        views.confirm("exported", str(file), as_json)
 
 
 @app.command("import")
 def import_(
     file: File = _PAGE,
     namespace: Namespace = "default",
+    format: Format = None,
     forget_missing: Annotated[
         bool, typer.Option("--forget-missing", help="Erase facts that have no line.")
     ] = False,
@@ -215,7 +219,7 @@ def import_(
 ) -> None:
     """Take in an export, or a page written by hand. An edited line becomes a correction."""
     with _opened(namespace, preset) as memory:
-        report = memory.import_(files.read(file), _format(file), forget_missing=forget_missing)
+        report = memory.import_(files.read(file), format or _format(file), forget_missing=forget_missing)
     (print_json if as_json else views.print_report)(report)
 
 
@@ -232,7 +236,9 @@ def _format(file: Path) -> Literal["markdown", "jsonl"]:
 def _turn(number: int, line: str) -> Turn:
     try:
         return Turn(**json.loads(line))
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Line {number} is not JSON ({error}). Nothing was recorded.") from None
+    except TypeError:
         shape = "a JSON object with speaker and text, and at most at, ref and attributes besides"
         raise InputError(f"Line {number} must be {shape}. Nothing was recorded.") from None
 

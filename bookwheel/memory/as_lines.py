@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
+from bookwheel.ingest.writer import note
 from bookwheel.memory import checks, facts
-from bookwheel.memory.namespace import Namespace, turn_gist
+from bookwheel.memory.facts import Claim
+from bookwheel.memory.namespace import Namespace, turn_gists
 from bookwheel.memory.timeline import gist, in_order, new_id, wording
 from bookwheel.recollections import KINDS, Confirmation, Recollection, as_json, check_time
 from bookwheel.records import Report
@@ -22,8 +23,10 @@ _FIELDS = {field.name for field in fields(Recollection)}
 _ID = re.compile(r"mem_[0-9a-f]{24}")
 
 
-def export(memories: Sequence[Recollection]) -> str:
-    return "".join(json.dumps(as_json(memory), ensure_ascii=False) + "\n" for memory in memories)
+def export(namespace: Namespace) -> str:
+    return "".join(
+        json.dumps(as_json(memory), ensure_ascii=False) + "\n" for memory in namespace.everything()
+    )
 
 
 def restore(namespace: Namespace, lines: str) -> Report:
@@ -43,52 +46,88 @@ def restore(namespace: Namespace, lines: str) -> Report:
 def _restore_turns(
     ledger: Ledger, turns: list[Recollection], documents: dict[str, NewDocument], report: Report
 ) -> None:
-    for turn in turns:
-        if ledger.get([turn.id]) or ledger.latest("gist", turn_gist(turn)):
+    for turn, identity in zip(turns, turn_gists(turns), strict=True):
+        if ledger.get([turn.id]) or ledger.latest("gist", identity):
             report.unchanged += 1
         else:
-            ledger.insert(turn, turn_gist(turn), documents[turn.id])
+            ledger.insert(turn, identity, documents[turn.id])
             report.added += 1
 
 
 def _restore_facts(
     ledger: Ledger, given: list[Recollection], documents: dict[str, NewDocument], report: Report
 ) -> None:
-    """A chain joins any that was there before with one of its ids or keys, or with its last text."""
     chains: dict[str | None, list[Recollection]] = {}
     for fact in given:
         chains.setdefault(fact.chain, []).append(fact)
-    new_chains: set[str | None] = set()
-    for versions in map(in_order, chains.values()):
-        twins = [t for t in ledger.latest("gist", gist(versions[-1].text)) if t.chain not in new_chains]
-        kin = [
-            *ledger.get([fact.id for fact in versions]).values(),
-            *ledger.chain(str(versions[0].chain))[:1],
-        ]
-        kin += [fact for key in {fact.key for fact in versions} if key for fact in ledger.latest("key", key)]
-        kin = kin or [twin for twin in twins if not twin.until and not versions[-1].key][:1]
-        stored = [fact for chain in dict.fromkeys(str(f.chain) for f in kin) for fact in ledger.chain(chain)]
-        known = {(each, wording(fact.text)) for fact in stored for each in fact.confirmations}
-        news = [_unknown_part(fact, known, {old.id for old in stored}, documents) for fact in versions]
-        news = [fact for fact in news if fact.confirmations]
-        timeline = facts.save(ledger, stored, [*stored, *news], documents) if news else stored
-        added = min(len(versions), max(0, len(timeline) - len(stored)))
-        report.added += added
-        report.updated += max(0, len(news) - added)
-        report.unchanged += len(versions) - max(added, len(news))
-        new_chains |= set() if stored else {versions[0].chain}
+    typed = chains.pop(None, [])
+    for versions in chains.values():
+        _restore_chain(ledger, in_order(versions), set(chains), documents, report)
+    for fact in typed:
+        _write_typed(ledger, fact, documents[fact.id], report)
+
+
+def _restore_chain(
+    ledger: Ledger,
+    versions: list[Recollection],
+    imported: set[str | None],
+    documents: dict[str, NewDocument],
+    report: Report,
+) -> None:
+    """It joins any chain that has one of its ids or keys, or else one from elsewhere with its last text."""
+    kin = [*ledger.get([fact.id for fact in versions]).values(), *ledger.chain(str(versions[0].chain))[:1]]
+    kin += [fact for key in {fact.key for fact in versions} if key for fact in ledger.latest("key", key)]
+    twins = [] if versions[-1].key else ledger.latest("gist", gist(versions[-1].text))
+    kin = kin or [twin for twin in twins if not twin.until and twin.chain not in imported][:1]
+    stored = [fact for chain in dict.fromkeys(str(f.chain) for f in kin) for fact in ledger.chain(chain)]
+    news = [part for fact in versions if (part := _unknown_part(fact, stored, documents)).confirmations]
+    before, after = ([fact for fact in part if not fact.aside] for part in (stored, [*stored, *news]))
+    timeline = facts.save(ledger, before, after, documents) if after != before else before
+    asides = [replace(fact, chain=(timeline or versions)[0].chain) for fact in news if fact.aside]
+    for fact in asides:
+        ledger.insert(fact, gist(fact.text), documents[fact.id])
+    added = min(len(news), max(0, len(timeline) - len(before)) + len(asides))
+    report.added += added
+    report.updated += len(news) - added
+    report.unchanged += len(versions) - len(news)
 
 
 def _unknown_part(
-    fact: Recollection,
-    known: set[tuple[Confirmation, str]],
-    taken: set[str],
-    documents: dict[str, NewDocument],
+    fact: Recollection, stored: list[Recollection], documents: dict[str, NewDocument]
 ) -> Recollection:
-    memory = new_id() if fact.id in taken else fact.id
+    """A write is known by when it was made, since a correction can have moved its date."""
+    known = {
+        each.written_at
+        for old in stored
+        if wording(old.text) == wording(fact.text)
+        for each in old.confirmations
+    }
+    memory = new_id() if any(old.id == fact.id for old in stored) else fact.id
     documents[memory] = documents[fact.id]
-    unknown = tuple(each for each in fact.confirmations if (each, wording(fact.text)) not in known)
+    unknown = tuple(each for each in fact.confirmations if each.written_at not in known)
     return replace(fact, id=memory, confirmations=unknown)
+
+
+def _write_typed(ledger: Ledger, fact: Recollection, document: NewDocument, report: Report) -> None:
+    """A line with no id is a plain write, unless it has been made before."""
+    at = None if fact.at == fact.written_at else fact.at
+    twins = [twin for twin in ledger.latest("gist", gist(fact.text)) if fact.key in (None, twin.key)]
+    versions = [
+        old for twin in twins for old in ledger.chain(str(twin.chain)) if gist(old.text) == gist(fact.text)
+    ]
+    if any(at in (None, each.at) for old in versions for each in old.confirmations):
+        report.unchanged += 1
+        return
+    details: dict[str, Any] = {
+        "topic": fact.topic,
+        "source": fact.confirmations[0].source,
+        "pinned": fact.pinned or None,
+    }
+    claim = Claim(
+        fact.text, fact.key, fact.supersedes, at, attributes=fact.attributes or None, expires=fact.expires
+    )
+    written = facts.write(ledger, fact.namespace, replace(claim, **details), document)
+    note(report, "updated" if twins or written.supersedes else "added", [written.id])
 
 
 def _parsed(lines: str, namespace: str) -> list[Recollection]:
@@ -143,7 +182,8 @@ def _as_fact(fact: Recollection, given: dict[str, Any]) -> Recollection:
         pinned=bool(checks.flag("pinned", given.get("pinned"))),
         until=until,
         supersedes=_id(given.get("supersedes")),
-        chain=_id(given.get("chain")) or fact.id,
+        chain=_id(given.get("chain")) or given.get("id"),
+        aside=bool(checks.flag("aside", given.get("aside")) and until),
         confirmations=tuple(confirmations),
         turns=tuple(checks.text("A turn's id", turn, checks.MAX_LABEL) for turn in _list(given, "turns")),
     )

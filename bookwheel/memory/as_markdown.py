@@ -1,138 +1,130 @@
-"""Facts as a page that people can read and edit."""
+"""Exporting facts as a page, and turning the edits to one into writes."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import groupby
-from textwrap import dedent, indent
 
 from bookwheel.errors import InputError
-from bookwheel.ingest.readers.front_matter import FRONT_MATTER
-from bookwheel.memory import checks, facts
+from bookwheel.ingest.writer import note
+from bookwheel.memory import facts, page
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace
-from bookwheel.memory.timeline import gist, in_order, wording
-from bookwheel.recollections import Recollection, check_time
+from bookwheel.memory.page import Line
+from bookwheel.memory.timeline import gist, wording
+from bookwheel.recollections import Recollection
 from bookwheel.records import Report
 from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.remembering import Ledger
 
-_TITLE, _PIN = "Long-term memory", "[pinned] "
-_HELP = "Edit a line to correct it, and keep its comment. Add a line for a new fact."
-_MARKUP = re.compile(r"[\\<\[&]|(?<![^\n])[ \t]*[-+*#>`~=_|]|(?<=^\d)[.)]|(?<=^\d\d)[.)]|#$")
-_ESCAPED = re.compile(r"\\([\\<\[&+*#>`~=_|.)-])")
-_BULLET = re.compile(r" {0,3}(?:[-*+]|\d+[.)])(?:\s|$)")
-_COMMENT = re.compile(r"(?<!\\)<!--((?:(?!<!--).)*?)-->", re.DOTALL)
-_ID, _EXPORTED = re.compile(r"mem_[0-9a-f]{24}"), re.compile(r"<!-- Exported (\S+)\. ")
+
+def export(namespace: Namespace) -> str:
+    stores = namespace.stores("fact")
+    living = [fact for fact in namespace.everything("fact") if not _has_ended(fact)]
+    return page.render(living, stores[0].id if stores else "nothing")
 
 
-@dataclass(frozen=True)
-class Line:
-    text: str
-    topic: str | None
-    pinned: bool
-    id: str | None
-
-
-def export(memories: Sequence[Recollection]) -> str:
-    """The facts that have not been corrected, by topic."""
-    current = sorted(
-        (m for m in memories if m.kind == "fact" and not m.until), key=lambda f: (f.topic or "", f.at)
-    )
-    parts = [f"# {_TITLE}", f"<!-- Exported {datetime.now(UTC).isoformat()}. {_HELP} -->"]
-    for topic, group in groupby(current, key=lambda fact: fact.topic):
-        parts += [f"## {_escaped(wording(topic))}"] if topic else []
-        parts.append("\n".join(map(_bullet, group)))
-    return "\n\n".join(parts) + "\n"
-
-
-def restore(namespace: Namespace, page: str, forget_missing: bool) -> Report:
+def restore(namespace: Namespace, text: str, forget_missing: bool) -> Report:
     """All of it in one transaction."""
-    lines, report = list(_lines(page)), Report()
-    exported = check_time("The time of the export", stamp[1]) if (stamp := _EXPORTED.search(page)) else None
-    store, stored = namespace.store_for("fact"), {fact.text for fact in namespace.everything("fact")}
-    texts = list({line.text for line in lines} - stored)
-    documents = dict(zip(texts, namespace.documents(store, [("", text) for text in texts]), strict=True))
+    lines, store = list(page.lines(text)), namespace.store_for("fact")
+    exported = page.exported_at(text, store.id)
+    if forget_missing and not exported:
+        raise InputError("forget_missing needs a page exported from this namespace, with its first comment.")
+    texts = list({line.text for line in lines} - {fact.text for fact in namespace.everything("fact")})
+    documents = dict(zip(texts, namespace.documents(store, [("", new) for new in texts]), strict=True))
     with namespace.storage.memories.writing(store) as ledger:
-        seen = {_apply(ledger, namespace.name, line, documents, report) for line in lines}
-        left_out = [fact for fact in ledger.all() if not fact.until and fact.chain not in seen]
-        for fact in (fact for fact in left_out if not exported or fact.written_at <= exported):
-            if forget_missing:
-                ledger.erase([version.id for version in ledger.chain(str(fact.chain))])
-                report.removed += 1
-                report.changes.append((fact.id, "removed"))
-            elif exported:
-                report.warnings.append((fact.id, "Its line is gone. To erase it too, set forget_missing."))
-    return report
+        edits = _Edits(ledger, namespace.name, documents, is_own=bool(exported))
+        edits.apply(lines)
+        if exported:
+            edits.settle_missing(exported, forget_missing)
+    return edits.report
 
 
-def _apply(
-    ledger: Ledger, namespace: str, line: Line, documents: dict[str, NewDocument], report: Report
-) -> str | None:
-    """Give the chain that the line stands for. A page that is out of date undoes no later correction."""
-    twins = sorted(ledger.latest("gist", gist(line.text)), key=lambda twin: twin.until is not None)
-    old = next(iter([*ledger.get([line.id or ""]).values(), *twins]), None)
-    versions = in_order(ledger.chain(str(old.chain))) if old else []
-    later = versions[versions.index(old) :] if old else []
-    same = (
-        [fact for fact in later if wording(fact.text) == wording(line.text)]
-        if old and old.id == line.id
-        else later[:1]
-    )
-    if not same:
-        claim = Claim(line.text, supersedes=old.id if old else None, topic=line.topic, pinned=line.pinned)
-        claim = replace(claim, expires=later[-1].expires if later else None)
-        if line.text not in documents and not twins:
-            raise InputError("A fact was forgotten during the import, so nothing was imported. Try again.")
-        fact = facts.write(ledger, namespace, claim, documents.get(line.text) or ledger.document(twins[0].id))
-        action = "updated" if old else "added"
-    elif (fact := same[-1]).until:
-        report.warnings.append((fact.id, "It has been corrected since, so its line was left out."))
-        action = "unchanged"
-    else:
-        is_exported = fact.id == line.id  # only then does a missing topic or pin mean that it was taken away
-        topic = line.topic if is_exported else line.topic or fact.topic
-        pinned = line.pinned or (fact.pinned and not is_exported)
+class _Edits:
+    """A page that is out of date undoes no later correction, and brings back nothing that was erased."""
+
+    def __init__(
+        self, ledger: Ledger, namespace: str, documents: dict[str, NewDocument], is_own: bool
+    ) -> None:
+        self._ledger, self._namespace, self._documents, self._is_own = ledger, namespace, documents, is_own
+        self._on_page: set[str | None] = set()  # chains
+        self.report = Report()
+
+    def apply(self, lines: list[Line]) -> None:
+        """Of lines with one id, the unedited or else the first has it. New lines come last."""
+        known = self._ledger.get([line.id for line in lines if line.id])
+        owners: dict[str, Line] = {}
+        for line in lines:
+            if line.id in known and (line.id not in owners or _says(known[line.id], line)):
+                owners[line.id] = line
+        for memory, line in owners.items():
+            self._known_line(self._ledger.get([memory]).get(memory, known[memory]), line)
+        for line in lines:
+            if line.id and line.id not in known and self._is_own:
+                self._leave_out(line.id, "It has been erased since")
+            elif owners.get(line.id or "") is not line:
+                self._new_line(line)
+
+    def settle_missing(self, exported: datetime, forget: bool) -> None:
+        for fact in self._ledger.all():
+            is_newer = any(confirmation.written_at > exported for confirmation in fact.confirmations)
+            if fact.until or fact.chain in self._on_page or is_newer:
+                continue
+            if forget:
+                self._ledger.erase([version.id for version in self._ledger.chain(str(fact.chain))])
+                note(self.report, "removed", [fact.id])
+            else:
+                self.report.warnings.append(
+                    (fact.id, "Its line is gone. To erase it too, set forget_missing.")
+                )
+
+    def _known_line(self, fact: Recollection, line: Line) -> None:
+        self._on_page.add(fact.chain)
+        if _has_ended(fact):
+            living = [other for other in self._ledger.chain(str(fact.chain)) if not _has_ended(other)]
+            if any(_says(other, line) for other in living):  # this edit was imported before
+                self.report.unchanged += 1
+            else:
+                self._leave_out(fact.id, "It has been corrected since")
+        elif _says(fact, line):
+            self._refile(fact, line.topic, line.pinned)
+        else:
+            self._write(line, fact)
+
+    def _new_line(self, line: Line) -> None:
+        twins = self._ledger.latest("gist", gist(line.text))
+        if living := [twin for twin in twins if not _has_ended(twin)]:
+            self._on_page.add(living[0].chain)
+            self._refile(living[0], line.topic or living[0].topic, line.pinned or living[0].pinned)
+        elif twins:
+            self._leave_out(twins[0].id, "It has been corrected since")
+        else:
+            self._write(line, None)
+
+    def _refile(self, fact: Recollection, topic: str | None, pinned: bool) -> None:
         is_same = (wording(topic or ""), pinned) == (wording(fact.topic or ""), fact.pinned)
-        action = "unchanged" if is_same else "updated"
         if not is_same:
-            ledger.update(replace(fact, topic=topic, pinned=pinned))
-    setattr(report, action, getattr(report, action) + 1)
-    report.changes += [(fact.id, action)] * (action != "unchanged")
-    return fact.chain
+            self._ledger.update(replace(fact, topic=topic, pinned=pinned))
+        note(self.report, "unchanged" if is_same else "updated", [fact.id])
+
+    def _write(self, line: Line, old: Recollection | None) -> None:
+        twins = self._ledger.latest("gist", gist(line.text))
+        same = [twin for twin in twins if twin.text == line.text] or twins
+        if line.text not in self._documents and not same:
+            raise InputError("A fact was forgotten during the import, so nothing was imported. Try again.")
+        claim = Claim(line.text, topic=line.topic, pinned=line.pinned, joins_twins=False)
+        claim = replace(claim, supersedes=old.id, expires=old.expires) if old else claim
+        document = self._documents.get(line.text) or self._ledger.document(same[0].id)
+        fact = facts.write(self._ledger, self._namespace, claim, document)
+        self._on_page.add(fact.chain)
+        note(self.report, "updated" if old else "added", [fact.id])
+
+    def _leave_out(self, memory: str, reason: str) -> None:
+        self.report.unchanged += 1
+        self.report.warnings.append((memory, f"{reason}, so its line was left out."))
 
 
-def _bullet(fact: Recollection) -> str:
-    text = indent(_escaped("\n".join(map(str.strip, fact.text.strip().splitlines()))), "  ").lstrip()
-    return f"- {_PIN * fact.pinned}{text} <!-- since {fact.at.astimezone().date()}, {fact.id} -->"
+def _says(fact: Recollection, line: Line) -> bool:
+    return wording(fact.text) == wording(line.text)
 
 
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
-
-
-def _lines(page: str) -> Iterator[Line]:
-    """Each item of a list is a fact, with all that is nested in it, and so is any other block."""
-    from markdown_it import MarkdownIt
-
-    page = re.sub(r"\r\n?", "\n", page.lstrip("\ufeff"))
-    if front_matter := FRONT_MATTER.match(page):
-        page = "\n" * front_matter[0].count("\n") + page[front_matter.end() :]
-    rows, topic = page.split("\n"), None
-    tokens = MarkdownIt("commonmark").disable("reference").parse(page)
-    for n, token in enumerate(tokens):
-        is_item = token.type == "list_item_open" and token.level == 1
-        if not token.map or not (is_item or token.level == 0) or token.type.endswith(("list_open", "hr")):
-            continue
-        where = f"line {token.map[0] + 1}"
-        if token.type == "heading_open":
-            heading = checks.label(f"The heading on {where}", _ESCAPED.sub(r"\1", tokens[n + 1].content))
-            topic = None if token.tag == "h1" and n == 0 else heading
-            continue
-        first, *rest = rows[slice(*token.map)]
-        source = "\n".join([_BULLET.sub("", first, 1) if is_item else first, dedent("\n".join(rest))])
-        ids, text = _ID.findall(" ".join(_COMMENT.findall(source))), _COMMENT.sub("", source).strip()
-        if body := _ESCAPED.sub(r"\1", text.removeprefix(_PIN)):
-            fact = checks.text(f"The fact on {where}", body, checks.MAX_FACT)
-            yield Line(fact, topic, text.startswith(_PIN), ids[-1] if ids else None)
+def _has_ended(fact: Recollection) -> bool:
+    return fact.until is not None and fact.until <= datetime.now(UTC)

@@ -28,9 +28,13 @@ def time(what: str, given: object) -> datetime | None:
 
 
 def expiry(given: object) -> datetime | None:
-    if isinstance(given, timedelta) and abs(given.days) < 365_000:
-        return datetime.now(UTC) + given
-    return time("expires", given)
+    now = datetime.now(UTC)
+    moment = (
+        now + given if isinstance(given, timedelta) and abs(given.days) < 365_000 else time("expires", given)
+    )
+    if moment and moment <= now:
+        raise InputError("expires must be in the future. To erase a memory now, forget it.")
+    return moment
 
 
 def flag(what: str, given: object) -> bool | None:

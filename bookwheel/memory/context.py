@@ -1,11 +1,16 @@
 """Memories as a block of text for a prompt."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from bookwheel.models.interfaces import estimate_tokens
 from bookwheel.recollections import Recollection
 
 _PINNED, _FACTS, _TURNS = "Pinned facts:", "Remembered facts:", "Said in earlier conversations:"
+# Keys, hashes and the like take a token for every letter or two.
+_NO_WORD = re.compile(
+    r"\b(?:[A-Za-z0-9]{14,}|(?=[A-Za-z0-9]{0,13}?(?:[a-z][A-Z0-9]|[b-df-hj-np-tv-xz]{5}))[A-Za-z0-9]+)"
+)
 
 
 def block(
@@ -39,10 +44,12 @@ def _line(memory: Recollection, text: str) -> str:
     """On one line, so that no text can pass for a heading or for another memory."""
     who = f"{memory.speaker}: " if memory.speaker else ""
     source = f" (source: {memory.source})" if memory.source else ""
-    return " ".join(f"- [{memory.at.astimezone().date()}] {who}{text}{source}".split())
+    days = {each.astimezone().date() for each in (memory.at, *(c.at for c in memory.confirmations[-1:]))}
+    return " ".join(f"- [{', confirmed '.join(map(str, sorted(days)))}] {who}{text}{source}".split())
 
 
 def _tokens(line: str, count: Callable[[str], int]) -> int:
     """The reader's tokenizer is unknown, so this errs high: any byte beyond ASCII may be a token."""
+    noise = sum(len(run) for run in _NO_WORD.findall(line)) * 2 // 3
     digits = sum(map(str.isdigit, line)) // 2
-    return max(estimate_tokens(line) + len(line.encode()) - len(line), count(line)) + digits + 1
+    return max(estimate_tokens(line) + len(line.encode()) - len(line) + noise, count(line)) + digits + 1

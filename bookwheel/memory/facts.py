@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from bookwheel.errors import NotFoundError
+from bookwheel.errors import InputError, NotFoundError
 from bookwheel.memory.timeline import arrange, gist, in_order, new_id, wording
 from bookwheel.recollections import Confirmation, Recollection
 from bookwheel.records import Value
@@ -25,17 +25,23 @@ class Claim:
     source: str | None = None
     expires: datetime | None = None
     pinned: bool | None = None
-    turns: tuple[str, ...] = ()
+    turns: tuple[str, ...] = ()  # only a chat model's claim has these
+    joins_twins: bool = True
 
 
 def write(ledger: Ledger, namespace: str, claim: Claim, document: NewDocument) -> Recollection:
     now = datetime.now(UTC)  # inside the transaction, so that undated writes are in order
-    at, kin = claim.at or now, _kin(ledger, claim)
-    if kin and not (claim.key or claim.supersedes):
-        claim = replace(claim, text=kin[0].text)
+    named = _named(ledger, claim)
+    at = claim.at or max([now, *(fact.at for fact in named if fact.id == claim.supersedes)])
+    twins = _twin(ledger, claim, named) if claim.joins_twins else []
+    if twins and not (claim.key or claim.supersedes):
+        claim = replace(claim, text=twins[0].text)
+    if twins and claim.turns:
+        claim = replace(claim, expires=twins[0].expires)
+    kin = twins + named if named and twins and _set_aside(ledger, named[0], twins[0], at) else named + twins
     chains = list(dict.fromkeys(str(fact.chain) for fact in kin))
     since = at.timestamp() if len(chains) == 1 else None  # a write cannot change what ended before it
-    stored = [fact for chain in chains for fact in in_order(ledger.chain(chain, since))]
+    stored = [fact for chain in chains for fact in in_order(ledger.chain(chain, since)) if not fact.aside]
     known = [
         _overruled(fact, at) if fact.id == claim.supersedes and not claim.turns else fact for fact in stored
     ]
@@ -68,20 +74,36 @@ def missing(memory: str) -> NotFoundError:
     return NotFoundError(f"This namespace has no memory {memory[:80]!r}. Check its id, and the namespace.")
 
 
-def _kin(ledger: Ledger, claim: Claim) -> list[Recollection]:
-    """A fact from each chain that the write names or repeats. The text of another key is no repeat."""
-    named = ledger.latest("key", claim.key) if claim.key else []
-    if claim.supersedes:
-        named = [*ledger.get([claim.supersedes]).values(), *named]
-        if not named or named[0].id != claim.supersedes:
-            raise missing(claim.supersedes)
-    key = claim.key or next((fact.key for fact in named if fact.key), None)
-    twins = sorted(ledger.latest("gist", gist(claim.text)), key=lambda twin: twin.until is not None)
+def _named(ledger: Ledger, claim: Claim) -> list[Recollection]:
+    """The fact that the write supersedes, and the last of its key."""
+    keyed = ledger.latest("key", claim.key) if claim.key else []
+    if not claim.supersedes:
+        return keyed
+    if not (old := ledger.get([claim.supersedes]).get(claim.supersedes)):
+        raise missing(claim.supersedes)
+    if claim.key and old.key not in (None, claim.key):
+        raise InputError(f"{old.id} has the key {old.key!r}, and so will its correction. Leave the key out.")
+    return [old, *keyed]
+
+
+def _twin(ledger: Ledger, claim: Claim, named: list[Recollection]) -> list[Recollection]:
+    """The fact that the write repeats, if any. The text of another key is no repeat."""
+    twins = ledger.latest("gist", gist(claim.text))
+    living = [twin for twin in twins if twin.until is None]
     if not (claim.key or claim.supersedes):
-        return twins[:1]
-    # A closed twin was corrected in a chain of its own, which this write says nothing about.
-    free = [twin for twin in twins if twin.key in (None, key) and twin.until is None]
-    return named + [twin for twin in free if wording(twin.text) == wording(claim.text)][:1]
+        return living[:1] or twins * (len(twins) == 1)  # of several corrected ones, none is known to be meant
+    key = claim.key or named[0].key
+    return [twin for twin in living if twin.key in (None, key)][:1]
+
+
+def _set_aside(ledger: Ledger, old: Recollection, twin: Recollection, at: datetime) -> bool:
+    """One fact may correct two that held side by side, and that must not seem to correct each other."""
+    versions = ledger.chain(str(old.chain)) if twin.supersedes and twin.chain != old.chain else []
+    if not versions or any(fact.confirmations[-1].at > at for fact in versions):
+        return False
+    for fact in versions:
+        ledger.update(replace(fact, chain=twin.chain, aside=True, until=fact.until or at))
+    return True
 
 
 def _overruled(fact: Recollection, at: datetime) -> Recollection:

@@ -129,8 +129,8 @@ class Memory:
     def export(self, format: Format = "markdown") -> str:
         """The present facts as a page to edit, or everything as JSON Lines."""
         require_choice("The format", format, _FORMATS)
-        memories = despite_clearing(self._namespace.everything)
-        return as_markdown.export(memories) if format == "markdown" else as_lines.export(memories)
+        writer = as_markdown.export if format == "markdown" else as_lines.export
+        return despite_clearing(lambda: writer(self._namespace))
 
     def import_(self, text: str, format: Format = "markdown", *, forget_missing: bool = False) -> Report:
         """Take in an export, or a page written by hand. An edited line becomes a correction."""

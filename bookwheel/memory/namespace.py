@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -93,10 +94,10 @@ class Namespace:
         store, recorded = self.store_for("turn"), []
         documents = self.documents(store, [(turn.speaker or "", turn.text) for turn in turns])
         with self.storage.memories.writing(store) as ledger:
-            for turn, document in zip(turns, documents, strict=True):
-                known = ledger.latest("gist", turn_gist(turn))
+            for turn, gist, document in zip(turns, turn_gists(turns), documents, strict=True):
+                known = ledger.latest("gist", gist)
                 if not known:
-                    ledger.insert(turn, turn_gist(turn), document)
+                    ledger.insert(turn, gist, document)
                 recorded.append(known[0] if known else turn)
         return recorded
 
@@ -114,8 +115,11 @@ class Namespace:
         return tuple(other for other in close if other.id != fact.id)[:RELATED]
 
 
-def turn_gist(turn: Recollection) -> str:
-    """The same for a turn that is recorded again. With no ref and no time, it cannot be told from an echo."""
-    when = turn.at.isoformat() if turn.at != turn.written_at else None
-    identity = [turn.thread, turn.speaker, turn.text, turn.ref or when or turn.id]
-    return hashlib.blake2b(json.dumps(identity).encode(), digest_size=16).hexdigest()
+def turn_gists(turns: Sequence[Recollection]) -> Iterator[str]:
+    """The same for turns that are recorded again, if they have a ref or a time."""
+    seen: Counter[str] = Counter()
+    for turn in turns:
+        when = turn.at.isoformat() if turn.at != turn.written_at else None
+        identity = json.dumps([turn.thread, turn.speaker, turn.text, turn.ref or when or turn.id])
+        seen[identity] += not turn.ref  # "Yes" can be said twice in a sitting that has one time
+        yield hashlib.blake2b(f"{identity}{seen[identity]}".encode(), digest_size=16).hexdigest()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
@@ -116,7 +117,15 @@ def _claims(reply: str, stretch: list[tuple[Recollection, str]], known: list[Rec
         isinstance(parsed, dict) and isinstance(parsed.get("facts"), list) and len(parsed["facts"]) <= 50
     ):
         raise InputError("it is not a list of at most 50 facts")
-    return [_claim(finding, [turn for turn, _ in stretch], known) for finding in parsed["facts"]]
+    claims: list[Claim] = []
+    replaced: set[str | None] = set()
+    for finding in parsed["facts"]:
+        claim = _claim(finding, [turn for turn, _ in stretch], known)
+        # Two facts may replace one together, and the second must not close the first.
+        is_second = finding["action"] == "supersede" and claim.supersedes in replaced
+        replaced |= {claim.supersedes} if finding["action"] == "supersede" else set()
+        claims.append(replace(claim, supersedes=None) if is_second else claim)
+    return claims
 
 
 def _claim(finding: object, stretch: list[Recollection], known: list[Recollection]) -> Claim:
@@ -133,7 +142,6 @@ def _claim(finding: object, stretch: list[Recollection], known: list[Recollectio
         at=max(turn.at for turn in turns),
         topic=None if old and old.topic else checks.label("a topic", finding.get("topic")),
         source=turns[0].thread,
-        expires=same.expires if same else None,
         turns=tuple(dict.fromkeys(turn.id for turn in turns)),
     )
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from bookwheel.filters import check_attributes
 from bookwheel.recollections import Confirmation, Recollection
 
 Write = tuple[Confirmation, Recollection]
@@ -77,7 +78,9 @@ def _joined(run: list[Write], first: Recollection, parts: list[Recollection]) ->
         key=next((part.key for part in parts if part.key), None),
         topic=last.topic or first.topic,
         pinned=last.pinned,
-        expires=last.expires,
-        attributes={name: value for part in parts for name, value in part.attributes.items()},
+        expires=run[-1][1].expires,
+        attributes=check_attributes(
+            {name: value for part in parts for name, value in part.attributes.items()}
+        ),
         turns=tuple(dict.fromkeys(turn for part in parts for turn in part.turns)),
     )

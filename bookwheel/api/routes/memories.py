@@ -1,6 +1,5 @@
 """Memory. Each route is a method of `Memory`, with the same arguments and `namespace`."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request
@@ -18,6 +17,7 @@ router = APIRouter(prefix="/v1/memories", tags=["Memory"])
 Attributes = Annotated[
     dict[str, Value], PlainValidator(check_attributes, json_schema_input_type=dict[str, Value])
 ]
+Time = Annotated[str, Field(description="ISO 8601.", examples=["2026-03-14T09:30:00Z"])]
 
 
 class InNamespace(Body):
@@ -32,18 +32,18 @@ class Remember(InNamespace):
     text: str = Field(examples=["Stand-up is at 09:00."])
     key: str | None = None
     supersedes: str | None = None
-    at: datetime | None = None
+    at: Time | None = None
     topic: str | None = None
     attributes: Attributes | None = None
     source: str | None = None
-    expires: datetime | None = None
+    expires: Time | None = None
     pinned: bool | None = None
 
 
 class NewTurn(Body):
     speaker: str
     text: str
-    at: datetime | None = None
+    at: Time | None = None
     ref: str | None = None
     attributes: Attributes = Field(default_factory=dict)
 
@@ -51,7 +51,7 @@ class NewTurn(Body):
 class Record(InNamespace):
     turns: list[NewTurn] = Field(max_length=1000)
     thread: str = "default"
-    expires: datetime | None = None
+    expires: Time | None = None
 
 
 class Question(InNamespace):
@@ -61,7 +61,7 @@ class Question(InNamespace):
 
 class Recall(Question):
     k: int = 10
-    as_of: datetime | None = None
+    as_of: Time | None = None
     where: dict[str, Any] | None = None
     kind: Kind | None = None
     rerank: bool = True
@@ -87,7 +87,7 @@ class Clear(Body):
 
 class Reflect(InNamespace):
     thread: str = "default"
-    since: datetime | None = None
+    since: Time | None = None
 
 
 class Export(InNamespace):
