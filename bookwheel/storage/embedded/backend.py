@@ -10,7 +10,7 @@ from typing import Any
 from bookwheel.errors import NotFoundError, StoreGoneError
 from bookwheel.filters import Compound, Filter
 from bookwheel.records import DocumentInfo, EmbedderIdentity, StoreInfo, StoreRecord
-from bookwheel.storage.embedded import catalogue, compaction, folders
+from bookwheel.storage.embedded import catalogue, compaction, folders, writes
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.files import EmbeddedFiles
 from bookwheel.storage.embedded.indexes import Indexes
@@ -63,7 +63,7 @@ class EmbeddedStorage:
     def create_store(self, name: str, preset: str, embedder: EmbedderIdentity) -> StoreRecord:
         with self._database.writing() as db:
             if not catalogue.stores(db, _NAMED, name):
-                catalogue.insert_store(db, name, preset, embedder)
+                writes.insert_store(db, name, preset, embedder)
             return catalogue.stores(db, _NAMED, name)[0]
 
     def describe_store(self, store: StoreRecord) -> StoreInfo:
@@ -72,7 +72,7 @@ class EmbeddedStorage:
 
     def delete_store(self, store: str) -> None:
         with self._database.writing() as db:
-            catalogue.delete_store(db, catalogue.store_key(db, store))
+            writes.delete_store(db, catalogue.store_key(db, store))
         self._indexes_of(store).delete()
 
     def find_documents(self, store: str, name_or_id: str, *, by_id: bool = True) -> list[StoredDocument]:
@@ -116,7 +116,7 @@ class EmbeddedStorage:
     def write(self, store: str, documents: Sequence[NewDocument]) -> list[Outcome]:
         with self._database.writing() as db:
             key = catalogue.store_key(db, store)
-            return [catalogue.replace_document(db, key, document) for document in documents]
+            return [writes.replace_document(db, key, document) for document in documents]
 
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
         with self._database.writing() as db:
@@ -130,7 +130,7 @@ class EmbeddedStorage:
         with self._database.writing() as db:
             key = catalogue.store_key(db, store)
             for document in documents:
-                catalogue.remove_member(db, key, document)
+                writes.remove_member(db, key, document)
 
     def prepare(self, store: str) -> None:
         self._indexes_of(store).prepare()

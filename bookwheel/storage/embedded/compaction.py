@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded import writes
 from bookwheel.storage.embedded.database import Database
 
 
@@ -12,7 +12,7 @@ def compact(database: Database) -> None:
         for (store,) in db.execute(
             "SELECT key FROM stores WHERE kind != 'documents' AND NOT passages"
         ).fetchall():
-            catalogue.delete_store(db, store)  # a namespace's name can be personal too
+            writes.delete_store(db, store)  # a namespace's name can be personal too
         # An index that is behind what is left of the log is rebuilt.
         db.execute(
             "DELETE FROM changes WHERE sequence NOT IN (SELECT max(sequence) FROM changes GROUP BY store)"

@@ -15,7 +15,7 @@ from bookwheel.access import Key
 from bookwheel.atomic import sync_folder
 from bookwheel.errors import NotFoundError
 from bookwheel.resources import FileInfo, Page, Paging
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded import writes
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.ids import new_id, page_of_rows
 
@@ -81,7 +81,7 @@ class EmbeddedFiles:
         with self._database.writing() as db:
             own = [number for number, store in _holders(db, file) if key.allows("write", "store", store)]
             for number in own:
-                catalogue.remove_member(db, number, file)
+                writes.remove_member(db, number, file)
             values = {"file": file, "key": key.id, "any": key.stores("write") is None}
             if not db.execute(_DISOWN, values).rowcount and not own:
                 return False
@@ -97,7 +97,7 @@ class EmbeddedFiles:
                 "SELECT id FROM files WHERE expires_at <= ?", (time.time(),)
             ).fetchall():
                 for number, _ in _holders(db, file):
-                    catalogue.remove_member(db, number, file)
+                    writes.remove_member(db, number, file)
                 digests += _delete(db, file)
         self._discard(digests)
 

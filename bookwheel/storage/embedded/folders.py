@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded import catalogue, writes
 from bookwheel.storage.embedded.selection import FROM_PATH, path_bounds
 from bookwheel.storage.interface import Origin, SyncedDocument
 
@@ -50,6 +50,6 @@ def rename(db: sqlite3.Connection, store: int, moves: Mapping[str, tuple[str, st
         )
         if moved.rowcount:
             db.execute("UPDATE files SET name = ? WHERE id = ?", (name, document))
-            catalogue.log_change(db, store, key, 0)
+            writes.log_change(db, store, key, 0)
         else:  # another writer has ingested the file at its new path
-            catalogue.remove_member(db, store, document)
+            writes.remove_member(db, store, document)

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from bookwheel.records import Chunking
 from bookwheel.resources import Problem, Status
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded import writes
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.serving import Job
@@ -115,7 +115,7 @@ class EmbeddedJobs:
         wanted = "SELECT j.store, attributes FROM jobs j JOIN members m ON m.key = member WHERE j.key = ?"
         with self._database.writing() as db:
             for store, attributes in db.execute(wanted, (job.ticket,)).fetchall():
-                catalogue.put_document(
+                writes.put_document(
                     db, store, job.file_id, replace(document, attributes=json.loads(attributes))
                 )
                 db.execute("UPDATE jobs SET state = 'stored' WHERE key = ?", (job.ticket,))

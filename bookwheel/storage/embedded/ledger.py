@@ -8,7 +8,7 @@ from typing import Literal
 
 from bookwheel.recollections import Recollection, as_json, from_json
 from bookwheel.records import Value
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded import catalogue, writes
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.remembering import Place
@@ -65,7 +65,7 @@ class EmbeddedLedger:
         return catalogue.whole_document(self._db, self._store, memory)
 
     def insert(self, memory: Recollection, gist: str, document: NewDocument) -> None:
-        key = catalogue.insert_document(self._db, self._store, memory.id, document, _filterable(memory))
+        key = writes.insert_document(self._db, self._store, memory.id, document, _filterable(memory))
         self._db.execute(
             f"INSERT INTO memories (document, store, gist, speaker, thread, {_CHANGING}) "
             f"VALUES (?{', ?' * 12})",
@@ -78,11 +78,11 @@ class EmbeddedLedger:
             f"UPDATE memories SET ({_CHANGING}) = (?{', ?' * 7}) WHERE document = ?",
             (*_changing(memory), key),
         )
-        catalogue.set_attributes(self._db, self._store, memory.id, _filterable(memory))
+        writes.set_attributes(self._db, self._store, memory.id, _filterable(memory))
 
     def erase(self, ids: Sequence[str]) -> None:
         for memory in ids:
-            catalogue.delete_document(self._db, self._store, memory)
+            writes.delete_document(self._db, self._store, memory)
 
     def _where(self, condition: str, *values: object) -> list[Recollection]:
         # The plus keeps SQLite from walking the whole store in order of time.

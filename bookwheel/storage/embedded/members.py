@@ -11,7 +11,7 @@ from typing import Any
 from bookwheel.errors import BusyError, InputError, NotFoundError
 from bookwheel.records import Chunking, Passage, Value
 from bookwheel.resources import Attachment, Batch, Member, Page, Paging, Problem, Status
-from bookwheel.storage.embedded import catalogue, jobs
+from bookwheel.storage.embedded import catalogue, jobs, writes
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.ids import new_id, page_of_rows, unknown_cursor
 
@@ -62,12 +62,12 @@ class EmbeddedMembers:
     def set_attributes(self, file: str, attributes: Mapping[str, Value]) -> None:
         with self._in(self._database.writing()) as (db, store):
             _key(db, store, file)
-            catalogue.set_attributes(db, store, file, attributes)
+            writes.set_attributes(db, store, file, attributes)
 
     def detach(self, file: str) -> None:
         with self._in(self._database.writing()) as (db, store):
             _key(db, store, file)
-            catalogue.remove_member(db, store, file)
+            writes.remove_member(db, store, file)
 
     def text(self, file: str) -> str:
         with self._in(self._database.reading()) as (db, store):
@@ -130,7 +130,7 @@ def _attach_all(
         raise InputError(f"At most {limit:,} files can wait to be indexed. Attach fewer at once.")
     if wanted and waiting + wanted > limit:
         raise BusyError(f"At most {limit:,} files can wait to be indexed. Try again shortly.", seconds=5)
-    catalogue.touch(db, store)
+    writes.touch(db, store)
     return members
 
 
@@ -147,7 +147,7 @@ def _attach(db: sqlite3.Connection, store: int, attachment: Attachment) -> int:
         "SELECT key, status, chunking FROM members WHERE store = ? AND file = ?", (store, file)
     ).fetchone()
     if attachment.attributes is not None:
-        catalogue.set_attributes(db, store, file, attachment.attributes)
+        writes.set_attributes(db, store, file, attachment.attributes)
     before = Chunking(*json.loads(old or "[]"))
     chunking = attachment.chunking or before
     if status in ("failed", "cancelled") or chunking != before:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from bookwheel.recollections import Kind, Recollection
 from bookwheel.records import EmbedderIdentity, StoreRecord
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded import catalogue, writes
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.embedded.ledger import EmbeddedLedger
@@ -35,7 +35,7 @@ class EmbeddedMemories:
     ) -> StoreRecord:
         with self._database.writing() as db:
             if not catalogue.stores(db, "kind = ? AND name = ?", kind, namespace):
-                catalogue.insert_store(db, namespace, preset, embedder, kind)
+                writes.insert_store(db, namespace, preset, embedder, kind)
             return catalogue.stores(db, "kind = ? AND name = ?", kind, namespace)[0]
 
     def namespaces(self) -> list[str]:
@@ -71,7 +71,7 @@ class EmbeddedMemories:
             stores = catalogue.stores(db, _NAMED, namespace)
             for key in (catalogue.store_key(db, store.id) for store in stores):
                 count += db.execute("SELECT count(*) FROM documents WHERE store = ?", (key,)).fetchone()[0]
-                catalogue.delete_store(db, key)
+                writes.delete_store(db, key)
         for store in stores:
             self._indexes_of(store.id).delete()
         return count
@@ -82,4 +82,4 @@ class EmbeddedMemories:
                 return
         with self._database.writing() as db:
             for store, memory in db.execute(_EXPIRED, (time.time(),)).fetchall():
-                catalogue.delete_document(db, store, memory)
+                writes.delete_document(db, store, memory)

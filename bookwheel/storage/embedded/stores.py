@@ -8,7 +8,7 @@ from typing import Any
 
 from bookwheel.records import EmbedderIdentity
 from bookwheel.resources import Page, Paging, StoreState
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded import catalogue, writes
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.ids import page_of_rows
 from bookwheel.storage.serving import StoreChanges
@@ -26,7 +26,7 @@ class EmbeddedStores:
 
     def create(self, preset: str, embedder: EmbedderIdentity, details: StoreChanges) -> str:
         with self._database.writing() as db:
-            store = catalogue.insert_store(db, "", preset, embedder)
+            store = writes.insert_store(db, "", preset, embedder)
             _update(db, store, details)
             return store
 
@@ -48,7 +48,7 @@ class EmbeddedStores:
     def expire(self) -> None:
         with self._database.writing() as db:
             for (store,) in db.execute(_EXPIRED, (time.time(),)).fetchall():
-                catalogue.empty_store(db, store)
+                writes.empty_store(db, store)
             db.execute("DELETE FROM departures WHERE at < ?", (time.time() - _DEPARTURES_KEPT,))
 
 
