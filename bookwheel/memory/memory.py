@@ -1,4 +1,4 @@
-"""Memory: what `Library.memory` gives."""
+"""Memory: what `Library.memory` gives. Every command loads this, so its larger parts load late."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes, parse_filter
-from bookwheel.memory import as_lines, as_markdown, checks, context, facts, reflection
+from bookwheel.memory import checks, facts
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace, despite_clearing
-from bookwheel.memory.recall import Recall
 from bookwheel.memory.timeline import in_order
 from bookwheel.recollections import KINDS, Kind, Recollection, Turn, When
 from bookwheel.records import Report, Value
@@ -82,6 +81,8 @@ class Memory:
 
     def context(self, query: str, budget: int = 1000, *, min_score: float = 0.05) -> str:
         """Text for a prompt, of at most `budget` tokens: pinned facts, then what `query` recalls."""
+        from bookwheel.memory import context
+
         if isinstance(budget, bool) or not isinstance(budget, int) or budget < 0:
             raise InputError(f"The budget must be a whole number of tokens, not {budget!r}.")
         k = min(max(_FOR_A_CONTEXT, budget // 50), 200)
@@ -119,6 +120,8 @@ class Memory:
 
     def reflect(self, thread: str = "default", *, since: When | None = None) -> list[Recollection]:
         """Have the chat model draw facts from a thread's turns. Gives those that it wrote."""
+        from bookwheel.memory import reflection
+
         chat, start = self._namespace.shelf.chat(), checks.time("since", since)
         if not (turns := self.turns(checks.text("A thread", thread, checks.MAX_LABEL))):
             raise InputError(f"This namespace has no thread {thread!r}. Record its turns first.")
@@ -128,12 +131,16 @@ class Memory:
 
     def export(self, format: Format = "markdown") -> str:
         """The present facts as a page to edit, or everything as JSON Lines."""
+        from bookwheel.memory import as_lines, as_markdown
+
         require_choice("The format", format, _FORMATS)
         writer = as_markdown.export if format == "markdown" else as_lines.export
         return despite_clearing(lambda: writer(self._namespace))
 
     def import_(self, text: str, format: Format = "markdown", *, forget_missing: bool = False) -> Report:
         """Take in an export, or a page written by hand. An edited line becomes a correction."""
+        from bookwheel.memory import as_lines, as_markdown
+
         require_choice("The format", format, _FORMATS)
         if not isinstance(text, str):
             raise InputError("import_ takes a file's text, not its path: Path(...).read_text('utf-8').")
@@ -146,6 +153,8 @@ class Memory:
     def _recall(
         self, request: Request, as_of: datetime | None, kind: Kind | None
     ) -> list[tuple[Recollection, str]]:
+        from bookwheel.memory.recall import Recall
+
         def search() -> list[tuple[Recollection, str]]:
             stores = [store for namespace in self._readable for store in namespace.stores(kind)]
             return Recall(self._namespace.storage, self._namespace.shelf, stores, request, as_of).memories()
