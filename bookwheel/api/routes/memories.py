@@ -10,7 +10,7 @@ from bookwheel.api.state import Calling, with_models
 from bookwheel.filters import check_attributes
 from bookwheel.memory.memory import Format
 from bookwheel.recollections import Kind, Recollection, Turn
-from bookwheel.records import Report, Value
+from bookwheel.records import Value
 
 router = APIRouter(prefix="/v1/memories", tags=["Memory"])
 
@@ -113,6 +113,15 @@ class Text(BaseModel):
     text: str
 
 
+class Imported(BaseModel):
+    added: int
+    updated: int
+    unchanged: int
+    removed: int
+    warnings: list[list[str]] = Field(description="Pairs of an id and a reason.")
+    changes: list[list[str]] = Field(description="Pairs of an id and an action.")
+
+
 class Erased(BaseModel):
     erased: int
 
@@ -185,8 +194,11 @@ def export_memory(caller: Calling, body: Export) -> Text:
 
 
 @router.post("/import")
-async def import_memory(request: Request, body: Import) -> Report:
-    return await with_models(request, lambda c: c.memory("write", body.namespace).import_(**body.arguments()))
+async def import_memory(request: Request, body: Import) -> Imported:
+    report = await with_models(
+        request, lambda c: c.memory("write", body.namespace).import_(**body.arguments())
+    )
+    return Imported.model_validate(vars(report))
 
 
 @router.get("/namespaces")
