@@ -18,8 +18,9 @@ import beir
 from bookwheel import Library
 from bookwheel.retrieval import scoring
 from bookwheel.retrieval.candidates import Candidate
-from bookwheel.retrieval.pipeline import Search, Stopwatch
+from bookwheel.retrieval.pipeline import Search
 from bookwheel.retrieval.request import Request
+from bookwheel.retrieval.stopwatch import Stopwatch
 
 QUESTIONS = 120  # from each folder
 Question = tuple[str, Callable[[Candidate], bool]]

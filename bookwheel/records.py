@@ -15,6 +15,10 @@ Value = str | int | float | bool
 Mode = Literal["hybrid", "keyword", "vector"]
 
 
+def has_passed(moment: float | None) -> bool:
+    return moment is not None and moment <= time.time()
+
+
 def check_name(what: str, name: object) -> str:
     if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
         raise InputError(f"{what} must be a string of 1 to {MAX_NAME_LENGTH:,} characters.")
@@ -128,7 +132,7 @@ class StoreRecord:
 
     @property
     def is_expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= time.time()
+        return has_passed(self.expires_at)
 
 
 @dataclass(frozen=True)

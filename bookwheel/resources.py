@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from bookwheel.records import Chunking, Value
+from bookwheel.records import Chunking, Value, has_passed
 
 Item = TypeVar("Item")
 Status = Literal["in_progress", "completed", "failed", "cancelled"]
@@ -96,3 +96,9 @@ class StoreState:
     expires_at: float | None
     counts: Counts
     usage: int
+
+    @property
+    def status(self) -> Literal["in_progress", "completed", "expired"]:
+        if has_passed(self.expires_at):
+            return "expired"
+        return "in_progress" if "in_progress" in self.counts else "completed"

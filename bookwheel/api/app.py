@@ -15,7 +15,7 @@ from bookwheel.api.errors import ErrorBody, response_to
 from bookwheel.api.gate import Gate
 from bookwheel.api.routes import batches, files, memories, operations, search, store_files, stores
 from bookwheel.api.state import State
-from bookwheel.errors import InputError
+from bookwheel.ingest.readers.reading import MissingExtraError
 
 
 def create_app(state: State, hosts: Collection[str], any_host: bool) -> FastAPI:
@@ -67,8 +67,5 @@ def _exports_traces() -> bool:
     if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{name}") for name in ("ENDPOINT", "TRACES_ENDPOINT")):
         return False
     if not (find_spec("opentelemetry.sdk") and find_spec("opentelemetry.exporter")):
-        raise InputError(
-            "An OTLP endpoint is set, but its exporter is not installed. "
-            "In Bookwheel's source folder, run: pip install '.[tracing]'"
-        )
+        raise MissingExtraError("An OTLP endpoint is set, but its exporter is not installed", "tracing")
     return True

@@ -1,6 +1,5 @@
 """What clients get: OpenAI's objects, with Bookwheel's fields after OpenAI's own."""
 
-import time
 from collections.abc import Callable
 from typing import Any, Generic, Literal, Self, TypeVar
 
@@ -87,7 +86,6 @@ class VectorStore(Identified):
 
     @classmethod
     def of(cls, store: StoreState) -> Self:
-        is_expired = store.expires_at is not None and store.expires_at <= time.time()
         return cls(
             id=store.id,
             created_at=int(store.created_at),
@@ -95,11 +93,7 @@ class VectorStore(Identified):
             description=store.description,
             usage_bytes=store.usage,
             file_counts=FileCounts.of(store.counts),
-            status="expired"
-            if is_expired
-            else "in_progress"
-            if "in_progress" in store.counts
-            else "completed",
+            status=store.status,
             last_active_at=int(store.active_at),
             metadata=store.metadata,
             expires_after=Expiry(anchor="last_active_at", days=store.idle_days) if store.idle_days else None,

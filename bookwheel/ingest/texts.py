@@ -36,7 +36,7 @@ def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
 def _add(writer: Writer, name: str, document: Document) -> None:
     text, origin = _checked(document)
     named = writer.storage.find_documents(writer.store.id, name, by_id=False)
-    found = [old for old in named if not (old.info.source or old.origin.is_upload)]
+    found = [old for old in named if old.is_added_text]
     if named and not found:
         raise InputError(
             "A document of this name was ingested from a file. Remove that, or use another name."

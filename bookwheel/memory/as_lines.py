@@ -61,8 +61,9 @@ def _restore_facts(
     for fact in given:
         chains.setdefault(fact.chain, []).append(fact)
     typed = chains.pop(None, [])
+    imported = set(chains)
     for versions in chains.values():
-        _restore_chain(ledger, in_order(versions), set(chains), documents, report)
+        _restore_chain(ledger, in_order(versions), imported, documents, report)
     for fact in typed:
         _write_typed(ledger, fact, documents[fact.id], report)
 

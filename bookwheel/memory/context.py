@@ -20,11 +20,7 @@ def block(
     count: Callable[[str], int],
 ) -> str:
     """Take each that still fits, best first. A long turn is quoted by the passage that was found."""
-    sections: dict[str, dict[tuple[str, str], tuple[Recollection, str]]] = {
-        _PINNED: {},
-        _FACTS: {},
-        _TURNS: {},
-    }
+    sections: dict[str, list[tuple[Recollection, str]]] = {_PINNED: [], _FACTS: [], _TURNS: []}
     taken: set[tuple[str, str]] = set()
     wanted = [(_PINNED, fact, fact.text) for fact in pinned]
     wanted += [(_FACTS, m, m.text) if m.kind == "fact" else (_TURNS, m, passage) for m, passage in recalled]
@@ -33,11 +29,11 @@ def block(
         cost = _tokens(line, count) + (0 if sections[heading] else _tokens(heading, count) + 1)
         if cost <= budget and (memory.namespace, memory.id) not in taken:
             taken.add((memory.namespace, memory.id))
-            sections[heading][memory.namespace, memory.id] = memory, line
+            sections[heading].append((memory, line))
             budget -= cost
-    lines = {heading: list(section.values()) for heading, section in sections.items() if section}
-    lines.get(_TURNS, []).sort(key=lambda entry: entry[0].at)
-    return "\n\n".join("\n".join([heading, *(line for _, line in own)]) for heading, own in lines.items())
+    sections[_TURNS].sort(key=lambda entry: entry[0].at)
+    filled = ([heading, *(line for _, line in own)] for heading, own in sections.items() if own)
+    return "\n\n".join(map("\n".join, filled))
 
 
 def _line(memory: Recollection, text: str) -> str:

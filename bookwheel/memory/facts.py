@@ -46,9 +46,7 @@ def write(ledger: Ledger, namespace: str, claim: Claim, document: NewDocument) -
         _overruled(fact, at) if fact.id == claim.supersedes and not claim.turns else fact for fact in stored
     ]
     new = _fact(claim, namespace, Confirmation(at, now, claim.source), kin, stored)
-    timeline = save(ledger, stored, [*known, new], {new.id: document}) if stored else [new]
-    if not stored:
-        ledger.insert(new, gist(new.text), document)
+    timeline = save(ledger, stored, [*known, new], {new.id: document})
     same = [fact for fact in timeline if wording(fact.text) == wording(new.text) and fact.at <= at]
     return same[-1]
 

@@ -101,15 +101,12 @@ class Namespace:
                 recorded.append(known[0] if known else turn)
         return recorded
 
-    def close_to(self, store: StoreRecord, document: NewDocument, count: int) -> list[Recollection]:
-        least = store.embedder.unrelated + _CLOSE * (store.embedder.related - store.embedder.unrelated)
-        return self.storage.memories.nearest(store, document.vectors[0][1][0], count, least)
-
     def _related(
         self, store: StoreRecord, fact: Recollection, document: NewDocument
     ) -> tuple[Recollection, ...]:
+        least = store.embedder.unrelated + _CLOSE * (store.embedder.related - store.embedder.unrelated)
         try:
-            close = self.close_to(store, document, RELATED + 1)
+            close = self.storage.memories.nearest(store, document.vectors[0][1][0], RELATED + 1, least)
         except StoreGoneError:  # cleared after the write, which must not be made again
             return ()
         return tuple(other for other in close if other.id != fact.id)[:RELATED]

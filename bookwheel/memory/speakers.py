@@ -39,12 +39,10 @@ def _mention(speaker: str) -> re.Pattern[str]:
     first = speaker.split()[0]
     if speaker.lower() in _USERS + _ASSISTANTS:
         name = rf"(?i:the {re.escape(speaker)})"
-    elif first.lower() in FUNCTION_WORDS["en"] or not first.istitle():
-        name = (
-            rf"(?<!^)(?:{re.escape(speaker)})"
-            if first.lower() in FUNCTION_WORDS["en"]
-            else re.escape(speaker)
-        )
+    elif first.lower() in FUNCTION_WORDS["en"]:
+        name = rf"(?<!^)(?:{re.escape(speaker)})"
+    elif not first.istitle():
+        name = re.escape(speaker)
     else:
         name = rf"(?i:{re.escape(speaker)}|{re.escape(first)}(?! (?-i:[A-Z])))"
     return re.compile(rf"(?<!\w){name}(?P<own>['’]s)?(?!\w)")

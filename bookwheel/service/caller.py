@@ -91,7 +91,7 @@ class Caller:
         found = self._living_store(store, "write")
         add_texts(_RaisingWriter(self._storage, found, self._shelf.embedder(found), None), [document])
         for stored in self._storage.find_documents(found.id, document.name, by_id=False):
-            if not (stored.origin.is_upload or stored.info.source):
+            if stored.is_added_text:
                 return self._storage.members(found.id).get(stored.info.id)
         raise NotFoundError("The text was added, and has been removed since.")
 

@@ -60,6 +60,10 @@ class StoredDocument:
     info: DocumentInfo
     origin: Origin
 
+    @property
+    def is_added_text(self) -> bool:
+        return not (self.info.source or self.origin.is_upload)
+
 
 class SyncedDocument(NamedTuple):
     """As little as a sync needs, because it asks about every file."""

@@ -111,7 +111,7 @@ class EmbeddedStorage:
     def vectors(self, store: str, document: str) -> dict[bytes, Vectors]:
         with self._database.reading() as db:
             key = catalogue.document_key(db, catalogue.store_key(db, store), document)
-            return {} if key is None else catalogue.vectors(db, key)
+            return {} if key is None else dict(catalogue.vectors(db, key))
 
     def write(self, store: str, documents: Sequence[NewDocument]) -> list[Outcome]:
         with self._database.writing() as db:

@@ -72,11 +72,11 @@ def document_key(db: sqlite3.Connection, store: int, document_id: str) -> int | 
     return row[0] if row else None
 
 
-def vectors(db: sqlite3.Connection, document: int) -> dict[bytes, Vectors]:
+def vectors(db: sqlite3.Connection, document: int) -> list[tuple[bytes, Vectors]]:
     rows = db.execute(
         "SELECT digest, data, windows FROM vectors WHERE passage BETWEEN ? AND ?", passage_range(document)
     )
-    return {digest: decode_vectors(data, windows) for digest, data, windows in rows}
+    return [(digest, decode_vectors(data, windows)) for digest, data, windows in rows]
 
 
 def text(db: sqlite3.Connection, store: int, document_id: str) -> str | None:
@@ -112,9 +112,6 @@ def whole_document(db: sqlite3.Connection, store: int, document_id: str) -> NewD
     key = document_key(db, store, document_id) or 0
     (stored,) = documents(db, "key = ?", key)
     content, blocks = db.execute("SELECT text, blocks FROM texts WHERE document = ?", (key,)).fetchone()
-    rows = db.execute(
-        "SELECT digest, data, windows FROM vectors WHERE passage BETWEEN ? AND ?", passage_range(key)
-    )
     return NewDocument(
         **{
             name: getattr(stored.info, name) for name in ("name", "title", "source", "language", "attributes")
@@ -123,7 +120,7 @@ def whole_document(db: sqlite3.Connection, store: int, document_id: str) -> NewD
         text=content,
         blocks=[Block(*block) for block in json.loads(blocks)],
         passages=run_of_passages(db, key, 0, stored.info.passages),
-        vectors=[(digest, decode_vectors(data, windows)) for digest, data, windows in rows],
+        vectors=vectors(db, key),
     )
 
 
