@@ -245,6 +245,14 @@ def test_clearing_while_others_write_and_recall_raises_nothing(memory):
     assert texts(memory.recall("fact")) in ([], ["A fact."])
 
 
+def test_a_write_outlasts_any_number_of_clears(memory, embedder):
+    memory.remember("An old fact.")
+    clears = [memory.clear] * 30
+    embedder.before_embedding = lambda texts: clears and clears.pop()()
+    memory.remember("A fact.")
+    assert (clears, texts(memory.facts())) == ([], ["A fact."])
+
+
 def test_a_failed_correction_leaves_the_old_fact(memory, embedder):
     memory.remember("Bins go out on Monday.", key="bins")
     embedder.before_embedding = lambda texts: 1 / 0

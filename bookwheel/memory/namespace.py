@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -25,13 +26,13 @@ Result = TypeVar("Result")
 
 
 def despite_clearing(work: Callable[[], Result]) -> Result:
-    """A namespace that is cleared in the middle of some work is a new, empty one for the next try."""
-    for _ in range(8):
-        try:
+    """A namespace that is cleared in the middle of some work is a new, empty one for the next try.
+
+    The tries need no limit: each one that fails has been overtaken by a `clear` that succeeded.
+    """
+    while True:
+        with suppress(StoreGoneError):
             return work()
-        except StoreGoneError:
-            continue
-    return work()
 
 
 @dataclass(frozen=True)
