@@ -143,6 +143,15 @@ class Chunking:
     overlap: int = 0
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """The numbers of the ranking that can be fitted to a store."""
+
+    vector_weight: float = 0.6  # in fusion; keywords have the rest
+    rerank_weight: float = 0.2  # the cross-encoder's share of the final order
+    rerank_depth: int = 20  # the candidates that it reads
+
+
 @dataclass(frozen=True, slots=True)
 class Block:
     """A span of a document's text, as every reader yields it. A table has a row on each line."""

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from bookwheel.filters import Filter, check_attributes, parse_filter
-from bookwheel.records import MAX_NAME_LENGTH, Chunking, Document, Mode, Value
+from bookwheel.records import MAX_NAME_LENGTH, Chunking, Document, Mode, Tuning, Value
 from bookwheel.resources import Attachment
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.storage.serving import StoreChanges
@@ -207,12 +207,12 @@ class SearchBody(Body):
 
     def request(self) -> Request:
         options = self.ranking_options or RankingOptions()
-        mode, share = self.mode, Request.vector_weight
+        mode, share = self.mode, Tuning.vector_weight
         if mode == "hybrid" and (weights := options.hybrid_search):
             share = weights.embedding_weight / (weights.embedding_weight + weights.text_weight)
             mode = "keyword" if share == 0 else "vector" if share == 1 else "hybrid"
         k, rerank, least = self.max_num_results or 10, options.ranker != "none", options.score_threshold or 0
-        return Request(self.query, k, mode, rerank, self.filters, least, self.explain, share)
+        return Request(self.query, k, mode, rerank, self.filters, least, self.explain, Tuning(share))
 
 
 class WideSearchBody(SearchBody):

@@ -9,7 +9,7 @@ from bookwheel.memory import lifts, speakers
 from bookwheel.memory.periods import Period, periods
 from bookwheel.models.shelf import Shelf
 from bookwheel.recollections import Recollection
-from bookwheel.records import Mode, StoreRecord
+from bookwheel.records import Mode, StoreRecord, Tuning
 from bookwheel.retrieval import candidates
 from bookwheel.retrieval.candidates import Candidate, Probe
 from bookwheel.retrieval.fusion import fuse
@@ -19,7 +19,7 @@ from bookwheel.retrieval.scoring import calibrate
 from bookwheel.storage.interface import Storage
 from bookwheel.text.analysis import terms
 
-VECTOR_WEIGHT = 0.4
+TUNING = Tuning(vector_weight=0.4, rerank_weight=0.3, rerank_depth=30)
 _FROM_THE_PERIOD = 30  # further candidates
 _RIVALS = 5
 _SHARE_OF_WORDS, _LOGIT_MARGIN, _SIMILARITY_MARGIN = (
@@ -30,8 +30,6 @@ _SHARE_OF_WORDS, _LOGIT_MARGIN, _SIMILARITY_MARGIN = (
 
 
 class Recall(Search):
-    rerank_depth, rerank_weight = 30, 0.3
-
     def __init__(
         self,
         storage: Storage,
@@ -40,7 +38,7 @@ class Recall(Search):
         request: Request,
         as_of: datetime | None,
     ) -> None:
-        super().__init__(storage, shelf, stores, replace(request, vector_weight=VECTOR_WEIGHT))
+        super().__init__(storage, shelf, stores, replace(request, tuning=TUNING))
         self._as_of, self._now = as_of, as_of or datetime.now(UTC)
         self._named: dict[str, set[str]] = {}
         self._confirmed: dict[Candidate, float] = {}
@@ -82,7 +80,7 @@ class Recall(Search):
             if own:
                 placed += lifts.lifted(list(own.values()), self._named.get(probe.store.id, ()), named_times)
         placed.sort(key=lambda entry: -entry[0].fused)
-        lifts.lead_in(placed[: self.rerank_depth * self._request.rerank])
+        lifts.lead_in(placed[: TUNING.rerank_depth * self._request.rerank])
         self._confirmed = {candidate: place.confirmed_at for candidate, place in placed}
         return list(self._confirmed)
 
@@ -93,12 +91,12 @@ class Recall(Search):
         spans = tuple((start.timestamp(), (end + timedelta(1)).timestamp()) for start, end, _ in times)
         then, depth = [replace(probe, view=probe.view.narrowed(During(spans)))], _FROM_THE_PERIOD
         by_keyword, by_vector = candidates.by_keyword(then, query, depth), candidates.by_vector(then, depth)
-        return fuse(by_keyword, by_vector, depth, VECTOR_WEIGHT)
+        return fuse(by_keyword, by_vector, depth, TUNING.vector_weight)
 
     def _scored(self, ranked: list[Candidate], mode: Mode) -> list[Candidate]:
         """Near-duplicates stay where they are: they are often a fact and its update."""
         for candidate in ranked:  # the reranker cannot judge dates, so its share gets their lift too
-            candidate.blended += self.rerank_weight * candidate.timely * (candidate.logit is not None)
+            candidate.blended += TUNING.rerank_weight * candidate.timely * (candidate.logit is not None)
         ranked = sorted(ranked, key=lambda candidate: -candidate.blended)
         places = [n for n, candidate in enumerate(ranked) if candidate.probe.store.kind == "fact"][:_RIVALS]
         equals = [n for n in places if _answers_as_well(ranked[n], ranked[places[0]])]

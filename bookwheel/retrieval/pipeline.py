@@ -27,8 +27,6 @@ _ACTIVITY_SECONDS = 60
 class Search:
     """Recall is this too. It fills in the four short methods that follow `rank`."""
 
-    rerank_depth, rerank_weight = 20, 0.2
-
     def __init__(
         self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request
     ) -> None:
@@ -55,8 +53,8 @@ class Search:
         ]
 
     def rank(self, query: str, stage: Stopwatch) -> list[Candidate]:
-        request = self._suited_to(query)
-        wanted = max(self.rerank_depth, request.k + _SPARE)
+        request, tuning = self._suited_to(query), self._request.tuning
+        wanted = max(tuning.rerank_depth, request.k + _SPARE)
         depth = max(CANDIDATES, wanted)
         with self._probes(query, request, stage) as probes:
             with stage("keyword"):
@@ -64,13 +62,13 @@ class Search:
             with stage("vector"):
                 by_vector = candidates.by_vector(probes, depth)
             with stage("fuse"):
-                ranked = fuse(by_keyword, by_vector, depth, request.vector_weight)
+                ranked = fuse(by_keyword, by_vector, depth, tuning.vector_weight)
                 ranked = self._in_context(query, probes, ranked)[:wanted]
             with stage("read"):
                 candidates.read_passages(ranked)
         if ranked and request.rerank and (reranker := self._reranker(stage)):
             with stage("rerank"):
-                ranked = reranking.rerank(query, ranked, reranker, self.rerank_depth, self.rerank_weight)
+                ranked = reranking.rerank(query, ranked, reranker, tuning.rerank_depth, tuning.rerank_weight)
         with stage("score"):
             return self._scored(ranked, request.mode)
 

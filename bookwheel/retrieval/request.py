@@ -1,11 +1,11 @@
 """What a search is asked to do, checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bookwheel.errors import InputError
 from bookwheel.filters import Filter
-from bookwheel.records import Mode
+from bookwheel.records import Mode, Tuning
 from bookwheel.settings import require_choice
 from bookwheel.text.normalise import storable
 
@@ -23,7 +23,7 @@ class Request:
     where: Filter | None
     min_score: float
     explain: bool
-    vector_weight: float = 0.6  # in fusion; keywords have the rest
+    tuning: Tuning = field(default_factory=Tuning)
 
     def __post_init__(self) -> None:
         require_choice("The mode", self.mode, ("hybrid", "keyword", "vector"))
