@@ -1,5 +1,7 @@
 """A self-hosted knowledge base for AI agents. Everything public is imported from here."""
 
+from bookwheel.agent.answers import Answer, Citation
+from bookwheel.agent.tools import Tools
 from bookwheel.errors import BookwheelError, InputError, ModelError, NotFoundError, StorageError
 from bookwheel.library import Library, Store
 from bookwheel.memory.memory import Memory
@@ -12,8 +14,10 @@ from bookwheel.records import Document, DocumentInfo, Explanation, Hit, Report, 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Answer",
     "BookwheelError",
     "Chat",
+    "Citation",
     "Confirmation",
     "Document",
     "DocumentInfo",
@@ -33,5 +37,6 @@ __all__ = [
     "StorageError",
     "Store",
     "StoreInfo",
+    "Tools",
     "Turn",
 ]

@@ -68,6 +68,11 @@ class Compound:
 Filter = OneOf | Compared | Within | Lapsed | During | Not | Compound
 
 
+def all_of(*filters: Filter | None) -> Filter | None:
+    given = tuple(each for each in filters if each is not None)
+    return Compound("and", given) if given else None
+
+
 def check_attributes(attributes: object) -> dict[str, Value]:
     if not isinstance(attributes, Mapping) or len(attributes) > MAX_ATTRIBUTES:
         raise InputError(f"Attributes must be a mapping of at most {MAX_ATTRIBUTES} keys.")

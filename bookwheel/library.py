@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
-from bookwheel.filters import Compound, Filter, Within, check_attributes, parse_filter
+from bookwheel.filters import Compound, Filter, Within, all_of, check_attributes, parse_filter
 from bookwheel.ingest.folders import locate, require_source
 from bookwheel.ingest.patterns import check_patterns
 from bookwheel.ingest.sync import Sync
@@ -31,6 +31,7 @@ from bookwheel.records import (
     Value,
     check_name,
 )
+from bookwheel.retrieval.in_parts import search_in_parts
 from bookwheel.retrieval.pipeline import Search
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.settings import Settings, require_choice
@@ -81,14 +82,15 @@ class Library:
         within: PathLike | Sequence[PathLike] | None = None,
         min_score: float = 0.0,
         explain: bool = False,
+        rewrite: bool = False,
     ) -> list[Hit]:
         """Search the named stores, or all of them, as one. The other arguments are as in `Store.search`."""
-        request = Request(check_queries(query), k, mode, rerank, _scope(where, within), min_score, explain)
+        request = Request(check_queries(query), k, mode, rerank, scope_of(where, within), min_score, explain)
         if stores is None:
-            return self._search(self._storage.find_stores(), request)
+            return self._search(self._storage.find_stores(), request, rewrite)
         names = [stores] if isinstance(stores, str) else stores
         found = (self.store(name)._existing() for name in names)
-        return self._search(list({store.id: store for store in found}.values()), request)
+        return self._search(list({store.id: store for store in found}.values()), request, rewrite)
 
     def memory(
         self, namespace: str = "default", preset: str | None = None, *, also: Sequence[str] = ()
@@ -118,7 +120,9 @@ class Library:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _search(self, stores: list[StoreRecord], request: Request) -> list[Hit]:
+    def _search(self, stores: list[StoreRecord], request: Request, rewrite: bool) -> list[Hit]:
+        if rewrite:
+            return search_in_parts(self._storage, self._shelf, stores, request, with_chat=True)[1]
         return Search(self._storage, self._shelf, stores, request).hits()
 
 
@@ -184,17 +188,19 @@ class Store:
         within: PathLike | Sequence[PathLike] | None = None,
         min_score: float = 0.0,
         explain: bool = False,
+        rewrite: bool = False,
     ) -> list[Hit]:
         """The best `k` passages for one query or several, best first.
 
         `where` filters by attributes, and `within` by the files or folders that documents came from.
+        `rewrite` also searches for each part of a question.
         """
-        request = Request(check_queries(query), k, mode, rerank, _scope(where, within), min_score, explain)
+        request = Request(check_queries(query), k, mode, rerank, scope_of(where, within), min_score, explain)
         store = self._find()
-        return self._library._search([store], request) if store else []
+        return self._library._search([store], request, rewrite) if store else []
 
     def documents(self, where: Mapping[str, Any] | None = None) -> list[DocumentInfo]:
-        scope, store = _scope(where, None), self._find()
+        scope, store = scope_of(where, None), self._find()
         return self._storage.documents(store.id, scope) if store else []
 
     def text(self, document: str) -> str:
@@ -271,9 +277,9 @@ def ensure_store(store: Store, may_create: bool = True) -> StoreRecord:
     return store._existing()
 
 
-def _scope(where: Mapping[str, Any] | None, within: PathLike | Sequence[PathLike] | None) -> Filter | None:
+def scope_of(where: Mapping[str, Any] | None, within: PathLike | Sequence[PathLike] | None) -> Filter | None:
     filters = [] if where is None else [parse_filter(where)]
     if within is not None:
         paths = within if isinstance(within, Sequence) and not isinstance(within, str) else [within]
         filters.append(Compound("or", tuple(Within(str(locate(path))) for path in paths)))
-    return Compound("and", tuple(filters)) if filters else None
+    return all_of(*filters)

@@ -10,6 +10,7 @@ from bookwheel.errors import InputError
 from bookwheel.text.normalise import storable
 
 MAX_NAME_LENGTH = 4096
+RELEVANT = 0.3  # below this score, a hit is unlikely to answer
 
 Value = str | int | float | bool
 Mode = Literal["hybrid", "keyword", "vector"]

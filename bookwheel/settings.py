@@ -10,6 +10,7 @@ from bookwheel.errors import InputError
 
 _LARGEST = {
     "threads": 1024,
+    "chat_seconds": 10**6,
     "read_seconds": 10**6,
     "read_megabytes": 10**7,
     "upload_megabytes": 512,
@@ -31,6 +32,7 @@ class Settings:
     chat: str = ""
     chat_url: str = ""
     chat_key: str = field(default="", repr=False)
+    chat_seconds: str = "300"
     engine: str = "auto"
     precision: str = "int8"
     threads: str = ""

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bookwheel import Library
+from chat_server import ChatServer
 from helpers import SAMPLES, WordEmbedder, WordReranker, write
 from servers import Endpoint, Server
 
@@ -75,6 +76,12 @@ def samples(real_library):
 def endpoint():
     with Endpoint() as endpoint:
         yield endpoint
+
+
+@pytest.fixture
+def chat():
+    with ChatServer() as chat:
+        yield chat
 
 
 @pytest.fixture(scope="module")

@@ -110,7 +110,7 @@ class Server:
 
 
 class Endpoint(ThreadingHTTPServer):
-    """`script`, then `decide(texts)`, say how it answers: a status, "short", "hang", or a chat's reply."""
+    """`script`, then `decide(texts)`, say how it answers: a status, "short" or "hang"."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Embeddings)
@@ -134,11 +134,6 @@ class _Embeddings(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], body))
         step = self.server.script.pop(0) if self.server.script else self.server.decide(body["input"])
-        if "messages" in body:
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": step}}]}).encode())
-            return
         if step == "hang":
             self.server.finished.wait()
             return

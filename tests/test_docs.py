@@ -29,9 +29,9 @@ def test_examples_run(code, tmp_path, monkeypatch, request):
 def test_the_public_names_are_these():
     """Once released, each is a promise."""
     assert " ".join(bookwheel.__all__) == (
-        "BookwheelError Chat Confirmation Document DocumentInfo Embedder Explanation Hit InputError Library "
-        "Memory ModelError NotFoundError Recollection RemoteChat RemoteEmbedder Report Reranker StorageError "
-        "Store StoreInfo Turn"
+        "Answer BookwheelError Chat Citation Confirmation Document DocumentInfo Embedder Explanation Hit "
+        "InputError Library Memory ModelError NotFoundError Recollection RemoteChat RemoteEmbedder Report "
+        "Reranker StorageError Store StoreInfo Tools Turn"
     )
 
 
@@ -44,13 +44,12 @@ def test_every_export_method_and_field_is_documented():
         *vars(bookwheel.Library).items(),
         *vars(bookwheel.Store).items(),
         *vars(bookwheel.Memory).items(),
+        *vars(bookwheel.Tools).items(),
     ]:
         if not name.startswith("_"):
             wanted |= {name, *inspect.signature(method).parameters} - {"self"}
-    assert (
-        wanted - set(re.findall(r"\w+", PAGES["python.md"] + PAGES["models.md"] + PAGES["memory.md"]))
-        == set()
-    )
+    manual = " ".join(PAGES[f"{topic}.md"] for topic in ("python", "models", "memory", "agents"))
+    assert wanted - set(re.findall(r"\w+", manual)) == set()
 
 
 def test_every_command_option_and_setting_is_documented():

@@ -16,8 +16,9 @@ ABSENT = {
     "batch_id": "vsfb_" + "0" * 24,
     "namespace": "nobody",
     "memory": "mem_" + "0" * 24,
+    "response_id": "resp_" + "0" * 48,
 }
-READS = ("/search", "/context", "/facts", "/turns", "/history", "/export")
+READS = ("/search", "/context", "/facts", "/turns", "/history", "/export", "/responses")
 
 
 def tenant(server, city, **names):
@@ -32,7 +33,11 @@ def tenant(server, city, **names):
     turns = [{"speaker": "Ines", "text": f"Wren has moved to {city}."}]
     api.call("POST", "/memories/record", {"namespace": namespace, "turns": turns})
     ids = {"store": store.rpartition("/")[2], "file_id": file, "batch_id": batch["id"]}
-    return ids | {"namespace": namespace, "memory": fact["id"]}
+    return ids | {"namespace": namespace, "memory": fact["id"], "response_id": respond(api, ids)}
+
+
+def respond(client, ids):
+    return send(client, "POST", "/v1/responses", ids).json()["id"]
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +62,10 @@ def send(client, method, route, ids):
         "texts": {"name": "note", "text": "A note."},
         "file_batches": {"file_ids": [ids["file_id"]]},
         "cancel": None,
+        "responses": {
+            "input": search["query"],
+            "tools": [{"type": "file_search", "vector_store_ids": [ids["store"]]}],
+        },
         "search": search | ({"vector_store_ids": [ids["store"]]} if route == "/v1/search" else {}),
     }
     if (method, route) == ("POST", "/v1/files"):
@@ -106,7 +115,11 @@ def test_every_route_but_health_needs_a_key(server, world):
 def test_on_every_route_what_is_out_of_scope_looks_absent(server, world):
     before = snapshot(server)
     for method, route in world.routes:
-        for foreign in (("store", "namespace"), ("file_id", "batch_id", "memory"), tuple(ABSENT)):
+        for foreign in (
+            ("store", "namespace"),
+            ("file_id", "batch_id", "memory", "response_id"),
+            tuple(ABSENT),
+        ):
             hidden, absent = (
                 world.oslo | {name: ids[name] for name in foreign} for ids in (world.lima, ABSENT)
             )
@@ -121,8 +134,9 @@ def test_a_reading_key_reads_only_its_own_and_changes_nothing(server, world):
     """Field case 12."""
     before, seen = snapshot(server), ""
     for method, route in world.routes:
-        response = send(world.reader, method, route, world.oslo)
-        is_read = (method == "GET" and route != "/metrics") or route.endswith(READS)
+        own = {"response_id": respond(world.reader, world.oslo)} if "{response_id}" in route else {}
+        response = send(world.reader, method, route, world.oslo | own)
+        is_read = (method == "GET" and route != "/metrics") or route.endswith(READS) or own
         assert response.status_code == (200 if is_read else 403), (method, route)
         seen += response.text
     seen += str(world.reader.search("", "Where is Project Wren based?", neighbours=5))

@@ -201,8 +201,8 @@ def finding(action, text="", known=None, turns=(1,)):
 
 
 @pytest.fixture
-def reflecting(home, embedder, endpoint, monkeypatch):
-    monkeypatch.setenv("BOOKWHEEL_CHAT_URL", endpoint.url)
+def reflecting(home, embedder, chat, monkeypatch):
+    monkeypatch.setenv("BOOKWHEEL_CHAT_URL", chat.url)
     monkeypatch.setenv("BOOKWHEEL_CHAT", "their-model")
     with Library(home, embedder=embedder) as library:
         memory = library.memory()
@@ -212,27 +212,27 @@ def reflecting(home, embedder, endpoint, monkeypatch):
         yield memory
 
 
-def test_two_findings_may_replace_one_fact(reflecting, endpoint):
+def test_two_findings_may_replace_one_fact(reflecting, chat):
     findings = [
         finding("supersede", text, known=1) for text in ("Ines lives in Lima.", "Ines has left Norway.")
     ]
-    endpoint.script = [json.dumps({"facts": findings})]
+    chat.script = [json.dumps({"facts": findings})]
     reflecting.reflect("chat")
     assert texts(reflecting.facts()) == ["Ines has a cat", "Ines lives in Lima.", "Ines has left Norway."]
 
 
-def test_reflecting_adds_confirms_and_supersedes(reflecting, endpoint):
+def test_reflecting_adds_confirms_and_supersedes(reflecting, chat):
     findings = [
         finding("supersede", "Ines lives in Lima.", known=1),
         finding("add", "Ines fences.", turns=[1, 2]),
         finding("confirm", known=2, turns=[3]),
     ]
-    endpoint.script = [json.dumps({"facts": findings})]
+    chat.script = [json.dumps({"facts": findings})]
     moved, added, confirmed = reflecting.reflect("chat")
-    ((path, _, request),) = endpoint.requests
+    (request,) = chat.requests
     shown = json.loads(request["messages"][1]["content"])
     assert [fact["text"] for fact in shown["known"]] == ["Ines lives in Oslo", "Ines has a cat"]
-    assert (path, request["response_format"]["json_schema"]["strict"]) == ("/v1/chat/completions", True)
+    assert request["response_format"]["json_schema"]["strict"] is True
     turns = [turn.id for turn in reflecting.turns()]
     assert texts(reflecting.history(moved.id)) == ["Ines lives in Oslo", "Ines lives in Lima."]
     assert (added.at, added.turns, added.source) == (day(6), tuple(turns[:2]), "chat")
@@ -251,9 +251,9 @@ def test_reflecting_adds_confirms_and_supersedes(reflecting, endpoint):
         "a fact",
     ],
 )
-def test_an_invalid_reply_changes_nothing(reflecting, endpoint, bad):
+def test_an_invalid_reply_changes_nothing(reflecting, chat, bad):
     before = reflecting.export("jsonl")
-    endpoint.script = [
+    chat.script = [
         json.dumps({"facts": [finding("add", "A good one."), bad]}),
         "Sure! Here they are:",
         None,

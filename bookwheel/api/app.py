@@ -13,7 +13,17 @@ from starlette.exceptions import HTTPException
 from bookwheel import __version__
 from bookwheel.api.errors import ErrorBody, response_to
 from bookwheel.api.gate import Gate
-from bookwheel.api.routes import batches, files, memories, operations, search, store_files, stores
+from bookwheel.api.routes import (
+    batches,
+    files,
+    mcp,
+    memories,
+    operations,
+    responses,
+    search,
+    store_files,
+    stores,
+)
 from bookwheel.api.state import State
 from bookwheel.ingest.readers.reading import MissingExtraError
 
@@ -44,7 +54,7 @@ def create_app(state: State, hosts: Collection[str], any_host: bool) -> FastAPI:
         exception_handlers=dict.fromkeys((RequestValidationError, HTTPException), _refuse),
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (search, files, stores, store_files, batches, memories, operations):
+    for module in (search, files, stores, store_files, batches, responses, memories, mcp, operations):
         app.include_router(module.router)
     app.add_middleware(Gate, state=state, hosts=hosts, any_host=any_host)
     app.state.shared = state

@@ -200,7 +200,7 @@ class SearchBody(Body):
     max_num_results: int | None = Field(10, ge=1, le=50)
     filters: Filters | None = None
     ranking_options: RankingOptions | None = None
-    rewrite_query: bool | None = Field(False, description="Accepted, and has no effect.")
+    rewrite_query: bool | None = Field(False, description="Also search for each part of the question.")
     mode: Mode = "hybrid"
     explain: bool = False
     neighbours: int = Field(0, ge=0, le=5, description="How many passages to add before and after each hit.")

@@ -26,6 +26,10 @@ _REFUSALS = {InputError: 400, UnknownKeyError: 401, ForbiddenError: 403, NotFoun
 _CODES = {401: "invalid_api_key", 404: "not_found", 413: "too_large", 429: "rate_limit_exceeded"}
 
 
+class UnknownResponseError(InputError):
+    """A conversation cannot go on from there."""
+
+
 class Error(BaseModel):
     message: str
     type: str
@@ -44,6 +48,8 @@ def response_to(error: BaseException, request_id: str) -> Response:
         return _response(error.status_code, error.detail, dict(error.headers or {}))
     if isinstance(error, CancelledError):
         return _response(503, "The server is stopping. Try again shortly.")
+    if isinstance(error, UnknownResponseError):
+        return _response(400, str(error), param="previous_response_id", code="previous_response_not_found")
     if isinstance(error, WrongEmbedderError):
         advice = "Search it in keyword mode, or name other stores."
         return _response(
@@ -54,6 +60,11 @@ def response_to(error: BaseException, request_id: str) -> Response:
             wait = {"Retry-After": str(error.seconds)} if isinstance(error, BusyError) else {}
             return _response(status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else wait)
     return _fault(error, request_id)
+
+
+def message_of(error: BaseException, request_id: str) -> str:
+    """For a failure that cannot have a status of its own."""
+    return ErrorBody.model_validate_json(bytes(response_to(error, request_id).body)).error.message
 
 
 def _fault(error: BaseException, request_id: str) -> Response:
@@ -80,10 +91,10 @@ def _invalid(problem: dict[str, Any]) -> Response:
 
 
 def _response(
-    status: int, message: str, headers: dict[str, str] | None = None, param: str | None = None
+    status: int, message: str, headers: dict[str, str] | None = None, param: str | None = None, code: str = ""
 ) -> Response:
     kind = "server_error" if status >= 500 else "invalid_request_error"
     error = Error(
-        message=storable(message), type=kind, param=param and storable(param), code=_CODES.get(status)
+        message=storable(message), type=kind, param=param and storable(param), code=code or _CODES.get(status)
     )
     return Response(ErrorBody(error=error).model_dump_json(), status, headers, "application/json")

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from typing import TypeVar
@@ -17,7 +17,8 @@ BODY_BYTES = 8 * 2**20
 FORM_BYTES = 64 * 1024  # what an upload's body may have besides the file
 REQUESTS_AT_ONCE = 256
 UPLOADS_AT_ONCE = 32
-WAITING_SEARCHES = 64
+CHATS_AT_ONCE = 16
+WAITING_FOR_A_MODEL = 64
 SILENT_SECONDS = 30
 Result = TypeVar("Result")
 
@@ -43,13 +44,28 @@ class Slots:
 class ModelQueue:
     """Requests that run a model have threads of their own, so that the quick ones never wait behind them."""
 
-    def __init__(self, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="bookwheel-search")
-        self._slots = Slots(threads + WAITING_SEARCHES, "searches")
+    def __init__(self, threads: int, what: str) -> None:
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=f"bookwheel-{what}")
+        self._slots = Slots(threads + WAITING_FOR_A_MODEL, what)
 
     async def run(self, work: Callable[[], Result]) -> Result:
-        with self._slots.one():  # the context carries the request's span
-            return await asyncio.wrap_future(self._threads.submit(copy_context().run, work))
+        with self._slots.one():
+            return await asyncio.wrap_future(self._submit(work))
+
+    async def stream(self, items: Generator[Result, None, None]) -> AsyncGenerator[Result, None]:
+        """Nothing is worked out ahead, so closing this stops the work."""
+        with self._slots.one():
+            step = self._submit(lambda: next(items, None))
+            try:
+                while (item := await asyncio.wrap_future(step)) is not None:
+                    yield item
+                    step = self._submit(lambda: next(items, None))
+            finally:
+                step.add_done_callback(lambda _: items.close())
+
+    def _submit(self, work: Callable[[], Result]) -> Future[Result]:
+        """The context carries the request's span."""
+        return self._threads.submit(copy_context().run, work)
 
 
 class RateLimit:

@@ -33,7 +33,7 @@ class Listing(BaseModel, Generic[Item]):
 
 
 class Deleted(Identified):
-    object: Literal["file", "vector_store.deleted", "vector_store.file.deleted"]
+    object: Literal["file", "response", "vector_store.deleted", "vector_store.file.deleted"]
     deleted: bool = True
 
 

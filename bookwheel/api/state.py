@@ -18,7 +18,10 @@ class State:
         self.parts, self.keys, self.preset, self.worker = parts(library), Keyring(library), preset, worker
         self.upload_bytes = int(self.parts.settings.upload_megabytes) << 20
         self.requests = limits.Slots(limits.REQUESTS_AT_ONCE, "requests")
-        self.models = limits.ModelQueue(max(4, self.parts.settings.thread_count))
+        self.models = limits.ModelQueue(max(4, self.parts.settings.thread_count), "searches")
+        self.chats = limits.ModelQueue(
+            limits.CHATS_AT_ONCE, "answers"
+        )  # a chat model must not hold up searches
         self.metrics = Metrics(
             self.parts.storage.jobs.count, lambda: self.requests.taken, lambda: worker.is_running
         )
@@ -33,8 +36,12 @@ async def _caller(request: Request) -> Caller:
     return cast(Caller, request.state.caller)
 
 
-async def with_models(request: Request, work: Callable[[Caller], limits.Result]) -> limits.Result:
-    return await (await _state(request)).models.run(lambda: work(request.state.caller))
+async def with_models(
+    request: Request, work: Callable[[Caller], limits.Result], *, chats: bool = False
+) -> limits.Result:
+    state = await _state(request)
+    queue = state.chats if chats and state.parts.shelf.has_chat else state.models
+    return await queue.run(lambda: work(request.state.caller))
 
 
 Shared = Annotated[State, Depends(_state)]

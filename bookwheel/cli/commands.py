@@ -2,23 +2,25 @@
 
 import sys
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 import bookwheel
 from bookwheel import InputError, Library, Report, Store
-from bookwheel.cli import keys, memory, views
+from bookwheel.cli import agent, keys, memory, views
 from bookwheel.cli.options import AsJson, Password, Preset, StoreName, Where, parse_attributes, parse_where
-from bookwheel.cli.terminal import complain, out, plain, print_json, progress_bar
+from bookwheel.cli.syncing import sync
+from bookwheel.cli.terminal import complain, out, plain, print_json
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 
 
+app.add_typer(agent.app)
 app.add_typer(keys.app, name="keys")
 app.add_typer(memory.app, name="memory")
 
@@ -65,7 +67,7 @@ def ingest(
     }
     with Library() as library:
         target = library.store(store, preset)
-        report = _sync(target, paths, password=password, dry_run=dry_run, **options)
+        report = sync(target, paths, password=password, dry_run=dry_run, **options)
         if as_json:
             print_json(report, one_line=watch)
         else:
@@ -91,6 +93,7 @@ def search(
     rerank: Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")] = True,
     where: Where = None,
     min_score: Annotated[float, typer.Option(help="Leave out hits below this score.")] = 0.0,
+    rewrite: Annotated[bool, typer.Option("--rewrite", help="Also search for each part of it.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show each stage's score and time.")] = False,
     preset: Preset = None,
     password: Password = None,
@@ -102,7 +105,7 @@ def search(
         raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
     with Library() as library:
         if paths:
-            report = _sync(library.store(stores[0], preset), paths, password=password)
+            report = sync(library.store(stores[0], preset), paths, password=password)
             views.print_report(report, beside_hits=True)
         queries = [query, *(also or ())]
         hits = library.search(
@@ -115,6 +118,7 @@ def search(
             within=paths or None,
             min_score=min_score,
             explain=True,
+            rewrite=rewrite,
         )
     if as_json:
         print_json(hits if explain else [replace(hit, explanation=None) for hit in hits])
@@ -212,18 +216,3 @@ def _follow(store: Store, paths: list[Path], password: str | None, first: Report
                 print_json(report, one_line=True)
             else:
                 views.print_report(report, with_changes=True)
-
-
-def _sync(store: Store, paths: list[Path], **options: Any) -> Report:
-    total = Report()
-    try:
-        with progress_bar() as progress:
-            for path in paths:
-                report = store.ingest(path, progress=progress, **options)
-                total = Report(
-                    **{f.name: getattr(total, f.name) + getattr(report, f.name) for f in fields(Report)}
-                )
-    except KeyboardInterrupt:
-        complain("Interrupted. The finished documents are kept: run the same command to go on.", "yellow")
-        raise typer.Exit(130) from None
-    return total

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from rich.text import Text
 
-from bookwheel import DocumentInfo, Explanation, Hit, Recollection, Report, StoreInfo
+from bookwheel import Answer, Citation, DocumentInfo, Explanation, Hit, Recollection, Report, StoreInfo
 from bookwheel.cli.terminal import complain, err, one_line, out, plain, print_json
+from bookwheel.records import RELEVANT
 
-_NOTHING_RELEVANT = 0.3
 _PROBLEMS_BESIDE_HITS = 5
 _HARD_WRAP = re.compile(r"(?<=[^\n|]{59}[\w,.])\n(?=[^\W\d])")  # wrapping it again would leave ragged lines
 
@@ -17,7 +17,7 @@ _HARD_WRAP = re.compile(r"(?<=[^\n|]{59}[\w,.])\n(?=[^\W\d])")  # wrapping it ag
 def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
     if not hits:
         complain("Nothing found.", "yellow")
-    elif hits[0].score < _NOTHING_RELEVANT:
+    elif hits[0].score < RELEVANT:
         complain("Nothing seems to answer this. These are the nearest passages.\n", "yellow")
     for rank, hit in enumerate(hits, 1):
         is_shared = any(other.name == hit.name and other.document_id != hit.document_id for other in hits)
@@ -29,6 +29,20 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
             out.print(f"   {_scores(hit.explanation)}", style="dim", soft_wrap=True)
             out.print(f"   {_times(hit.explanation)}", style="dim", soft_wrap=True)
         out.print()
+
+
+def print_sources(answer: Answer) -> None:
+    """Under the answer's text."""
+    out.print("\n" * (1 + bool(answer.citations)), end="")
+    for citation in answer.citations:
+        out.print(one_line(f"[{citation.number}] {citation.name}{_place(citation)}", "cyan"), soft_wrap=True)
+    for warning in answer.warnings:
+        complain(f"Warning: {warning}", "yellow")
+
+
+def print_call(name: str, arguments: str, result: str) -> None:
+    complain(f"> {name} {arguments}", "bold dim")
+    complain(f"< {result}", "dim")
 
 
 def print_report(report: Report, *, beside_hits: bool = False, with_changes: bool = False) -> None:
@@ -101,6 +115,12 @@ def _citation(rank: int, hit: Hit, name: str) -> Text:
     page += "" if hit.seconds is None else f", at {timedelta(seconds=int(hit.seconds))}"
     detail = f"  score {hit.score:.2f}, characters {hit.start}-{hit.end}"
     return one_line(f"{rank}. {name}{page}", "bold").append(detail, "not bold dim")
+
+
+def _place(citation: Citation) -> str:
+    if citation.memory_id:
+        return f", {citation.date} ({citation.memory_id})"
+    return f", page {citation.page}" * bool(citation.page) + f", characters {citation.start}-{citation.end}"
 
 
 def _marked(hit: Hit) -> Text:

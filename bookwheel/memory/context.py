@@ -26,7 +26,7 @@ def block(
     wanted += [(_FACTS, m, m.text) if m.kind == "fact" else (_TURNS, m, passage) for m, passage in recalled]
     for heading, memory, text in wanted:
         line = _line(memory, text)
-        cost = _tokens(line, count) + (0 if sections[heading] else _tokens(heading, count) + 1)
+        cost = most_tokens(line, count) + (0 if sections[heading] else most_tokens(heading, count) + 1)
         if cost <= budget and (memory.namespace, memory.id) not in taken:
             taken.add((memory.namespace, memory.id))
             sections[heading].append((memory, line))
@@ -44,7 +44,7 @@ def _line(memory: Recollection, text: str) -> str:
     return " ".join(f"- [{', confirmed '.join(map(str, sorted(days)))}] {who}{text}{source}".split())
 
 
-def _tokens(line: str, count: Callable[[str], int]) -> int:
+def most_tokens(line: str, count: Callable[[str], int] = estimate_tokens) -> int:
     """The reader's tokenizer is unknown, so this errs high: any byte beyond ASCII may be a token."""
     noise = sum(len(run) for run in _NO_WORD.findall(line)) * 2 // 3
     digits = sum(map(str.isdigit, line)) // 2

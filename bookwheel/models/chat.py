@@ -1,16 +1,25 @@
 """The optional chat model."""
 
-from collections.abc import Mapping
+import json
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from bookwheel.errors import InputError, ModelError, describe
 from bookwheel.models.endpoint import Endpoint
+from bookwheel.text.normalise import storable
 
 Messages = list[dict[str, Any]]
+_LONGEST_REPLY = 200_000  # characters, with those of its calls
 
 
 class Chat(Protocol):
-    """Messages, options and the assistant's message that it gives are as in OpenAI's Chat Completions."""
+    """Messages, options and the assistant's message that it gives are as in OpenAI's Chat Completions.
+
+    It may also have `stream`, which takes the same and yields that API's chunks.
+    """
 
     def complete(self, messages: Messages, **options: Any) -> Mapping[str, Any]: ...
 
@@ -21,31 +30,163 @@ class RemoteChat:
     def __init__(
         self, url: str, model: str, *, api_key: str = "", timeout: float = 300.0, retries: int = 2
     ) -> None:
-        self._model, self._endpoint = (
-            model,
-            Endpoint("chat", url, "/chat/completions", api_key, timeout, retries),
-        )
+        self.name = model
+        self._endpoint = Endpoint("chat", url, "/chat/completions", api_key, timeout, retries)
+        self._usage = {"stream_options": {"include_usage": True}}
 
     def complete(self, messages: Messages, **options: Any) -> Mapping[str, Any]:
-        response = self._endpoint.post({"model": self._model, "messages": messages, **options})
+        answer = self._endpoint.post({"model": self.name, "messages": messages, **options}).text
+        return dict(self._whole(answer)["choices"][0]["message"])
+
+    def stream(self, messages: Messages, **options: Any) -> Iterator[Mapping[str, Any]]:
+        body = {"model": self.name, "messages": messages, "stream": True, **options}
         try:
-            return dict(response.json()["choices"][0]["message"])
-        except (ValueError, LookupError, TypeError) as error:
-            raise ModelError(
-                f"{self._endpoint.host} did not answer with a message. Check the endpoint's URL."
-            ) from error
+            yield from self._chunks(body | self._usage)
+        except ModelError as error:
+            if "stream_options" not in str(error):  # which some endpoints refuse
+                raise
+            self._usage = {}
+            yield from self._chunks(body)
+
+    def _chunks(self, body: object) -> Iterator[Mapping[str, Any]]:
+        others, has_begun, has_ended = [], False, False
+        for line in self._endpoint.lines(body):
+            if not line.startswith("data:"):
+                others += [line] * (not has_begun and line[:1] != ":")
+            elif line[5:].strip() == "[DONE]":
+                return
+            else:
+                chunk, has_begun = self._parsed(line[5:]), True
+                has_ended |= any(choice.get("finish_reason") for choice in chunk.get("choices") or ())
+                yield chunk
+        if not has_begun:  # it cannot stream, and sent the whole
+            yield self._whole("\n".join(others))
+        elif not has_ended:
+            raise self._endpoint.failure("its answer broke off")
+
+    def _parsed(self, text: str) -> dict[str, Any]:
+        try:
+            parsed = json.loads(text)
+        except (ValueError, RecursionError):
+            parsed = None
+        if not isinstance(parsed, dict):
+            raise self._endpoint.failure("it did not answer with a message")
+        if parsed.get("error"):
+            raise self._endpoint.failure(str(parsed["error"]))
+        return parsed
+
+    def _whole(self, text: str) -> dict[str, Any]:
+        match parsed := self._parsed(text):
+            case {"choices": [{"message": dict()}, *_]}:
+                return parsed
+        raise self._endpoint.failure("it did not answer with a message")
+
+
+@dataclass
+class Call:
+    name: str = ""
+    arguments: str = ""  # JSON, if the model kept to that
+    id: str = field(default_factory=lambda: f"call_{secrets.token_hex(12)}")
+
+
+@dataclass
+class Reply:
+    """An assistant's message, put together from its chunks."""
+
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    is_cut: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    _open: dict[object, Call] = field(default_factory=dict)
+
+    def add(self, chunk: Mapping[str, Any]) -> str:
+        """Gives its text."""
+        if usage := chunk.get("usage"):
+            self.input_tokens = int(usage.get("prompt_tokens") or 0)
+            self.output_tokens = int(usage.get("completion_tokens") or 0)
+        choice = (chunk.get("choices") or [{}])[0]
+        delta = choice.get("delta") or choice.get("message") or {}
+        for piece in delta.get("tool_calls") or ():
+            self._add_to_call(piece)
+        text = delta.get("content") or delta.get("refusal") or ""
+        if isinstance(text, list):
+            text = "".join(part.get("text", "") for part in text)
+        self.text += (text := storable(text))
+        self.is_cut |= choice.get("finish_reason") == "length" or self.is_too_long
+        return text
+
+    @property
+    def is_too_long(self) -> bool:
+        return len(self.text) + sum(len(call.arguments) + 1000 for call in self.calls) > _LONGEST_REPLY
+
+    def _add_to_call(self, piece: Mapping[str, Any]) -> None:
+        """Some endpoints give every call the same index, or none. A call's id is ours, so it is unique."""
+        function, index = piece.get("function") or {}, piece.get("index")
+        name, arguments = storable(str(function.get("name") or "")), function.get("arguments") or ""
+        call = self._open.get(index)
+        if call is None or (name and call.name and (name != call.name or _is_json(call.arguments))):
+            self.calls.append(call := Call())
+            self._open[index] = call
+        call.name = call.name or name
+        call.arguments += storable(arguments if isinstance(arguments, str) else json.dumps(arguments))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def calling(text: str, calls: list[Call]) -> dict[str, Any]:
+    """The assistant's message. Endpoints refuse a history with broken arguments, even their own."""
+    listed = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {
+                "name": call.name or "unnamed",
+                "arguments": call.arguments
+                if call.arguments[:1] == "{" and _is_json(call.arguments)
+                else "{}",
+            },
+        }
+        for call in calls
+    ]
+    return {"role": "assistant", "content": text, **({"tool_calls": listed} if calls else {})}
 
 
 class CheckedChat:
     def __init__(self, model: Chat) -> None:
         if not callable(getattr(model, "complete", None)):
             raise InputError("A chat model must be a RemoteChat, or an object with complete.")
-        self._model = model
+        self._model, self.name = model, str(getattr(model, "name", None) or type(model).__name__)
 
     def text(self, messages: Messages, **options: Any) -> str:
-        try:
-            return str(self._model.complete(messages, **options).get("content") or "")
-        except ModelError:
-            raise
-        except Exception as error:
-            raise ModelError(f"The chat model failed ({describe(error)}).") from error
+        with _explained():
+            return Reply().add({"choices": [{"message": self._model.complete(messages, **options)}]})
+
+    def stream(self, messages: Messages, reply: Reply, **options: Any) -> Iterator[str]:
+        """Fill `reply`, and yield its text as it comes."""
+        with _explained():
+            if stream := getattr(self._model, "stream", None):
+                chunks = stream(list(messages), **options)
+            else:
+                chunks = [{"choices": [{"message": self._model.complete(list(messages), **options)}]}]
+            for chunk in chunks:
+                if text := reply.add(chunk):
+                    yield text
+                if reply.is_too_long:
+                    return
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The chat model failed ({describe(error)}).") from error

@@ -2,6 +2,8 @@
 
 import random
 import time
+from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _LONGEST_WAIT = 30.0  # seconds between two tries, whatever the server asks for
+_LONGEST_LINE = 2**22  # characters
 
 
 class Endpoint:
@@ -25,33 +28,55 @@ class Endpoint:
             raise InputError("timeout must be above 0, and retries at least 0.")
         self.host = urlsplit(url).netloc.rpartition("@")[2]  # for messages: the URL may hold a password
         self._url = url.rstrip("/").removesuffix(route) + route
-        self._what, self._api_key, self._retries = what, api_key, retries
+        self._what, self._api_key, self._retries, self._timeout = what, api_key, retries, timeout
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self._client = httpx2.Client(headers=headers, timeout=timeout)
 
     def post(self, body: object) -> "httpx2.Response":
+        return self._send(body, stream=False)
+
+    def lines(self, body: object) -> Iterator[str]:
+        """The answer as it comes. The timeout holds for all of it, which once begun is not retried."""
+        import httpx2
+
+        with closing(self._send(body, stream=True)) as response:
+            deadline, rest = time.monotonic() + self._timeout, ""
+            try:
+                for text in response.iter_text():
+                    *lines, rest = (rest + text).split("\n")  # not at U+2028, which JSON leaves unescaped
+                    yield from lines
+                    if time.monotonic() > deadline or len(rest) > _LONGEST_LINE:
+                        raise self.failure("its answer did not end")
+            except httpx2.HTTPError as error:
+                raise self.failure(describe(error)) from error
+            yield rest
+
+    def failure(self, problem: str) -> ModelError:
+        shown = problem.replace(self._api_key, "***") if self._api_key else problem
+        return ModelError(
+            f"The {self._what} endpoint at {self.host} failed ({' '.join(shown.split())[:300]}). "
+            "Check that it is running, and its URL, key and model name."
+        )
+
+    def _send(self, body: object, stream: bool) -> "httpx2.Response":
         import httpx2
 
         for attempt in range(self._retries + 1):
             asked_wait = ""
             try:
-                response = self._client.post(self._url, json=body)
+                request = self._client.build_request("POST", self._url, json=body)
+                response = self._client.send(request, stream=stream)
+                if response.is_success:
+                    return response
+                response.read()
             except httpx2.TransportError as error:
                 problem = describe(error)
             else:
-                if response.is_success:
-                    return response
-                problem, asked_wait = self._explain(response), response.headers.get("Retry-After", "")
+                problem = f"status {response.status_code}: {response.text}"
+                asked_wait = response.headers.get("Retry-After", "")
                 if response.status_code not in (408, 409, 429) and response.status_code < 500:
                     break
             if attempt < self._retries:
                 backoff = 2**attempt * random.uniform(0.25, 0.5)
                 time.sleep(min(float(asked_wait) if asked_wait.isdecimal() else backoff, _LONGEST_WAIT))
-        raise ModelError(
-            f"The {self._what} endpoint at {self.host} failed ({problem}). "
-            "Check that it is running, and its URL, key and model name."
-        )
-
-    def _explain(self, response: "httpx2.Response") -> str:
-        text = response.text.replace(self._api_key, "***") if self._api_key else response.text
-        return f"status {response.status_code}: {' '.join(text.split())[:300]}"
+        raise self.failure(problem)

@@ -87,6 +87,11 @@ class Shelf:
                 self._rerankers[choice] = CheckedReranker(LocalReranker(choice, self._settings))
             return self._rerankers[choice]
 
+    @property
+    def has_chat(self) -> bool:
+        """Half of the settings count, so that a missing one is reported."""
+        return bool(self._chat or self._settings.chat or self._settings.chat_url)
+
     def chat(self) -> CheckedChat:
         settings = self._settings
         if self._chat is None:
@@ -95,7 +100,10 @@ class Shelf:
                     "This needs a chat model. Set BOOKWHEEL_CHAT_URL to an OpenAI-compatible endpoint, and "
                     "BOOKWHEEL_CHAT to its model's name."
                 )
-            self._chat = CheckedChat(RemoteChat(settings.chat_url, settings.chat, api_key=settings.chat_key))
+            key, seconds = settings.chat_key, int(settings.chat_seconds)
+            self._chat = CheckedChat(
+                RemoteChat(settings.chat_url, settings.chat, api_key=key, timeout=seconds)
+            )
         return self._chat
 
     def _embedder(self, choice: CheckedEmbedder | str, revision: str = "") -> CheckedEmbedder:

@@ -1,21 +1,25 @@
 """What one key can do with a library. Routes reach stores and files through this alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from bookwheel.access import EVERY, Key, Need
 from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError
+from bookwheel.filters import Filter, OneOf, all_of
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.writer import Writer
 from bookwheel.library import Parts
 from bookwheel.memory.memory import Memory
 from bookwheel.memory.namespace import Namespace
-from bookwheel.records import Document, Hit, Passage, StoreRecord
+from bookwheel.records import Document, DocumentInfo, Hit, Passage, StoreRecord
 from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Paging, StoreState
+from bookwheel.retrieval.in_parts import search_in_parts
 from bookwheel.retrieval.pipeline import Search
 from bookwheel.retrieval.request import Request
 from bookwheel.storage.serving import Members, StoreChanges
+
+_RESPONSE_SECONDS = 30 * 86400
 
 
 @dataclass(frozen=True)
@@ -96,12 +100,31 @@ class Caller:
         raise NotFoundError("The text was added, and has been removed since.")
 
     def search(self, stores: Sequence[str] | None, request: Request) -> list[Hit]:
+        return Search(self._storage, self._shelf, self.searchable(stores), request).hits()
+
+    def search_in_parts(
+        self, stores: Sequence[str] | None, request: Request, *, with_chat: bool
+    ) -> tuple[tuple[str, ...], list[Hit]]:
+        return search_in_parts(self._storage, self._shelf, self.searchable(stores), request, with_chat)
+
+    def searchable(self, stores: Sequence[str] | None) -> list[StoreRecord]:
         """None is every store that the key may read."""
         if stores is None:
-            found = [store for store in self._readable(None) if not store.is_expired]
-        else:
-            found = list({s.id: s for s in (self._living_store(name, "read") for name in stores)}.values())
-        return Search(self._storage, self._shelf, found, request).hits()
+            return [store for store in self._readable(None) if not store.is_expired]
+        return list({s.id: s for s in (self._living_store(name, "read") for name in stores)}.values())
+
+    def documents(self, store: str, name_or_id: str, where: Filter | None) -> list[DocumentInfo]:
+        store = self._store(store, "read").id
+        found = [stored.info for stored in self._storage.find_documents(store, name_or_id)]
+        if where is None or not found:
+            return found
+        passing = self._storage.documents(store, all_of(where, OneOf(None, (found[0].name,))))
+        return [document for document in found if document in passing]
+
+    def browse(
+        self, store: str, where: Filter | None, containing: str, first: int, count: int
+    ) -> tuple[list[DocumentInfo], int]:
+        return self._storage.browse(self._store(store, "read").id, where, containing, first, count)
 
     def neighbours(self, hit: Hit, count: int) -> Neighbours:
         """None, if the document has changed since it was found."""
@@ -130,6 +153,33 @@ class Caller:
         return [
             name for name in self._storage.memories.namespaces() if self._key.allows("read", "memory", name)
         ]
+
+    def own_namespace(self) -> str | None:
+        """For a host that names none: the only one that the key is for, or else the default."""
+        targets = {grant.target for grant in self._key.grants if grant.kind == "memory"}
+        if len(targets) == 1 and not min(targets).endswith(EVERY):
+            return min(targets)
+        return "default" if self._key.allows("read", "memory", "default") else None
+
+    def may_search(self) -> bool:
+        return self._key.stores("read") != []
+
+    def may_remember(self, namespace: str) -> bool:
+        return self._key.allows("write", "memory", namespace)
+
+    def keep_response(self, response: str, record: Mapping[str, Any]) -> None:
+        self._storage.responses.add(response, self._key.id, record, _RESPONSE_SECONDS)
+
+    def response(self, response: str) -> dict[str, Any]:
+        if (record := self._storage.responses.find(response, self._key.id)) is None:
+            raise NotFoundError(
+                f"There is no response {response[:80]!r}. One is kept for 30 days, for the key that made it."
+            )
+        return record
+
+    def delete_response(self, response: str) -> None:
+        self.response(response)
+        self._storage.responses.delete(response, self._key.id)
 
     def upload(self, content: BinaryIO, name: str, purpose: str, lifetime: int | None) -> FileInfo:
         return self._storage.files.add(content, name, purpose, lifetime, self._key)

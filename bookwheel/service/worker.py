@@ -66,6 +66,7 @@ class Worker:
                 self._storage.stores.expire,
                 self._storage.files.expire,
                 self._storage.memories.expire,
+                self._storage.responses.expire,
             ):
                 self._start(self._repeat, chore, _EXPIRY_SECONDS)
             self._start(self._storage.files.sweep)

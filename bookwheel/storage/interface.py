@@ -14,7 +14,7 @@ from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
 from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
 from bookwheel.storage.remembering import Memories, Place
-from bookwheel.storage.serving import Files, Jobs, Keys, Members, Stores
+from bookwheel.storage.serving import Files, Jobs, Keys, Members, Responses, Stores
 from bookwheel.text.analysis import Term
 
 Vectors = NDArray[np.float32]
@@ -117,6 +117,7 @@ class Storage(Protocol):
     files: Files
     jobs: Jobs
     keys: Keys
+    responses: Responses
     memories: Memories
 
     def members(self, store: str) -> Members: ...
@@ -135,6 +136,11 @@ class Storage(Protocol):
         """The document with that id, else those with that name."""
 
     def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]: ...
+
+    def browse(
+        self, store: str, where: Filter | None, containing: str, first: int, count: int
+    ) -> tuple[list[DocumentInfo], int]:
+        """A stretch of those whose name or title has this text, by name, and the number of them all."""
 
     def synced_documents(self, store: str, root: str) -> dict[str, SyncedDocument]:
         """By path, those that came from this file or from below this folder."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypedDict
 
 from bookwheel.access import Grant, Key
 from bookwheel.records import Chunking, EmbedderIdentity, Passage, Value
@@ -127,6 +127,18 @@ class Jobs(Protocol):
         """Their tickets, by store."""
 
     def complete(self, tickets: Sequence[int]) -> None: ...
+
+
+class Responses(Protocol):
+    """Answers that a conversation can go on from. To any key but its owner's, one is absent."""
+
+    def add(self, response: str, owner: str, record: Mapping[str, Any], lifetime: float) -> None: ...
+
+    def find(self, response: str, owner: str) -> dict[str, Any] | None: ...
+
+    def delete(self, response: str, owner: str) -> None: ...
+
+    def expire(self) -> None: ...
 
 
 class Keys(Protocol):

@@ -183,9 +183,12 @@ def clear(caller: Calling, body: Clear) -> Erased:
 
 
 @router.post("/reflect")
-def reflect(caller: Calling, body: Reflect) -> Memories:
+async def reflect(request: Request, body: Reflect) -> Memories:
     """It waits for the server's chat model."""
-    return Memories(data=caller.memory("write", body.namespace).reflect(**body.arguments()))
+    written = await with_models(
+        request, lambda c: c.memory("write", body.namespace).reflect(**body.arguments()), chats=True
+    )
+    return Memories(data=written)
 
 
 @router.post("/export")

@@ -34,7 +34,7 @@ class _Direct(APIRoute):
 
 
 async def search_store(request: Request, store: StoreId, body: SearchBody) -> SearchResults:
-    return await with_models(request, lambda caller: _search(caller, [store], body))
+    return await _in_turn(request, [store], body)
 
 
 router.add_api_route(
@@ -45,12 +45,22 @@ router.add_api_route(
 @router.post("/search")
 async def search_stores(request: Request, body: WideSearchBody) -> SearchResults:
     """Several stores, ranked as one list."""
-    return await with_models(request, lambda caller: _search(caller, body.vector_store_ids, body))
+    return await _in_turn(request, body.vector_store_ids, body)
+
+
+async def _in_turn(request: Request, stores: Sequence[str] | None, body: SearchBody) -> SearchResults:
+    return await with_models(
+        request, lambda caller: _search(caller, stores, body), chats=bool(body.rewrite_query)
+    )
 
 
 def _search(caller: Caller, stores: Sequence[str] | None, body: SearchBody) -> SearchResults:
+    if body.rewrite_query:
+        queries, hits = caller.search_in_parts(stores, body.request(), with_chat=True)
+    else:
+        queries, hits = body.query, caller.search(stores, body.request())
     results = [
         SearchResult.of(hit, caller.neighbours(hit, body.neighbours) if body.neighbours else None)
-        for hit in caller.search(stores, body.request())
+        for hit in hits
     ]
-    return SearchResults(search_query=body.query, data=results)
+    return SearchResults(search_query=queries, data=results)

@@ -18,6 +18,7 @@ from bookwheel.storage.embedded.jobs import EmbeddedJobs
 from bookwheel.storage.embedded.keys import EmbeddedKeys
 from bookwheel.storage.embedded.members import EmbeddedMembers
 from bookwheel.storage.embedded.memories import EmbeddedMemories
+from bookwheel.storage.embedded.responses import EmbeddedResponses
 from bookwheel.storage.embedded.selection import select
 from bookwheel.storage.embedded.stores import EmbeddedStores
 from bookwheel.storage.interface import (
@@ -30,7 +31,7 @@ from bookwheel.storage.interface import (
     View,
 )
 from bookwheel.storage.remembering import Memories
-from bookwheel.storage.serving import Files, Jobs, Keys, Members, Stores
+from bookwheel.storage.serving import Files, Jobs, Keys, Members, Responses, Stores
 
 _LISTED = "kind = 'documents'"
 _NAMED = f"{_LISTED} AND name = ?"
@@ -48,6 +49,7 @@ class EmbeddedStorage:
         self.files: Files = EmbeddedFiles(self._database, folder / "uploads")
         self.jobs: Jobs = EmbeddedJobs(self._database, folder / "jobs.lock")
         self.keys: Keys = EmbeddedKeys(self._database)
+        self.responses: Responses = EmbeddedResponses(self._database)
 
     def members(self, store: str) -> Members:
         return EmbeddedMembers(self._database, store)
@@ -88,6 +90,14 @@ class EmbeddedStorage:
                 db, "key IN (SELECT value FROM json_each(?))", json.dumps(list(selected))
             )
         return [document.info for document in found]
+
+    def browse(
+        self, store: str, where: Filter | None, containing: str, first: int, count: int
+    ) -> tuple[list[DocumentInfo], int]:
+        with self._database.reading() as db:
+            key = catalogue.store_key(db, store)
+            among = None if where is None else select(db, key, where)
+            return catalogue.browse(db, key, among, containing, first, count)
 
     def synced_documents(self, store: str, root: str) -> dict[str, SyncedDocument]:
         with self._database.reading() as db:
@@ -141,7 +151,7 @@ class EmbeddedStorage:
     def compact(self) -> int:
         folder = self._index_folder.parent
         before = compaction.size(folder)
-        for expire in (self.stores.expire, self.files.expire, self.memories.expire):
+        for expire in (self.stores.expire, self.files.expire, self.memories.expire, self.responses.expire):
             expire()
         self.files.sweep()
         compaction.compact(self._database)

@@ -67,6 +67,18 @@ def documents(db: sqlite3.Connection, condition: str, *values: object) -> list[S
     return [StoredDocument(_info(row[1:]), Origin(**json.loads(row[0]))) for row in rows]
 
 
+def browse(
+    db: sqlite3.Connection, store: int, among: set[int] | None, containing: str, first: int, count: int
+) -> tuple[list[DocumentInfo], int]:
+    matching = "FROM documents WHERE store = :store"
+    matching += " AND key IN (SELECT value FROM json_each(:among))" * (among is not None)
+    matching += " AND instr(lower(name || ' ' || title), lower(:text))" * bool(containing)
+    values = {"store": store, "among": json.dumps(list(among or ())), "text": containing}
+    query = f"SELECT {INFO} {matching} ORDER BY name, key LIMIT :count OFFSET :first"
+    rows = db.execute(query, values | {"first": first, "count": count})
+    return [_info(row) for row in rows], db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
+
+
 def document_key(db: sqlite3.Connection, store: int, document_id: str) -> int | None:
     row = db.execute("SELECT key FROM documents WHERE store = ? AND id = ?", (store, document_id)).fetchone()
     return row[0] if row else None

@@ -77,6 +77,8 @@ _SERVING_TABLES = (
     """CREATE TABLE keys (
         id TEXT PRIMARY KEY, name TEXT NOT NULL, grants TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,
         created_at REAL NOT NULL, revoked_at REAL) WITHOUT ROWID""",
+    """CREATE TABLE responses (
+        id TEXT PRIMARY KEY, owner TEXT NOT NULL, expires_at REAL NOT NULL, record TEXT NOT NULL)""",
 )
 # `record` has all of a memory but its text. The other columns are there to be searched by.
 _MEMORY_TABLES = (
@@ -100,6 +102,7 @@ _INDEXES = (
     *("stores name", "stores idle_days", "documents store name", "attributes store key value"),
     *("changes store", "files digest", "files expires_at", "members store", "members store status"),
     *("departures at", "jobs state round", "jobs store round", "batches store", "batch_members member"),
+    "responses expires_at",
 )
 
 

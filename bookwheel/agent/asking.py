@@ -1,0 +1,109 @@
+"""From one question to an answer with numbered citations."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from bookwheel.agent import quoting
+from bookwheel.agent.answers import Answer, Citation
+from bookwheel.agent.citations import Cited, Dropped, Sources
+from bookwheel.agent.loop import Ended, Event, Finished, Loop
+from bookwheel.agent.results import Remembered, Source, as_text
+from bookwheel.agent.toolbox import Toolbox
+from bookwheel.memory.checks import MAX_TURN
+from bookwheel.models.chat import Call, Messages
+from bookwheel.models.shelf import Shelf
+from bookwheel.recollections import Turn
+
+_UNFINISHED = {
+    "length": "The answer was cut off, because it grew too long.",
+    "steps": "The model was still calling tools at the limit of steps, and gave no answer.",
+}
+_PINNED_TOKENS = 300
+
+
+def searching(tool: str, query: str) -> Call:
+    return Call(tool, json.dumps({"query": query}, ensure_ascii=False))
+
+
+def answering(shelf: Shelf, toolbox: Toolbox, question: str, steps: int) -> tuple[str, Iterator[Event]]:
+    """The model's name, and the events. The first searches are not left to it: a small one would guess."""
+    opening = [searching(t.name, question) for t in toolbox.offered() if t.name in ("file_search", "recall")]
+    if not shelf.has_chat:
+        return quoting.MODEL, quoting.quote(toolbox, opening, shelf)
+    messages: Messages = [{"role": "user", "content": question}]
+    if pinned := toolbox.memory and toolbox.memory.memory.context("", _PINNED_TOKENS):
+        messages.insert(0, {"role": "system", "content": pinned})
+    return shelf.chat().name, Loop(shelf.chat(), toolbox, messages, Sources(question), steps).run(opening)
+
+
+def turns(question: str, answer: Answer) -> list[Turn]:
+    """A quotation is not kept: it would outlive its document, and come back as if it were news."""
+    text = answer.text
+    for citation in answer.citations:
+        text = text.replace(f" [{citation.number}]", f" ({citation.name})")
+    return [
+        Turn("user", question),
+        Turn("assistant", "" if answer.model == quoting.MODEL else text[:MAX_TURN]),
+    ]
+
+
+@dataclass
+class Transcript:
+    on_text: Callable[[str], object] | None
+    on_call: Callable[[str, str, str], object] | None
+    _text: str = ""
+    _gap: str = ""
+    _numbers: dict[Source, int] = field(default_factory=dict)
+    _doubted: set[Source] = field(default_factory=set)
+    _warnings: list[str] = field(default_factory=list)
+
+    def add(self, event: Event) -> None:
+        match event:
+            case str():
+                self._write(event)
+            case Cited(source, is_supported):
+                self._write(f" [{self._numbers.setdefault(source, len(self._numbers) + 1)}]")
+                self._doubted |= set() if is_supported else {source}
+            case Dropped(ref):
+                self._warnings.append(f"The model cited {ref}, which was never retrieved. That is left out.")
+            case Finished(call, result):
+                self._gap = "\n\n"  # after what the model said before its call
+                if self.on_call:
+                    self.on_call(call.name, call.arguments, as_text(result))
+            case Ended(reason) if reason in _UNFINISHED:
+                self._warnings.append(_UNFINISHED[reason])
+
+    def answer(self, model: str) -> Answer:
+        citations = [_citation(n, source, source not in self._doubted) for source, n in self._numbers.items()]
+        doubts = [f"[{c.number}] may not say what it is cited for." for c in citations if not c.supported]
+        if not citations and model != quoting.MODEL and not self._warnings:
+            doubts.append("The answer cites nothing." if self._text else "The model gave an empty answer.")
+        warnings = tuple(dict.fromkeys(self._warnings + doubts))
+        return Answer(text=self._text, citations=tuple(citations), model=model, warnings=warnings)
+
+    def _write(self, text: str) -> None:
+        if text := self._gap + text if self._text else text.lstrip():
+            self._text, self._gap = self._text + text, ""
+            if self.on_text:
+                self.on_text(text)
+
+
+def _citation(number: int, source: Source, supported: bool) -> Citation:
+    if isinstance(source, Remembered):
+        name, text, date = source.source or source.speaker or "memory", source.text, source.date
+        return Citation(
+            number=number, name=name, text=text, date=date, supported=supported, memory_id=source.id
+        )
+    return Citation(
+        number=number,
+        name=source.source,
+        text=source.text,
+        date=source.date,
+        supported=supported,
+        store_id=source.store_id,
+        document_id=source.document,
+        page=source.page,
+        start=source.start,
+        end=source.end,
+    )

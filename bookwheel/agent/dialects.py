@@ -1,0 +1,92 @@
+"""The tools in the forms that models' APIs and agent frameworks take."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from bookwheel.agent.definitions import Definition
+from bookwheel.agent.results import Excerpt, Result, as_text
+from bookwheel.agent.toolbox import Toolbox
+from bookwheel.errors import InputError
+from bookwheel.records import RELEVANT
+
+Dialect = Literal["chat", "responses", "anthropic"]
+DIALECTS = ("chat", "responses", "anthropic")
+
+
+def schema(tool: Definition, dialect: Dialect) -> dict[str, Any]:
+    named = {"name": tool.name, "description": tool.description, "strict": True}
+    if dialect == "anthropic":
+        return named | {"input_schema": tool.schema()}
+    function = named | {"parameters": tool.schema(all_required=True)}
+    return {"type": "function"} | ({"function": function} if dialect == "chat" else function)
+
+
+def respond(toolbox: Toolbox, call: object) -> dict[str, Any]:
+    """The API is known by the call's shape."""
+    if _field(call, "type") == "tool_use":
+        result = toolbox.call(_field(call, "name"), _field(call, "input"))
+        reply = {"type": "tool_result", "tool_use_id": _field(call, "id"), "content": _blocks(result)}
+        return reply | {"is_error": bool(result.error)}
+    if _field(call, "type") == "function_call":
+        text = as_text(toolbox.call(_field(call, "name"), _field(call, "arguments")))
+        return {"type": "function_call_output", "call_id": _field(call, "call_id"), "output": text}
+    if (function := _field(call, "function")) is not None:
+        text = as_text(toolbox.call(_field(function, "name"), _field(function, "arguments")))
+        return {"role": "tool", "tool_call_id": _field(call, "id"), "content": text}
+    raise InputError("respond takes one entry of tool_calls, one function_call item or one tool_use block.")
+
+
+def function(tool: Definition, toolbox: Toolbox) -> Callable[..., str]:
+    """Frameworks read a tool from its function's name, signature, annotations and docstring."""
+    names = [parameter.name for parameter in tool.parameters]
+
+    def call(*positional: object, **named: object) -> str:
+        return as_text(toolbox.call(tool.name, dict(zip(names, positional, strict=False)) | named))
+
+    kinds: dict[str, Any] = {p.name: p.kind for p in tool.parameters}
+    parameters = [
+        inspect.Parameter(p.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=kinds[p.name])
+        if p.required
+        else inspect.Parameter(
+            p.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=kinds[p.name] | None, default=None
+        )
+        for p in tool.parameters
+    ]
+    arguments = "".join(f"\n    {parameter.name}: {parameter.description}" for parameter in tool.parameters)
+    call.__name__ = call.__qualname__ = tool.name
+    call.__doc__ = f"{tool.description}\n\nArgs:{arguments}\n"
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters} | {
+        "return": str
+    }
+    vars(call)["__signature__"] = inspect.Signature(parameters, return_annotation=str)
+    return call
+
+
+def _field(holder: object, name: str) -> object:
+    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+
+
+def _blocks(result: Result) -> list[dict[str, Any]]:
+    """Search results may have no other block beside them, so what the model needs goes in their titles."""
+    if not result.passages:
+        return [{"type": "text", "text": as_text(result)}]
+    return [
+        {
+            "type": "search_result",
+            "source": passage.source + f"#page={passage.page}" * bool(passage.page),
+            "title": _title(passage),
+            "content": [
+                {"type": "text", "text": part} for part in passage.text.split("\n\n") if part.strip()
+            ],
+            "citations": {"enabled": True},
+        }
+        for passage in result.passages
+    ]
+
+
+def _title(passage: Excerpt) -> str:
+    details = {name: getattr(passage, name) for name in ("page", "date", "document", "position", "next")}
+    notes = [f"{name} {value}" for name, value in details.items() if value is not None]
+    notes += ["a weak match"] * (passage.score is not None and passage.score < RELEVANT)
+    return f"{passage.section or passage.source} ({', '.join(notes)})"

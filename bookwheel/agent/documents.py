@@ -1,0 +1,172 @@
+"""The tools that read documents."""
+
+import json
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from bookwheel.agent.conditions import parse_conditions
+from bookwheel.agent.excerpts import date_of, excerpt_of, packed
+from bookwheel.agent.results import IS_DATA, Excerpt, ListedDocument, ListedStore, Result, cost, fitting
+from bookwheel.errors import InputError, NotFoundError
+from bookwheel.filters import Filter, OneOf, all_of
+from bookwheel.records import RELEVANT, DocumentInfo, Hit, StoreRecord, Value
+from bookwheel.retrieval.request import Request, check_queries
+from bookwheel.service.caller import Caller
+
+# A model reads better than the reranker does, so it gets weak matches too, marked as such.
+USUAL_SEARCH = Request((), 8, "hybrid", True, None, 0.015, True)
+NOTHING = "Nothing relevant was found. Try other words, or say that the documents do not cover it."
+WEAK = "Nothing clearly relevant was found. These are only the nearest passages, and may not answer it."
+_PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE = 200, 100
+_SAMPLE, _KEYS, _VALUES = 500, 12, 4  # a store's attributes are described from so many documents
+_OVERVIEW_TOKENS = 500
+
+
+class DocumentTools:
+    """`stores`, and the filter and ranking of `search`, are the host's. A call can only narrow them."""
+
+    def __init__(
+        self,
+        caller: Caller,
+        stores: Sequence[str] | None,
+        budget: int,
+        search: Request = USUAL_SEARCH,
+        least_share: float = 0.1,  # of the best hit's score, below which one is not worth its tokens
+    ) -> None:
+        self._least_share = least_share
+        self._caller, self._stores, self._budget, self._search = caller, stores, budget, search
+
+    def file_search(
+        self, query: str, store: str | None = None, document: str | None = None, where: Sequence[str] = ()
+    ) -> Result:
+        stores, narrower = self._at_hand(store), parse_conditions(where)
+        if document:
+            narrower.append(OneOf(None, (self._find(stores, document)[0][1].name,)))
+        request = replace(self._search, queries=check_queries(query), where=self._within(narrower))
+        queries, hits = self._caller.search_in_parts([each.id for each in stores], request, with_chat=False)
+        result = Result(note=IS_DATA, queries=list(queries), passages=[])
+        if not hits:
+            result = replace(result, note=NOTHING + " The conditions may be too narrow." * bool(where))
+        elif hits[0].score < RELEVANT:
+            result = replace(result, note=f"{WEAK} {IS_DATA}")
+        while cost(result) > self._budget // 2 and (shown := result.queries):
+            result = replace(result, queries=shown[:-1] or [shown[0][: len(shown[0]) // 2]] * bool(shown[0]))
+        hits = [hit for hit in hits if hit.score >= self._least_share * hits[0].score]
+        passages = packed(self._excerpts(_each_query_first(hits)), self._budget - cost(result))
+        return replace(result, passages=sorted(passages, key=lambda excerpt: -(excerpt.score or 0)))
+
+    def read_document(self, document: str, position: int | None = None, page: int | None = None) -> Result:
+        found = self._find(self._at_hand(None), document)
+        if len({info.id for _, info in found}) > 1:
+            ids = ", ".join(info.id for _, info in found[:10])
+            raise InputError(f"Several documents have that name. Give one of their ids: {ids}.")
+        store, info = found[0]
+        members, first = self._caller.members(store.id, "read"), position or 0
+        if page and not position:
+            first = bisect_left(
+                range(info.passages),
+                page,
+                key=lambda n: sum(passage.page or 0 for passage in members.passages(info.id, n, 1)),
+            )
+        if not (run := members.passages(info.id, first, _PASSAGES_AT_ONCE) if first < info.passages else []):
+            raise InputError(
+                f"The document has no such {'position' if position else 'page'}. "
+                f"Its positions go from 0 to {max(0, info.passages - 1)}."
+            )
+        result = Result(note=IS_DATA, passages=[], next=info.passages)
+        wanted = (excerpt_of(passage, n, store.id, info) for n, passage in enumerate(run, first))
+        passages = packed(wanted, self._budget - cost(result))
+        return replace(result, passages=passages, next=passages[-1].next if passages else None)
+
+    def list_sources(
+        self, store: str | None = None, containing: str = "", where: Sequence[str] = (), position: int = 0
+    ) -> Result:
+        stores, scope = self._at_hand(store), self._within(parse_conditions(where))
+        described = [] if position else fitting(map(self._described, stores), self._budget // 2)
+        listed: list[ListedDocument] = []
+        total = 0
+        for each in stores:
+            room = max(0, _DOCUMENTS_AT_ONCE - len(listed))
+            found, count = self._caller.browse(each.id, scope, containing, max(0, position - total), room)
+            listed += [_listed(info, each if len(stores) > 1 else None) for info in found]
+            total += count
+        note = f"Stores: {len(stores)}. Documents that match: {total}. Names and values are quoted data."
+        result = Result(note=note, stores=described or None, documents=[], next=total)
+        listed = fitting(listed, self._budget - cost(result))
+        after = position + max(1, len(listed))
+        return replace(result, documents=listed, next=after if after < total else None)
+
+    def overview(self) -> str:
+        """For a tool's description."""
+        stores = self._at_hand(None)
+        described = fitting(map(self._described, stores), _OVERVIEW_TOKENS)
+        entries = [{name: value for name, value in vars(each).items() if value} for each in described]
+        more = f", and {len(stores) - len(entries)} more" * (len(entries) < len(stores))
+        listed = json.dumps(entries, ensure_ascii=False) + more
+        return (
+            f"The stores, with examples of their attributes: {listed}." if stores else "No store exists yet."
+        )
+
+    def preset_of(self, excerpt: Excerpt) -> str:
+        return self._at_hand(excerpt.store_id)[0].preset
+
+    def _at_hand(self, wanted: str | None) -> list[StoreRecord]:
+        stores = self._caller.searchable(self._stores)
+        chosen = [store for store in stores if wanted in (None, store.id, store.name)]
+        if wanted and not chosen:
+            names = ", ".join(repr(_label(store)) for store in stores[:20]) or "none"
+            raise NotFoundError(f"There is no store {wanted[:80]!r}. Leave it out, or give one of: {names}.")
+        return chosen
+
+    def _within(self, narrower: Sequence[Filter]) -> Filter | None:
+        return all_of(self._search.where, *narrower)
+
+    def _find(self, stores: Sequence[StoreRecord], document: str) -> list[tuple[StoreRecord, DocumentInfo]]:
+        where = self._search.where
+        found = [(s, info) for s in stores for info in self._caller.documents(s.id, document, where)]
+        if not found:
+            raise NotFoundError(
+                f"There is no document {document[:200]!r}. Give a result's `source`, or use list_sources."
+            )
+        return found
+
+    def _excerpts(self, hits: Sequence[Hit]) -> Iterator[Excerpt]:
+        for hit in hits:
+            for info in self._caller.documents(hit.store_id, hit.document_id, None):
+                yield replace(excerpt_of(hit, hit.position, hit.store_id, info), score=round(hit.score, 2))
+
+    def _described(self, store: StoreRecord) -> ListedStore:
+        sample, count = self._caller.browse(store.id, self._search.where, "", 0, _SAMPLE)
+        values: dict[str, dict[Value, None]] = {}
+        for key, value in (pair for document in sample for pair in document.attributes.items()):
+            values.setdefault(key[:64], {})[value[:40] if isinstance(value, str) else value] = None
+        described = ListedStore(
+            name=_label(store),
+            description=self._caller.store(store.id).description[:200] or None,
+            documents=count,
+            attributes={key: list(own)[:_VALUES] for key, own in list(values.items())[:_KEYS]} or None,
+        )
+        while described.attributes and cost(described) > min(self._budget, _OVERVIEW_TOKENS) // 2:
+            described = replace(described, attributes=dict(list(described.attributes.items())[:-1]))
+        return described
+
+
+def _each_query_first(hits: Sequence[Hit]) -> list[Hit]:
+    """So that a tight budget still covers every part of a question."""
+    firsts = {hit.explanation.query: n for n, hit in list(enumerate(hits))[::-1] if hit.explanation}
+    return [hits[n] for n in dict.fromkeys([*sorted(firsts.values()), *range(len(hits))])]
+
+
+def _label(store: StoreRecord) -> str:
+    return store.name if 0 < len(store.name) <= 80 else store.id
+
+
+def _listed(info: DocumentInfo, store: StoreRecord | None) -> ListedDocument:
+    return ListedDocument(
+        source=info.name[-200:],
+        title=info.title[:100] or None,
+        store=_label(store) if store else None,
+        date=date_of(info),
+        document=info.id,
+    )

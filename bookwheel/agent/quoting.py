@@ -1,0 +1,82 @@
+"""Answering with no chat model: the best sentences, as they stand."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bookwheel.agent.citations import Cited
+from bookwheel.agent.excerpts import parts_of
+from bookwheel.agent.loop import Ended, Event, Finished, Started
+from bookwheel.agent.results import Excerpt, Result, Source
+from bookwheel.agent.toolbox import Toolbox
+from bookwheel.models.chat import Call
+from bookwheel.models.interfaces import CheckedReranker
+from bookwheel.models.shelf import Shelf
+from bookwheel.records import RELEVANT
+from bookwheel.text.analysis import terms
+from bookwheel.text.context import with_context
+from bookwheel.text.sentences import sentences
+
+MODEL = "bookwheel-quotations"
+_PREFACE = "No chat model is set, so these are quotations, not a written answer:"
+_NO_ANSWER = "I found no answer to that. Other words may find one."
+_PASSAGES, _SENTENCES, _QUOTATIONS, _MEMORIES = 3, 60, 3, 2  # the most for one query
+_LOGIT_MARGIN, _SCORE_SHARE = 3.0, 0.6  # within which another is nearly as good as the best
+_PASSAGE_WEIGHT = 4.0  # in logits, for the whole range of a passage's score
+
+
+class _Sentence(NamedTuple):
+    text: str
+    passage: Excerpt
+
+
+def quote(toolbox: Toolbox, calls: Sequence[Call], shelf: Shelf) -> Iterator[Event]:
+    quoted: dict[str, Source] = {}
+    for call in calls:
+        yield Started(call)
+        result = toolbox.call_or_raise(call.name, call.arguments)
+        yield Finished(call, result)
+        quoted |= dict(_remembered(result))
+        if toolbox.documents and result.passages:
+            reranker = shelf.reranker(toolbox.documents.preset_of(result.passages[0]))
+            quoted |= dict(_found(result, reranker))
+    yield _PREFACE if quoted else _NO_ANSWER
+    for text, source in quoted.items():
+        yield f"\n\n{text}"
+        yield Cited(source, is_supported=True)
+    yield Ended("answered")
+
+
+def _remembered(result: Result) -> Iterator[tuple[str, Source]]:
+    memories = result.memories or []
+    least = max([RELEVANT, *(_SCORE_SHARE * (memory.score or 0) for memory in memories)])
+    for memory in [memory for memory in memories if (memory.score or 0) >= least][:_MEMORIES]:
+        who = f"{memory.speaker} said" if memory.speaker else "Remembered"
+        yield f"{who} on {memory.date}: “{' '.join(memory.text.split())}”", memory
+
+
+def _found(result: Result, reranker: CheckedReranker | None) -> Iterator[tuple[str, Source]]:
+    every = (passage for excerpt in result.passages or () for passage in parts_of(excerpt))
+    relevant = sorted((p for p in every if (p.score or 0) >= RELEVANT), key=lambda p: -(p.score or 0))
+    queries = list(dict.fromkeys(passage.query for passage in relevant))
+    for query in queries:
+        passages = [passage for passage in relevant if passage.query == query][:_PASSAGES]
+        most = max(1, _QUOTATIONS - len(queries) + 1)
+        for sentence in _best(query, passages, reranker)[:most]:
+            yield f"“{sentence.text}”", sentence.passage
+
+
+def _best(query: str, passages: list[Excerpt], reranker: CheckedReranker | None) -> list[_Sentence]:
+    wanted = set(terms(query, "en"))
+
+    def by_words(sentence: _Sentence) -> float:
+        return 12 * len(wanted.intersection(terms(sentence.text, "en"))) / (len(wanted) or 1)
+
+    every = [_Sentence(text, p) for p in passages for text in sentences(p.text) or [" ".join(p.text.split())]]
+    every = sorted(every, key=by_words, reverse=True)[:_SENTENCES]
+    as_read = [with_context(sentence.passage.section or "", sentence.text) for sentence in every]
+    logits = reranker.score(query, as_read) if reranker else map(by_words, every)
+    scores = [
+        logit + _PASSAGE_WEIGHT * (s.passage.score or 0) for logit, s in zip(logits, every, strict=True)
+    ]
+    ranked = sorted(zip(scores, every, strict=True), key=lambda pair: -pair[0])
+    return [sentence for score, sentence in ranked if score >= ranked[0][0] - _LOGIT_MARGIN]

@@ -1,0 +1,54 @@
+"""The tools that one host offers, and calling them by name."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bookwheel.agent.definitions import DEFINITIONS, Definition
+from bookwheel.agent.documents import DocumentTools
+from bookwheel.agent.memories import MemoryTools
+from bookwheel.agent.results import Result
+from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError, describe
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    documents: DocumentTools | None
+    memory: MemoryTools | None
+    read_only: bool
+    among: Sequence[Definition] = DEFINITIONS
+    explain: Callable[[BaseException], str] = describe  # a fault that is not the call's
+
+    def offered(self) -> list[Definition]:
+        return [
+            tool
+            for tool in self.among
+            if getattr(self, tool.subject) and (tool.effect == "reads" or not self.read_only)
+        ]
+
+    def described(self) -> list[Definition]:
+        """With the stores as they are now."""
+        overview = ""
+        with suppress(BookwheelError):  # a call will say what is wrong
+            overview = f" {self.documents.overview()}" if self.documents else ""
+        return [
+            tool._replace(description=tool.description + overview) if tool.name == "file_search" else tool
+            for tool in self.offered()
+        ]
+
+    def call(self, name: object, arguments: object) -> Result:
+        """It never raises."""
+        try:
+            return self.call_or_raise(name, arguments)
+        except (InputError, NotFoundError, ForbiddenError) as error:
+            return Result(error=str(error))
+        except Exception as error:
+            return Result(error=f"The call was right, but could not be carried out. {self.explain(error)}")
+
+    def call_or_raise(self, name: object, arguments: object) -> Result:
+        for tool in self.offered():
+            if tool.name == name:
+                run: Callable[..., Result] = getattr(getattr(self, tool.subject), tool.name)
+                return run(**tool.checked(arguments))
+        names = ", ".join(tool.name for tool in self.offered()) or "none"
+        raise InputError(f"There is no tool {str(name)[:80]!r}. The tools are: {names}.")

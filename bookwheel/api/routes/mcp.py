@@ -1,0 +1,58 @@
+"""MCP over streamable HTTP. The host narrows what its key allows in the URL."""
+
+from importlib import import_module
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+from starlette.types import Receive, Scope, Send
+
+from bookwheel.agent.documents import DocumentTools
+from bookwheel.agent.limits import BUDGET, LEAST_BUDGET, MOST_BUDGET
+from bookwheel.agent.memories import MemoryTools
+from bookwheel.agent.toolbox import Toolbox
+from bookwheel.api.bodies import Body, Name
+from bookwheel.api.errors import message_of
+from bookwheel.api.limits import ModelQueue
+from bookwheel.api.state import Calling, Shared
+
+router = APIRouter()
+
+
+class Offer(Body):
+    store: list[Name] = Field(default_factory=list, max_length=100)
+    namespace: Name | None = None
+    memory: bool = True
+    read_only: bool = False
+    budget: int = Field(BUDGET, ge=LEAST_BUDGET, le=MOST_BUDGET)
+
+
+class _Exchange(Response):
+    """The SDK reads the body and writes the answer."""
+
+    def __init__(self, toolbox: Toolbox, queue: ModelQueue) -> None:
+        super().__init__()
+        self._toolbox, self._queue = toolbox, queue
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        from bookwheel.api.mcp_server import serve_request
+
+        await serve_request(self._toolbox, self._queue.run, scope, receive, send)
+
+
+@router.post("/mcp", include_in_schema=False)
+def mcp(request: Request, state: Shared, caller: Calling, offer: Annotated[Offer, Query()]) -> Response:
+    import_module(
+        "bookwheel.api.mcp_server"
+    )  # it takes most of a second: not at start, nor on the event loop
+    stores = [store.id for store in caller.searchable(offer.store)] if offer.store else None
+    namespace = (offer.namespace or caller.own_namespace()) if offer.memory else None
+    writes = bool(namespace and caller.may_remember(namespace) and not offer.read_only)
+    memory = caller.memory("write" if writes else "read", namespace) if namespace else None
+    toolbox = Toolbox(
+        DocumentTools(caller, stores, offer.budget) if caller.may_search() else None,
+        MemoryTools(memory, offer.budget) if memory else None,
+        read_only=not writes,
+        explain=lambda error: message_of(error, request.state.request_id),
+    )
+    return _Exchange(toolbox, state.models)

@@ -1,0 +1,91 @@
+"""The commands for answers and for agents."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bookwheel import InputError, Library, Tools
+from bookwheel.agent.limits import BUDGET, STEPS
+from bookwheel.cli import views
+from bookwheel.cli.options import AsJson, Password, Preset, Where, parse_where
+from bookwheel.cli.syncing import sync
+from bookwheel.cli.terminal import plain, print_json
+
+app = typer.Typer()
+
+Stores = Annotated[
+    list[str] | None, typer.Option("--store", "-s", help="Repeat it for several. Left out, all stores.")
+]
+Namespace = Annotated[str, typer.Option("--namespace", "-n", help="The memory's namespace.")]
+WithMemory = Annotated[bool, typer.Option("--memory/--no-memory", help="Whether to use memory.")]
+Budget = Annotated[int, typer.Option(help="The most tokens in one tool's result.")]
+
+
+@app.command()
+def ask(
+    question: str,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Files or folders to sync, and then answer from.", exists=True, readable=False),
+    ] = None,
+    store: Stores = None,
+    where: Where = None,
+    namespace: Namespace = "default",
+    memory: WithMemory = True,
+    remember: Annotated[bool, typer.Option("--remember", help="Write the exchange back to memory.")] = False,
+    steps: Annotated[int, typer.Option(help="How often the chat model is asked, at most.")] = STEPS,
+    budget: Budget = BUDGET,
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Show every call and its result, on stderr.")
+    ] = False,
+    preset: Preset = None,
+    password: Password = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a question, with citations. Without a chat model, it quotes."""
+    stores = store or (["default"] if paths else None)
+    if paths and stores and len(stores) > 1:
+        raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
+    with Library() as library:
+        filters, own = parse_where(where), namespace if memory else None
+        tools = Tools(library, stores, own, where=filters, within=paths or None, budget=budget)
+        if paths and stores:
+            report = sync(library.store(stores[0], preset), paths, password=password)
+            views.print_report(report, beside_hits=True)
+        if stores or not (library.stores() or library.namespaces()):
+            library.search([], stores=stores or ["default"])  # refuses a mistyped name, or an empty library
+        answer = tools.ask(
+            question,
+            steps=steps,
+            remember=remember,
+            on_text=None if as_json else lambda text: print(plain(text).plain, end="", flush=True),
+            on_call=views.print_call if trace else None,
+        )
+    (print_json if as_json else views.print_sources)(answer)
+
+
+@app.command()
+def mcp(
+    store: Stores = None,
+    where: Where = None,
+    namespace: Namespace = "default",
+    memory: WithMemory = True,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer no remember and no forget.")] = False,
+    budget: Budget = BUDGET,
+    skill: Annotated[
+        bool, typer.Option("--skill", help="Only print SKILL.md, for an agent to read.")
+    ] = False,
+) -> None:
+    """Serve search and memory to an MCP client, over stdin and stdout."""
+    if skill:
+        from importlib.resources import files
+
+        sys.stdout.write(files("bookwheel.agent").joinpath("SKILL.md").read_text("utf-8"))
+        return
+    from bookwheel.api.mcp_server import serve_stdio
+
+    with Library() as library:
+        filters, own = parse_where(where), namespace if memory else None
+        serve_stdio(Tools(library, store, own, where=filters, read_only=read_only, budget=budget))

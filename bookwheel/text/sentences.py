@@ -1,0 +1,23 @@
+"""A passage in the pieces that can be quoted alone."""
+
+import re
+
+_BLOCK_END = re.compile(r"\n(?=\s*\n|[ \t]*(?:[-*+•|#]|\d{1,3}[.)][ \t]))|(?<=\|)\n")
+_HEADING_OR_RULE = re.compile(r"^(?:#{1,6} .*|[-|: =`~]{3,})$", re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?<=[.!?…؟।])(?<!\b\w\.)[ ](?![a-z\d])|(?<=[。！？])")
+
+
+def sentences(text: str) -> list[str]:
+    """Each on one line, without headings. A table's row has the header in front."""
+    found: list[str] = []
+    header = ""
+    for block in _BLOCK_END.split(_HEADING_OR_RULE.sub("", text)):
+        line = " ".join(block.split())
+        if not line.startswith("|"):
+            found += filter(None, _SENTENCE_END.split(line))
+            header = "" if line else header
+        elif header:
+            found.append(f"{header}\n{line}")
+        else:
+            header = line
+    return found
