@@ -4,6 +4,7 @@ Usage: python benchmarks/fidelity.py FOLDER...
 """
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,12 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 
 import beir
 from bookwheel.models.local import LocalEmbedder, LocalReranker
+from bookwheel.models.recipe import MOST_TOKENS
 from bookwheel.models.shelf import PRESETS
 from bookwheel.settings import Settings
 
 PASSAGES, QUERIES = 100, 50  # from each data set
+PRECISIONS = ("int8", "fp32")
 
 
 def samples(folders: list[Path]) -> tuple[list[str], list[tuple[str, str]]]:
@@ -29,23 +32,43 @@ def samples(folders: list[Path]) -> tuple[list[str], list[tuple[str, str]]]:
     return passages, pairs
 
 
-def main(folders: list[Path]) -> None:
-    preset, (passages, pairs) = PRESETS["fast"], samples(folders)
-    vectors = SentenceTransformer(preset.embedder, model_kwargs={"dtype": "float32"}).encode(passages)
-    logits = CrossEncoder(preset.reranker).predict(pairs)
-    for precision in ("int8", "fp32"):
-        settings = Settings(precision=precision)
-        embedder, reranker = (
-            LocalEmbedder(preset.embedder, settings),
-            LocalReranker(preset.reranker, settings),
-        )
-        cosines = (embedder.embed_documents(passages) * vectors).sum(axis=1)
-        scores = [reranker.score(query, [text])[0] for query, text in pairs]
+def compare_embedder(name: str, passages: list[str]) -> None:
+    """Times are CPU times, so that they are those of one core."""
+    reference = SentenceTransformer(name, model_kwargs={"dtype": "float32"})
+    reference.max_seq_length = min(reference.max_seq_length, MOST_TOKENS)
+    start = time.process_time()
+    theirs = reference.encode(passages, normalize_embeddings=True)
+    print(f"{name}, {len(passages)} passages; on PyTorch, {milliseconds(start, passages)}")
+    for precision in PRECISIONS:
+        embedder = LocalEmbedder(name, Settings(precision=precision))
+        start = time.process_time()
+        ours = embedder.embed_documents(passages)
+        cosines = (ours * theirs).sum(axis=1) / np.linalg.norm(ours, axis=1)
         print(
-            f"embedder in {embedder.engine.precision}: mean cosine {cosines.mean():.5f}, lowest "
-            f"{cosines.min():.5f}, of {len(passages)}; reranker in {reranker.engine.precision}: "
-            f"correlation {np.corrcoef(scores, logits)[0, 1]:.5f}, of {len(pairs)}"
+            f"  {embedder.engine.precision}: mean cosine {cosines.mean():.5f}, lowest {cosines.min():.5f}, "
+            f"{milliseconds(start, passages)}"
         )
+
+
+def compare_reranker(name: str, pairs: list[tuple[str, str]]) -> None:
+    theirs = CrossEncoder(name).predict(pairs)
+    print(f"{name}, {len(pairs)} pairs")
+    for precision in PRECISIONS:
+        reranker = LocalReranker(name, Settings(precision=precision))
+        ours = [reranker.score(query, [text])[0] for query, text in pairs]
+        print(f"  {reranker.engine.precision}: correlation {np.corrcoef(ours, theirs)[0, 1]:.5f}")
+
+
+def milliseconds(start: float, passages: list[str]) -> str:
+    return f"{1000 * (time.process_time() - start) / len(passages):.0f} ms each"
+
+
+def main(folders: list[Path]) -> None:
+    passages, pairs = samples(folders)
+    for preset in PRESETS.values():
+        compare_embedder(preset.embedder, passages)
+    for name in {preset.reranker for preset in PRESETS.values() if preset.reranker}:
+        compare_reranker(name, pairs)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bookwheel.errors import BookwheelError, ModelError, describe
+from bookwheel.models.onnx import layouts
 from bookwheel.models.recipe import Recipe, read_json, read_modules, read_recipe
 from bookwheel.models.source import Source, locate
 from bookwheel.models.tokenizer import Tokenizer
@@ -106,12 +107,9 @@ def _start(source: Source, recipe: Recipe, tokenizer: Tokenizer, head: str, sett
 
 def _onnx_obstacle(source: Source, recipe: Recipe) -> str:
     """Why the graph builder cannot reproduce this model exactly, or nothing if it can."""
-    config = read_json(source.configs / "config.json")
+    if obstacle := layouts.obstacle(read_json(source.configs / "config.json")):
+        return obstacle
     steps = read_modules(source.configs).keys() - {"Transformer", "Pooling", "Normalize"}
-    if config.get("model_type") not in ("bert", "roberta", "xlm-roberta") or "auto_map" in config:
-        return f"its architecture is {config.get('model_type', 'unknown')}"
-    if (config.get("hidden_act"), config.get("position_embedding_type", "absolute")) != ("gelu", "absolute"):
-        return "it has an unusual activation or position embedding"
     if steps:
         return f"it has a {min(steps)} step"
     if recipe.pooling not in ("cls", "mean", "max"):

@@ -8,6 +8,8 @@ from typing import Any
 from bookwheel.errors import ModelError
 
 _OLD_POOLING_NAMES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+# Attention's memory grows with the square of the length: for 12 heads, 50 MB a copy here and 3 GB at 8,192.
+MOST_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,12 @@ def read_recipe(folder: Path) -> Recipe:
     general = read_json(folder / "config_sentence_transformers.json")
     prompts = general.get("prompts") or {}
     default = prompts.get(general.get("default_prompt_name"), "")
+    pooling = (
+        read_json(modules["Pooling"] / "config.json") if "Pooling" in modules else {"pooling_mode": "mean"}
+    )
     return Recipe(
-        max_tokens=transformer.get("max_seq_length") or _longest_input(folder),
-        pooling=_pooling(read_json(modules["Pooling"] / "config.json")) if "Pooling" in modules else "mean",
+        max_tokens=min(transformer.get("max_seq_length") or _longest_input(folder), MOST_TOKENS),
+        pooling=_pooling(pooling, has_prompts=any(prompts.values())),
         normalise="Normalize" in modules,
         lowercase=bool(transformer.get("do_lower_case")),
         query_prompt=prompts.get("query") or default,
@@ -62,8 +67,9 @@ def _longest_input(folder: Path) -> int:
     return min(positions, int(read_json(folder / "tokenizer_config.json").get("model_max_length", positions)))
 
 
-def _pooling(config: dict[str, Any]) -> str:
+def _pooling(config: dict[str, Any], *, has_prompts: bool) -> str:
     old = [key.removeprefix("pooling_mode_") for key, on in config.items() if "pooling_mode_" in key and on]
     modes = config.get("pooling_mode") or [_OLD_POOLING_NAMES.get(name, name) for name in old]
     pooling = modes if isinstance(modes, str) else "+".join(modes)
-    return pooling if config.get("include_prompt", True) else f"{pooling} without the prompt"
+    skips_prompt = has_prompts and not config.get("include_prompt", True)
+    return f"{pooling} without the prompt" if skips_prompt else pooling

@@ -25,9 +25,13 @@ DEFAULT_PRESET = "fast"
 PRESETS = {
     "fast": Preset("ibm-granite/granite-embedding-30m-english", _ENGLISH_RERANKER),
     "accurate": Preset("ibm-granite/granite-embedding-small-english-r2", _ENGLISH_RERANKER),
-    "multilingual": Preset("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", None),
+    "multilingual": Preset("ibm-granite/granite-embedding-107m-multilingual", None),
 }
 _ENGLISH_EMBEDDERS = {PRESETS["fast"].embedder, PRESETS["accurate"].embedder}
+
+
+def reads_only_english(store: StoreRecord) -> bool:
+    return store.embedder.name in _ENGLISH_EMBEDDERS
 
 
 class Shelf:
@@ -76,7 +80,7 @@ class Shelf:
 
     def can_read(self, store: StoreRecord, query: str) -> bool:
         """To an English model, all text in another script looks alike."""
-        return store.embedder.name not in _ENGLISH_EMBEDDERS or is_latin(query)
+        return not reads_only_english(store) or is_latin(query)
 
     def reranker(self, preset: str) -> CheckedReranker | None:
         choice = self._chosen_reranker or PRESETS.get(preset, PRESETS[DEFAULT_PRESET]).reranker

@@ -1,31 +1,13 @@
 """The graph of BERT, RoBERTa and XLM-R, for one unpadded text."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-from onnx import TensorProto
 
 from bookwheel.models.onnx.graph import Floats, Graph, Input
 from bookwheel.models.recipe import first_position
 
-_ZERO, _ONE = np.array([0]), np.array([1])
-
-
-def read_weights(file: Path) -> dict[str, Floats]:
-    weights = {}
-    for name, tensor in safetensors.deserialize(file.read_bytes()):
-        if tensor["dtype"] == "BF16":  # numpy has no such type, but it is the upper half of a float32
-            values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
-        elif tensor["dtype"] in ("F16", "F32"):
-            values = np.frombuffer(tensor["data"], "<f2" if tensor["dtype"] == "F16" else "<f4")
-        else:
-            continue
-        name = name.removeprefix("bert.").removeprefix("roberta.")
-        name = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
-        weights[name] = values.astype(np.float32).reshape(tensor["shape"])
-    return weights
+_ZERO = np.array([0])
 
 
 class Bert:
@@ -40,17 +22,11 @@ class Bert:
             states = self._layer(
                 f"encoder.layer.{n}", states, first_only=n == last and head in ("cls", "score")
             )
-        if head == "score":
-            return self._classifier(states)
-        return self.graph.op("ReduceMax" if head == "max" else "ReduceMean", states, axes=[1], keepdims=0)
+        return self._classifier(states) if head == "score" else self.graph.pool(states, head)
 
     def _embeddings(self) -> str:
         op, weights = self.graph.op, self.weights
-        vocabulary = weights["embeddings.word_embeddings.weight"]
-        if self.graph.ranges:  # most of the file, so half the size is a faster start
-            words = op("Cast", op("Gather", vocabulary.astype(np.float16), "ids"), to=TensorProto.FLOAT)
-        else:
-            words = op("Gather", vocabulary, "ids")
+        words = self.graph.look_up(weights["embeddings.word_embeddings.weight"], "ids")
         table = weights["embeddings.position_embeddings.weight"][first_position(self.config) :]
         positions = op("Slice", table, _ZERO, op("Shape", "ids", start=1), _ZERO)
         kinds = weights["embeddings.token_type_embeddings.weight"]
@@ -63,9 +39,8 @@ class Bert:
         graph = self.graph
         everything = asking = graph.smooth(f"{name}.attention", states, centred=True)
         if first_only:  # only the first token's result is used, so no other needs computing
-            states = graph.op("Slice", states, _ZERO, _ONE, _ONE)
-            first = graph.op("Slice", everything.value, _ZERO, _ONE, _ONE)
-            asking = Input(first, everything.centre, everything.scale)
+            states = graph.first(states, 1)
+            asking = Input(graph.first(everything.value, 1), everything.centre, everything.scale)
         attended = self._attention(f"{name}.attention.self", asking, everything)
         mixed = self._dense(f"{name}.attention.output", attended, centred=False)
         states = self._add_and_normalise(f"{name}.attention.output", mixed, states)
@@ -75,17 +50,11 @@ class Bert:
         )
 
     def _attention(self, name: str, asking: Input, everything: Input) -> str:
-        # Spelled out, because the fused MultiHeadAttention is a third slower on passages.
-        op, width, heads = self.graph.op, self.config["hidden_size"], self.config["num_attention_heads"]
-
-        def by_head(value: str, order: list[int]) -> str:
-            return op("Transpose", op("Reshape", value, np.array([-1, heads, width // heads])), perm=order)
-
-        queries = by_head(self._linear(f"{name}.query", asking, times=(width // heads) ** -0.5), [1, 0, 2])
-        keys = by_head(self._linear(f"{name}.key", everything), [1, 2, 0])
-        values = by_head(self._linear(f"{name}.value", everything), [1, 0, 2])
-        attended = op("MatMul", op("Softmax", op("MatMul", queries, keys)), values)
-        return op("Reshape", op("Transpose", attended, perm=[1, 0, 2]), np.array([1, -1, width]))
+        heads = self.config["num_attention_heads"]
+        width = self.config["hidden_size"] // heads
+        queries = self._linear(f"{name}.query", asking, times=width**-0.5)
+        keys, values = self._linear(f"{name}.key", everything), self._linear(f"{name}.value", everything)
+        return self.graph.attend(queries, keys, values, heads, width)
 
     def _classifier(self, first: str) -> str:
         is_bert = self.config["model_type"] == "bert"

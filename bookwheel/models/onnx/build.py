@@ -4,9 +4,11 @@ import logging
 
 import numpy as np
 
-from bookwheel.models.onnx.bert import Bert, read_weights
+from bookwheel.models.onnx.bert import Bert
 from bookwheel.models.onnx.graph import Floats, Graph, Ranges
+from bookwheel.models.onnx.modernbert import ModernBert
 from bookwheel.models.onnx.session import Session, Tokens
+from bookwheel.models.onnx.weights import read_weights
 from bookwheel.models.recipe import read_json
 from bookwheel.models.samples import ODDITIES, PAIRS
 from bookwheel.models.source import Source
@@ -21,15 +23,16 @@ LEAST_CORRELATION = 0.999
 def build(source: Source, tokenizer: Tokenizer, head: str, precision: str) -> tuple[bytes, str]:
     """The graph, and the precision that it has."""
     config, weights = read_json(source.configs / "config.json"), read_weights(source.weights())
+    model = ModernBert if config["model_type"] == "modernbert" else Bert
     exact = Graph()
-    output = Bert(exact, config, weights).build(head)
+    output = model(exact, config, weights).build(head)
     if precision == "fp32":
         return exact.serialise([output]), "fp32"
 
     fitting, checking = _samples(tokenizer, paired=head == "score")
     watcher = Session(exact.serialise([output, *exact.watched.values()]))
     quantised = Graph(_ranges(watcher, list(exact.watched), fitting))
-    graph = quantised.serialise([Bert(quantised, config, weights).build(head)])
+    graph = quantised.serialise([model(quantised, config, weights).build(head)])
     if _agree(_outputs(watcher, checking), _outputs(Session(graph), checking)):
         return graph, "int8"
     log.warning("%s drifts in int8 on this CPU, so it runs in fp32, at about half the speed.", source.name)

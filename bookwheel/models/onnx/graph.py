@@ -1,6 +1,6 @@
 """A small builder of ONNX graphs, whose linear layers are fp32 or smoothed int8."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 Floats = NDArray[np.float32]
 Ranges = dict[str, tuple[Floats, Floats]]
-_FUSED = {"DynamicQuantizeMatMul", "Gelu"}
+_FUSED = {"DynamicQuantizeMatMul", "Gelu", "QuickGelu", "RotaryEmbedding"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Graph:
 
     def constant(self, array: NDArray[Any]) -> str:
         name = f"c{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.ascontiguousarray(array), name))
+        self._constants.append(numpy_helper.from_array(np.asarray(array, order="C"), name))
         return name
 
     def op(self, kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
@@ -69,6 +69,50 @@ class Graph:
         step = np.maximum(np.abs(weight).max(axis=1), 1e-12) / 127
         whole = np.rint(weight / step[:, None]).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", source.value, whole.T, step, "", bias)
+
+    def linear_by_token(self, source: Input, weight: Floats, bias: Floats) -> str:
+        """As `linear`, with an int8 scale for each token, since a few dwarf the rest.
+
+        `source` must not be centred.
+        """
+        if source.scale is None:
+            return self.linear(source, weight, bias)
+        peaks = self.op("ReduceMax", self.op("Abs", source.value), axes=[2])
+        peaks = self.op("Max", peaks, np.array(1e-6, np.float32))
+        level = replace(source, value=self.op("Div", source.value, peaks))
+        product = self.op("Mul", self.linear(level, weight, np.zeros_like(bias)), peaks)
+        return self.op("Add", product, bias) if bias.any() else product
+
+    def look_up(self, table: Floats, ids: str) -> str:
+        if self.ranges is None:
+            return self.op("Gather", table, ids)
+        # The table is most of the file, so half the size is a faster start.
+        return self.op("Cast", self.op("Gather", table.astype(np.float16), ids), to=TensorProto.FLOAT)
+
+    def first(self, value: str, tokens: int | None) -> str:
+        """At most so many leading tokens, or all for None."""
+        if tokens is None:
+            return value
+        return self.op("Slice", value, np.array([0]), np.array([tokens]), np.array([1]))
+
+    def attend(
+        self, queries: str, keys: str, values: str, heads: int, width: int, mask: str | None = None
+    ) -> str:
+        """`width` is one head's, and the queries are already scaled for it. `mask` is added to the scores."""
+        # Spelled out, because the fused MultiHeadAttention is a third slower on passages.
+        op = self.op
+
+        def by_head(value: str, order: list[int]) -> str:
+            return op("Transpose", op("Reshape", value, np.array([-1, heads, width])), perm=order)
+
+        scores = op("MatMul", by_head(queries, [1, 0, 2]), by_head(keys, [1, 2, 0]))
+        shares = op("Softmax", op("Add", scores, mask) if mask else scores)
+        attended = op("MatMul", shares, by_head(values, [1, 0, 2]))
+        return op("Reshape", op("Transpose", attended, perm=[1, 0, 2]), np.array([1, -1, heads * width]))
+
+    def pool(self, states: str, pooling: str) -> str:
+        """For "cls", `states` must hold the first token only."""
+        return self.op("ReduceMax" if pooling == "max" else "ReduceMean", states, axes=[1], keepdims=0)
 
     def serialise(self, outputs: list[str]) -> bytes:
         graph = helper.make_graph(
