@@ -29,6 +29,13 @@ def test_a_hit_cites_its_page_headings_and_span(server):
     assert hit["explanation"]["rerank"] is not None and "keyword" in hit["explanation"]["milliseconds"]
 
 
+def test_an_upload_in_another_language_carries_a_warning(server):
+    api, store = server.admin, server.admin.store()
+    [warning] = api.index(store, "de.md", (SAMPLES / "gaesteinformation.md").read_bytes())["warnings"]
+    assert "--preset multilingual" in warning
+    assert api.index(store, "en.txt", "Otters eat shellfish.")["warnings"] == []
+
+
 def test_modes_weights_and_rankers_reach_the_search(server):
     api, store = server.admin, server.admin.store()
     api.index(store, "a.txt", "Otters eat shellfish.")

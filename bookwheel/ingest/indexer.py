@@ -7,6 +7,7 @@ from dataclasses import astuple
 from bookwheel import events
 from bookwheel.errors import InputError, ModelError, NotFoundError, StorageError, UnsupportedError
 from bookwheel.ingest.embedding import Embedding, embed
+from bookwheel.ingest.foreign import with_language_warning
 from bookwheel.ingest.preparation import VERSION, prepare
 from bookwheel.ingest.readers.formats import HEAD, detect
 from bookwheel.ingest.readers.reading import File, Reading
@@ -70,6 +71,7 @@ class Indexer:
             document = prepare(job.name, reading, origin, embedder, chunking=job.chunking)
             if not document.passages:
                 raise InputError("It has no text. Export it again.")
+            document = with_language_warning(document, store)
             plan = Embedding.plan(document, self._storage.vectors(store.id, job.file_id), embedder)
             if all(self._jobs.is_wanted(job) for _ in embed([plan], embedder, store)):
                 self._jobs.store(job, plan.finished())

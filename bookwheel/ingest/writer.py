@@ -6,6 +6,7 @@ from typing import Any
 
 from bookwheel.errors import ModelError, describe
 from bookwheel.ingest.embedding import Embedding, embed
+from bookwheel.ingest.foreign import foreign_warning, with_language_warning
 from bookwheel.models.identity import difference
 from bookwheel.models.interfaces import CheckedEmbedder
 from bookwheel.records import Report, StoreRecord
@@ -29,12 +30,14 @@ class Writer:
         self.total = 0
         self._progress = progress or (lambda done, total, name: None)
         self._pending: list[Embedding] = []
+        self._foreign: list[str] = []
         self._done = self._waiting = self._unindexed = self._failures = 0
         self._batch_size = 1  # it doubles, so that a short run is saved document by document
 
     def submit(self, document: NewDocument, replaces: str | None) -> None:
         """Queue a document. Passages that the one it replaces already had keep their vectors."""
         known = self.storage.vectors(self.store.id, replaces) if replaces else {}
+        document = with_language_warning(document, self.store)
         self._pending.append(Embedding.plan(document, known, self.embedder))
         self._waiting += max(1, len(document.passages))
         if self._waiting >= self._batch_size:
@@ -66,6 +69,8 @@ class Writer:
         self.flush()
         if self._unindexed >= _INDEX_AT_END or self.report.removed:
             self._index()
+        if self._foreign:
+            self.report.warnings.append((self._foreign[0], foreign_warning(len(self._foreign) - 1)))
         return self.report
 
     def _complete(self, pending: list[Embedding]) -> None:
@@ -92,13 +97,16 @@ class Writer:
         outcomes = self.storage.write(self.store.id, documents)
         for document, outcome in zip(documents, outcomes, strict=True):
             note(self.report, outcome, [document.name])
+            if foreign_warning() in document.origin.warnings:
+                self._foreign.append(document.name)
             self._finish_one(document.name, document.origin)
         self._unindexed += sum(len(document.passages) for document in documents)
 
     def _finish_one(self, name: str, origin: Origin | None = None) -> None:
         """A document with parts unread is stored, and is also a failure, each time, until it is whole."""
         if origin and (origin.warnings or origin.unread):
-            self.report.warnings += [(name, warning) for warning in origin.warnings]
+            # `finish` tells of other languages, once for all the documents written.
+            self.report.warnings += [(name, text) for text in origin.warnings if text != foreign_warning()]
             self.report.failed += [(name, part) for part in origin.unread]
         self._done += 1
         self._tell(name)
