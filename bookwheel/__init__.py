@@ -9,7 +9,7 @@ from bookwheel.models.chat import Chat, RemoteChat
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.remote import RemoteEmbedder
 from bookwheel.recollections import Confirmation, Recollection, Turn
-from bookwheel.records import Document, DocumentInfo, Explanation, Hit, Report, StoreInfo
+from bookwheel.records import Document, DocumentInfo, Explanation, Feedback, Hit, Report, StoreInfo
 
 __version__ = "0.1.0"
 
@@ -23,6 +23,7 @@ __all__ = [
     "DocumentInfo",
     "Embedder",
     "Explanation",
+    "Feedback",
     "Hit",
     "InputError",
     "Library",

@@ -23,6 +23,7 @@ from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
 from bookwheel.records import (
     Document,
     DocumentInfo,
+    Feedback,
     Hit,
     Mode,
     Report,
@@ -33,7 +34,7 @@ from bookwheel.records import (
 )
 from bookwheel.retrieval.in_parts import search_in_parts
 from bookwheel.retrieval.pipeline import Search
-from bookwheel.retrieval.request import Request, check_queries
+from bookwheel.retrieval.request import Request, check_queries, check_question
 from bookwheel.settings import Settings, require_choice
 from bookwheel.storage import open_storage
 from bookwheel.storage.interface import Storage
@@ -198,6 +199,17 @@ class Store:
         request = Request(check_queries(query), k, mode, rerank, scope_of(where, within), min_score, explain)
         store = self._find()
         return self._library._search([store], request, rewrite) if store else []
+
+    def mark(self, query: str, hit: Hit, relevant: bool = True) -> None:
+        """Note whether a hit answers its query, for `bookwheel eval` and `bookwheel tune`."""
+        if not isinstance(hit, Hit) or relevant not in (True, False):
+            raise InputError("mark takes a query, one of its hits, and True or False.")
+        question, span = check_question(query), (hit.start, hit.end)
+        self._storage.judgements.mark(self._existing().id, hit.document_id, span, question, int(relevant))
+
+    def feedback(self) -> list[Feedback]:
+        """The marks, by question."""
+        return self._storage.judgements.feedback(self._existing().id)
 
     def documents(self, where: Mapping[str, Any] | None = None) -> list[DocumentInfo]:
         scope, store = scope_of(where, None), self._find()

@@ -107,6 +107,17 @@ class StoreInfo:
     documents: int
     passages: int
     created_at: datetime
+    tuned: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feedback:
+    """A row of a file of questions. `grade` is 1 if the evidence answers the question, and 0 if not."""
+
+    question: str
+    file: str
+    evidence: str
+    grade: int
 
 
 @dataclass(frozen=True)
@@ -130,6 +141,7 @@ class StoreRecord:
     kind: Literal["documents", "fact", "turn"]  # the last two are the halves of a namespace of memory
     active_at: float
     expires_at: float | None
+    tuning: "Tuning"
 
     @property
     def is_expired(self) -> bool:

@@ -1,6 +1,7 @@
 """The loop against a scripted model, quotations without one, and questions in several parts."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -41,11 +42,33 @@ def test_it_searches_reads_on_and_cites(chatting, chat, can_stream):
 
 
 def test_citations_are_checked_against_what_was_retrieved(chatting, chat):
-    chat.script = ["See rows[0] and [12]. It is open all night [S7]. The gate shuts at 21:00 [S1, S9]. [S"]
+    chat.script = [
+        "See rows[0] and [12]. It is open all night [ref: s7]. The gate shuts at 21:00 [S1, S9]. [S"
+    ]
     answer = Tools(chatting).ask(QUESTION)
     assert answer.text == "See rows[0] and [12]. It is open all night. The gate shuts at 21:00 [1]. [S"
     assert [(c.name, c.supported) for c in answer.citations] == [("gate", False)]
-    assert [word in str(answer.warnings) for word in ("S7", "S9", "[1] may not")] == [True] * 3
+    assert all(word in str(answer.warnings) for word in ("S7", "S9", "[1] may not", "[12] in the text"))
+
+
+@pytest.mark.parametrize(
+    ("reply", "supported"),
+    [
+        ("<think>Is it 21:00 [S1]?</think> The gate shuts at 18:00 【S1†L1】.", True),
+        ("The gate does shut at 18:45 [S1].", False),
+        ("[S1] The moon is cheese.", False),
+    ],
+    ids=range(3),
+)
+def test_whether_a_citation_is_supported(chatting, chat, reply, supported):
+    chat.script = [reply]
+    answer = Tools(chatting).ask(QUESTION)
+    assert [c.supported for c in answer.citations] == [supported] and not re.search("S1|think", answer.text)
+
+
+def test_an_earlier_question_is_not_quoted_as_its_own_answer(library):
+    answers = [Tools(library).ask("What is the zorblax code?", remember=True) for _ in range(2)]
+    assert answers[1].citations == () and len(library.memory().turns()) == 2
 
 
 def test_malformed_calls_get_errors_and_the_loop_goes_on(chatting, chat):
@@ -82,6 +105,7 @@ def test_a_429_is_waited_out(chatting, chat):
         ([HANG, HANG], "Timeout"),
         ([TRICKLE], "did not end"),
         ([BREAK_OFF], "broke off"),
+        ([" "], "empty answer"),
     ],
 )
 def test_a_failing_endpoint_gives_a_clear_error_and_nothing_is_written(home, chat, script, cause):
@@ -149,7 +173,7 @@ def test_a_compound_question_is_covered_in_all_its_parts(samples):
     [
         (
             "What is the Holm fare and how long does it take?",
-            ["What is the Holm fare", "how long does it take? Holm fare"],
+            ["What is the Holm fare", "how long does it take Holm fare"],
         ),
         (
             "Wann fährt die Fähre? Was kostet ein Fahrrad?",
@@ -158,6 +182,9 @@ def test_a_compound_question_is_covered_in_all_its_parts(samples):
         ("Compare annual leave and sick leave", ["annual leave", "sick leave"]),
         ("When and where is the fair?", []),
         ("terms and conditions", []),
+        ("退款政策是什么？自行车票多少钱？", ["退款政策是什么？", "自行车票多少钱？"]),
+        ("Tell me how and why the outage happened", []),
+        ("When is a refund paid? Thanks!", []),
     ],
 )
 def test_how_a_question_is_split_without_a_model(library, question, parts):

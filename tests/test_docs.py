@@ -29,9 +29,9 @@ def test_examples_run(code, tmp_path, monkeypatch, request):
 def test_the_public_names_are_these():
     """Once released, each is a promise."""
     assert " ".join(bookwheel.__all__) == (
-        "Answer BookwheelError Chat Citation Confirmation Document DocumentInfo Embedder Explanation Hit "
-        "InputError Library Memory ModelError NotFoundError Recollection RemoteChat RemoteEmbedder Report "
-        "Reranker StorageError Store StoreInfo Tools Turn"
+        "Answer BookwheelError Chat Citation Confirmation Document DocumentInfo Embedder Explanation "
+        "Feedback Hit InputError Library Memory ModelError NotFoundError Recollection RemoteChat "
+        "RemoteEmbedder Report Reranker StorageError Store StoreInfo Tools Turn"
     )
 
 

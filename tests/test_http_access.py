@@ -62,6 +62,7 @@ def send(client, method, route, ids):
         "texts": {"name": "note", "text": "A note."},
         "file_batches": {"file_ids": [ids["file_id"]]},
         "cancel": None,
+        "feedback": {"query": search["query"], "file_id": ids["file_id"], "start": 0, "end": 6},
         "responses": {
             "input": search["query"],
             "tools": [{"type": "file_search", "vector_store_ids": [ids["store"]]}],
@@ -136,7 +137,11 @@ def test_a_reading_key_reads_only_its_own_and_changes_nothing(server, world):
     for method, route in world.routes:
         own = {"response_id": respond(world.reader, world.oslo)} if "{response_id}" in route else {}
         response = send(world.reader, method, route, world.oslo | own)
-        is_read = (method == "GET" and route != "/metrics") or route.endswith(READS) or own
+        is_read = (
+            (method == "GET" and not route.endswith(("/metrics", "/feedback")))
+            or route.endswith(READS)
+            or own
+        )
         assert response.status_code == (200 if is_read else 403), (method, route)
         seen += response.text
     seen += str(world.reader.search("", "Where is Project Wren based?", neighbours=5))

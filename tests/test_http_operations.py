@@ -171,7 +171,7 @@ def test_the_docs_page_works_in_a_browser_with_no_network(tmp_path):
 
 
 def test_schemathesis_finds_no_server_error(tmp_path):
-    optional("schemathesis", "fuzz")
+    optional("schemathesis", "oracles")
     with Server(tmp_path) as server:
         store = server.admin.store(name="known")
         server.admin.index(store, "a.txt", "Some text.")

@@ -143,10 +143,13 @@ def test_structured_output(client, chat, tool):
         euros: float
         note: str
 
-    chat.script = [SEARCH, '{"euros": 3.5, "note": "row [S1]"}']
+    chat.script = ['{"euros": 3.5, "note": "row [S1]"}', "Not JSON."]
     response = client.responses.parse(model="gpt", input=QUESTION, tools=[tool], text_format=Fare)
     assert response.output_parsed == Fare(euros=3.5, note="row [S1]")
     assert chat.requests[-1]["response_format"]["json_schema"]["schema"]["required"] == ["euros", "note"]
+    assert "| Holm |" in str(chat.results())  # such a model often cannot call a tool
+    with pytest.raises(openai.InternalServerError):
+        client.responses.parse(model="gpt", input=QUESTION, tools=[tool], text_format=Fare)
 
 
 def test_a_failing_model_is_an_error_or_a_failed_stream(world, client, chat, tool):
@@ -257,7 +260,9 @@ def test_with_no_model_it_quotes_and_a_conversation_resumes_for_its_own_key_afte
             "previous_response_id": first.id,
         }
         second = own.create(**further)
-        assert second.output[0].queries[0] == "And on probation? notice period resign"
+        assert second.output[0].queries[0] == "And on probation notice period resign"
+        unrelated = own.create(**further | {"input": "Is it free to bring a bicycle?"})
+        assert unrelated.output[0].queries == ["Is it free to bring a bicycle?"]
         items = own.input_items.list(second.id, order="asc", limit=3)
         assert [item.type for item in items] == ["message", "file_search_call", "message", "message"]
         with pytest.raises(openai.BadRequestError, match="no response") as raised:

@@ -54,6 +54,8 @@ def test_it_says_when_nothing_is_relevant(real_library, samples):
     result = use(tools, "file_search", query="Who won the football world cup in 1998?")
     assert result["passages"] == [] and result["note"].startswith("Nothing relevant")
     assert use(tools, "file_search", query="Is there a company pension?")["note"].startswith("Nothing")
+    for question in ("Who is the author of Hamlet?", "What is the price of a Tesla?"):
+        assert use(tools, "file_search", query=question)["note"].startswith("Nothing")
     assert use(tools, "recall", query="anything")["note"].startswith("Nothing relevant")
 
 
@@ -76,11 +78,32 @@ def test_reading_on_gives_the_whole_document_once(library, store, budget):
     assert len(read) > 1 and " ".join(read).split() == text.split()
 
 
+def test_a_passage_that_is_over_the_budget_is_cut_around_its_match_and_read_in_pieces(library, store):
+    text = "仓库每周五盘点库存" * 9 + " zephyr " + "会议室的预约到前一天" * 9
+    store.add(notes(long=text))
+    tools, position, read = Tools(library, budget=500), 0, []
+    (found,) = use(tools, "file_search", query="zephyr")["passages"]
+    assert found["is_cut"] and "zephyr" in found["text"] == text[found["position"] : found["next"]]
+    while position is not None:
+        result = use(tools, "read_document", document="long", position=position)
+        read, position = [*read, result["passages"][0]["text"]], result.get("next")
+    assert len(read) > 1 and "".join(read) == text
+
+
+def test_a_tight_budget_is_shared_by_the_parts_of_a_question(real_library, samples):
+    question = "How much notice do I give if I resign and what does a bicycle cost on the Holm route?"
+    result = use(Tools(real_library, "samples", budget=600), "file_search", query=question)
+    assert sorted(sources(result)) == ["docs/fares-2026.pdf", "docs/staff-handbook.md"]
+
+
 def test_reading_starts_at_a_page_and_keeps_pages_apart(library, store, tmp_path):
     store.ingest(write_pdf(tmp_path / "a.pdf", ["Herons nest here."], ["Otters swim."], ["Voles dig."]))
     passages = use(Tools(library), "read_document", document="a.pdf", page=2)["passages"]
     assert [(p["page"], p["text"]) for p in passages] == [(2, "Otters swim."), (3, "Voles dig.")]
-    assert "no such page" in use(Tools(library), "read_document", document="a.pdf", page=4)["error"]
+    assert (
+        "ends at position 43, on page 3"
+        in use(Tools(library), "read_document", document="a.pdf", page=4)["error"]
+    )
 
 
 def test_every_result_fits_the_budget(real_library, samples):
@@ -110,7 +133,7 @@ def test_the_description_names_stores_and_attributes(tenants):
     [
         (["tenant=Oslo"], "Oslo"),
         ("year >= 2025", "Kyiv Lima"),
-        (["year=2026"], "Kyiv"),
+        ('["year=2026"]', "Kyiv"),
         (["year!=2024", "year<2026"], "Lima"),
     ],
 )
@@ -187,7 +210,7 @@ def test_a_fact_is_remembered_corrected_recalled_and_forgotten(library):
         ("file_search", {"query": "a", "where": ["recent"]}, "year>=2025"),
         ("read_document", {"document": "x"}, "list_sources"),
         ("read_document", {"document": "minutes", "position": -1}, "whole number"),
-        ("read_document", {"document": "minutes", "position": 99_999_999}, "from 0 to 0"),
+        ("read_document", {"document": "minutes", "position": 99_999_999}, "has no pages"),
         ("remember", {"text": "a", "at": "yesterday"}, "2026-03-14"),
     ],
     ids=range(13),

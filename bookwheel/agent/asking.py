@@ -1,6 +1,7 @@
 """From one question to an answer with numbered citations."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ _UNFINISHED = {
     "steps": "The model was still calling tools at the limit of steps, and gave no answer.",
 }
 _PINNED_TOKENS = 300
+_BARE = re.compile(r"(?<= )\[\d{1,2}\]")
 
 
 def searching(tool: str, query: str) -> Call:
@@ -53,6 +55,7 @@ class Transcript:
     on_text: Callable[[str], object] | None
     on_call: Callable[[str, str, str], object] | None
     _text: str = ""
+    _raw: str = ""  # without our marks
     _gap: str = ""
     _numbers: dict[Source, int] = field(default_factory=dict)
     _doubted: set[Source] = field(default_factory=set)
@@ -61,6 +64,7 @@ class Transcript:
     def add(self, event: Event) -> None:
         match event:
             case str():
+                self._raw += event
                 self._write(event)
             case Cited(source, is_supported):
                 self._write(f" [{self._numbers.setdefault(source, len(self._numbers) + 1)}]")
@@ -76,9 +80,11 @@ class Transcript:
 
     def answer(self, model: str) -> Answer:
         citations = [_citation(n, source, source not in self._doubted) for source, n in self._numbers.items()]
+        bare = [] if model == quoting.MODEL else _BARE.findall(self._raw)
         doubts = [f"[{c.number}] may not say what it is cited for." for c in citations if not c.supported]
+        doubts += [f"{mark} in the text is the model's own, and is no citation." for mark in bare]
         if not citations and model != quoting.MODEL and not self._warnings:
-            doubts.append("The answer cites nothing." if self._text else "The model gave an empty answer.")
+            doubts.append("The answer cites nothing.")
         warnings = tuple(dict.fromkeys(self._warnings + doubts))
         return Answer(text=self._text, citations=tuple(citations), model=model, warnings=warnings)
 
@@ -104,6 +110,6 @@ def _citation(number: int, source: Source, supported: bool) -> Citation:
         store_id=source.store_id,
         document_id=source.document,
         page=source.page,
-        start=source.start,
+        start=source.position,
         end=source.end,
     )

@@ -9,8 +9,10 @@ from bookwheel.retrieval.rewriting import content_words
 from bookwheel.text.analysis import terms
 from bookwheel.text.sentences import sentences
 
-_MARK = re.compile(r" ?[\[【] ?(S\d{1,4}(?:(?:[,;] ?| and )S?\d{1,4}){0,7}) ?[\]】]")
-_MARK_BEGUN = re.compile(r" ?(?:[\[【][S\d,; and]{0,80})?\Z")
+_REFS = r"(?:ref:? ?)?(S\d{1,4}(?:(?:[,;–-] ?| and )S?\d{1,4}){0,7})(?:†[\w -]{0,20})?"
+_MARK = re.compile(rf" ?[\[【] ?{_REFS} ?[\]】]", re.IGNORECASE)
+_MARK_BEGUN = re.compile(r" ?(?:[\[【][\w,;:† –-]{0,80})?\Z")
+_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NUMBER = re.compile(r"\d+")
 _LEAST_SHARED = 0.4  # of a sentence's words
 
@@ -58,7 +60,7 @@ class Sources:
 
     def _ref(self, source: Source) -> str:
         identity = (
-            (source.document, source.start, source.end) if isinstance(source, Excerpt) else (source.id,)
+            (source.document, source.position, source.end) if isinstance(source, Excerpt) else (source.id,)
         )
         ref = self._refs.setdefault(identity, f"S{len(self._refs) + 1}")
         self._by_ref[ref] = source
@@ -66,28 +68,33 @@ class Sources:
 
     def _cited(self, refs: list[str], written: str) -> Iterator[Cited | Dropped]:
         claim = "".join(sentences(written[-1000:])[-1:])
-        for ref in dict.fromkeys(refs):
-            yield self._compared(self._by_ref[ref], claim) if ref in self._by_ref else Dropped(ref)
+        together = [self._by_ref[ref] for ref in dict.fromkeys(refs) if ref in self._by_ref]
+        known = _numbers(" ".join([self._question, *map(_all_of, together)]))
+        for date in (source.date or "" for source in together):
+            known |= _numbers(date) if date[:4] in claim else set()  # a day or a month alone proves nothing
+        yield from (_compared(source, claim, _numbers(claim, spelled=False) <= known) for source in together)
+        yield from (Dropped(ref) for ref in refs if ref not in self._by_ref)
 
-    def _compared(self, source: Source, claim: str) -> Cited:
-        """By words alone: it has some of the claim's, whose numbers were retrieved or in the question."""
-        said = _stems(" ".join(content_words(claim)))
-        shared = said & _stems(_all_of(source))
-        shown = " ".join([self._question, *map(_all_of, self._by_ref.values())])
-        is_supported = len(shared) >= _LEAST_SHARED * len(said) and _numbers(claim) <= _numbers(shown)
-        parts = source.parts if isinstance(source, Excerpt) and shared else ()
-        narrowest = next((part for part in parts if shared <= _stems(_all_of(part))), source)
-        return Cited(narrowest, is_supported)
+
+def _compared(source: Source, claim: str, has_numbers: bool) -> Cited:
+    """By words alone. Of joined passages, the one that has all the shared words is cited."""
+    said = _stems(" ".join(content_words(claim)))
+    shared = said & _stems(_all_of(source))
+    parts = source.parts if isinstance(source, Excerpt) and shared else ()
+    narrowest = next((part for part in parts if shared <= _stems(_all_of(part))), source)
+    return Cited(narrowest, has_numbers and len(shared) >= max(1, _LEAST_SHARED * len(said)))
 
 
 def _all_of(source: Source) -> str:
     place = (source.page, source.section) if isinstance(source, Excerpt) else (source.speaker,)
-    return " ".join(str(part) for part in (source.text, source.source, source.date, *place) if part)
+    return " ".join(str(part) for part in (source.text, source.source, *place) if part)
 
 
 def _stems(text: str) -> set[str]:
     return set(terms(text, "en"))
 
 
-def _numbers(text: str) -> set[str]:
-    return {number.lstrip("0") for number in _NUMBER.findall(text)} - {""}
+def _numbers(text: str, spelled: bool = True) -> set[str]:
+    words = set(re.findall("[a-z]+", text.lower())) if spelled else set()
+    numbers = [*_NUMBER.findall(text), *(str(n) for n, word in enumerate(_NUMBER_WORDS) if word in words)]
+    return {number.lstrip("0") for number in numbers} - {""}

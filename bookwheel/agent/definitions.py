@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from bookwheel.errors import InputError
+from bookwheel.models.chat import is_json
 from bookwheel.text.normalise import storable
 
 _JSON_TYPES: dict[object, dict[str, Any]] = {
@@ -81,6 +82,8 @@ def _value(parameter: Parameter, value: object) -> object:
         raise InputError(f"{parameter.name} must be a whole number, from 0 up.")
     if parameter.kind is str:
         return _text(parameter, value)
+    if isinstance(value, str) and value.startswith("[") and is_json(value):
+        value = json.loads(value)
     listed = value if isinstance(value, list) else [value]
     if len(listed) > _LONGEST_LIST:
         raise InputError(f"{parameter.name} may have at most {_LONGEST_LIST} entries.")

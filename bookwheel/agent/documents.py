@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bookwheel.agent.conditions import parse_conditions
-from bookwheel.agent.excerpts import date_of, excerpt_of, packed
+from bookwheel.agent.excerpts import date_of, excerpt_of, excerpt_of_hit, narrowed, packed
 from bookwheel.agent.results import IS_DATA, Excerpt, ListedDocument, ListedStore, Result, cost, fitting
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import Filter, OneOf, all_of
-from bookwheel.records import RELEVANT, DocumentInfo, Hit, StoreRecord, Value
+from bookwheel.records import RELEVANT, DocumentInfo, Hit, Passage, StoreRecord, Value
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.service.caller import Caller
 
@@ -18,9 +18,10 @@ from bookwheel.service.caller import Caller
 USUAL_SEARCH = Request((), 8, "hybrid", True, None, 0.015, True)
 NOTHING = "Nothing relevant was found. Try other words, or say that the documents do not cover it."
 WEAK = "Nothing clearly relevant was found. These are only the nearest passages, and may not answer it."
-_PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE = 200, 100
+_PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE = 50, 100
 _SAMPLE, _KEYS, _VALUES = 500, 12, 4  # a store's attributes are described from so many documents
 _OVERVIEW_TOKENS = 500
+_LEAST_ROOM = 250  # tokens, for a passage to be of use
 
 
 class DocumentTools:
@@ -45,37 +46,32 @@ class DocumentTools:
             narrower.append(OneOf(None, (self._find(stores, document)[0][1].name,)))
         request = replace(self._search, queries=check_queries(query), where=self._within(narrower))
         queries, hits = self._caller.search_in_parts([each.id for each in stores], request, with_chat=False)
-        result = Result(note=IS_DATA, queries=list(queries), passages=[])
-        if not hits:
-            result = replace(result, note=NOTHING + " The conditions may be too narrow." * bool(where))
-        elif hits[0].score < RELEVANT:
-            result = replace(result, note=f"{WEAK} {IS_DATA}")
-        while cost(result) > self._budget // 2 and (shown := result.queries):
-            result = replace(result, queries=shown[:-1] or [shown[0][: len(shown[0]) // 2]] * bool(shown[0]))
         hits = [hit for hit in hits if hit.score >= self._least_share * hits[0].score]
-        passages = packed(self._excerpts(_each_query_first(hits)), self._budget - cost(result))
+        shown = fitting((query[:300] for query in queries), self._budget // 4)
+        result = Result(note=_note(hits, bool(where)), queries=shown, passages=[])
+        firsts = _first_of_each_query(hits)
+        wanted = self._excerpts([*firsts, *(hit for hit in hits if hit not in firsts)])
+        passages = packed(wanted, self._budget - cost(result), min(len(firsts), self._budget // _LEAST_ROOM))
         return replace(result, passages=sorted(passages, key=lambda excerpt: -(excerpt.score or 0)))
 
-    def read_document(self, document: str, position: int | None = None, page: int | None = None) -> Result:
+    def read_document(self, document: str, position: int = 0, page: int = 0) -> Result:
         found = self._find(self._at_hand(None), document)
         if len({info.id for _, info in found}) > 1:
             ids = ", ".join(info.id for _, info in found[:10])
             raise InputError(f"Several documents have that name. Give one of their ids: {ids}.")
         store, info = found[0]
-        members, first = self._caller.members(store.id, "read"), position or 0
-        if page and not position:
-            first = bisect_left(
-                range(info.passages),
-                page,
-                key=lambda n: sum(passage.page or 0 for passage in members.passages(info.id, n, 1)),
-            )
-        if not (run := members.passages(info.id, first, _PASSAGES_AT_ONCE) if first < info.passages else []):
-            raise InputError(
-                f"The document has no such {'position' if position else 'page'}. "
-                f"Its positions go from 0 to {max(0, info.passages - 1)}."
-            )
-        result = Result(note=IS_DATA, passages=[], next=info.passages)
-        wanted = (excerpt_of(passage, n, store.id, info) for n, passage in enumerate(run, first))
+        members = self._caller.members(store.id, "read")
+
+        def is_reached(number: int) -> bool:
+            own = members.passages(info.id, number, 1)
+            return all(p.end > position if position else (p.page or 1) >= page for p in own)
+
+        first = bisect_left(range(info.passages), True, key=is_reached)
+        if not (run := members.passages(info.id, first, _PASSAGES_AT_ONCE)):
+            raise InputError(_too_far(members.passages(info.id, max(0, info.passages - 1), 1)))
+        wanted = [excerpt_of(passage, n, store.id, info) for n, passage in enumerate(run, first)]
+        wanted[0] = narrowed(wanted[0], max(position, run[0].start), run[0].end)
+        result = Result(note=IS_DATA, passages=[], next=run[-1].end)
         passages = packed(wanted, self._budget - cost(result))
         return replace(result, passages=passages, next=passages[-1].next if passages else None)
 
@@ -134,7 +130,7 @@ class DocumentTools:
     def _excerpts(self, hits: Sequence[Hit]) -> Iterator[Excerpt]:
         for hit in hits:
             for info in self._caller.documents(hit.store_id, hit.document_id, None):
-                yield replace(excerpt_of(hit, hit.position, hit.store_id, info), score=round(hit.score, 2))
+                yield excerpt_of_hit(hit, info)
 
     def _described(self, store: StoreRecord) -> ListedStore:
         sample, count = self._caller.browse(store.id, self._search.where, "", 0, _SAMPLE)
@@ -152,10 +148,26 @@ class DocumentTools:
         return described
 
 
-def _each_query_first(hits: Sequence[Hit]) -> list[Hit]:
-    """So that a tight budget still covers every part of a question."""
-    firsts = {hit.explanation.query: n for n, hit in list(enumerate(hits))[::-1] if hit.explanation}
-    return [hits[n] for n in dict.fromkeys([*sorted(firsts.values()), *range(len(hits))])]
+def _note(hits: Sequence[Hit], has_conditions: bool) -> str:
+    if not hits:
+        return NOTHING + " The conditions may be too narrow." * has_conditions
+    return IS_DATA if hits[0].score >= RELEVANT else f"{WEAK} {IS_DATA}"
+
+
+def _first_of_each_query(hits: Sequence[Hit]) -> list[Hit]:
+    """They go first, so that a tight budget still covers every part of a question."""
+    firsts: dict[str, Hit] = {}
+    for hit in hits:
+        if hit.explanation and (hit.score >= RELEVANT or not firsts):
+            firsts.setdefault(hit.explanation.query, hit)
+    return list(firsts.values())
+
+
+def _too_far(last: Sequence[Passage]) -> str:
+    if not last:
+        return "The document has no text."
+    pages = f"on page {last[0].page}" if last[0].page else "and has no pages"
+    return f"The document ends at position {last[0].end}, {pages}."
 
 
 def _label(store: StoreRecord) -> str:

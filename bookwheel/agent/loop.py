@@ -10,7 +10,8 @@ from bookwheel.agent.dialects import schema
 from bookwheel.agent.limits import STEPS
 from bookwheel.agent.results import Result, as_text
 from bookwheel.agent.toolbox import Toolbox
-from bookwheel.models.chat import Call, CheckedChat, Messages, Reply, calling
+from bookwheel.errors import ModelError
+from bookwheel.models.chat import Call, CheckedChat, Messages, Reply, calling, is_json
 
 Reason = Literal["answered", "handed_over", "length", "steps"]
 _CALLS_AT_ONCE = 4
@@ -80,9 +81,7 @@ class Loop:
                 yield self._ended("length" if reply.is_cut else "answered")
                 return
             if may_call:
-                yield from self._carry_out(
-                    reply.text, [call for call in reply.calls if call.name not in hosts]
-                )
+                yield from self._carry_out(reply.text, [c for c in reply.calls if c.name not in hosts])
             if handed := [HandedOver(call) for call in reply.calls if call.name in hosts]:
                 yield from handed
                 yield self._ended("handed_over")
@@ -99,40 +98,63 @@ class Loop:
     def _carry_out(self, text: str, calls: Sequence[Call]) -> Iterator[Event]:
         self.messages += [calling(text, list(calls))] if calls else []
         for n, call in enumerate(calls):
-            if n >= _CALLS_AT_ONCE or len(self._made) >= self.most_calls:
-                result = _TOO_MANY
-            else:
+            if not (result := self._refusal(n, call)):
+                self._made.add(_identity(call))
                 yield Started(call)
-                result = self.sources.labelled(self._result(call))
+                result = self.sources.labelled(self.toolbox.call(call.name, call.arguments))
                 yield Finished(call, result)
             self.messages.append({"role": "tool", "tool_call_id": call.id, "content": as_text(result)})
 
-    def _result(self, call: Call) -> Result:
-        if (same := (call.name, "".join(call.arguments.split()))) in self._made:
-            return _REPEATED
-        self._made.add(same)
-        return self.toolbox.call(call.name, call.arguments)
+    def _refusal(self, place: int, call: Call) -> Result | None:
+        if len(self._made) >= self.most_calls:
+            return Result(error=_LAST_STEP)
+        if place >= _CALLS_AT_ONCE:
+            return _TOO_MANY
+        return _REPEATED if _identity(call) in self._made else None
 
     def _ask(self, reply: Reply, own: list[dict[str, Any]], may_call: bool) -> Iterator[Event]:
-        options, messages = dict(self.options), list(self.messages)
-        cites = bool(own) and "response_format" not in options
+        messages, is_json_wanted = list(self.messages), "response_format" in self.options
         if own:
-            messages = _instructed(messages, _USE_TOOLS.format(today=date.today()) + _CITE * cites)
+            advice = _USE_TOOLS.format(today=date.today()) + ("" if is_json_wanted else _CITE)
+            messages = _instructed(messages, advice)
         if own and not may_call and messages[-1]["role"] == "tool":  # some endpoints ignore tool_choice
             messages[-1] = messages[-1] | {"content": f"{messages[-1]['content']}\n{_LAST_STEP}"}
+        pieces = self.chat.stream(messages, reply, **self.options, **self._offer(own, may_call))
+        yield from self.sources.checked(pieces) if own and not is_json_wanted else pieces
+        if self.options.get("parallel_tool_calls") is False:
+            del reply.calls[1:]
+        if not (reply.calls or reply.is_cut):
+            _require_an_answer(reply.text, is_json_wanted)
+
+    def _offer(self, own: list[dict[str, Any]], may_call: bool) -> dict[str, Any]:
+        if not may_call and self.hosts_tools:
+            return {"tools": list(self.hosts_tools)}
+        if not (tools := [*own, *self.hosts_tools]):
+            return {}
+        if not may_call:
+            return {"tools": tools, "tool_choice": "none"}
         if self.first_choice and len(self._replies) == 1:
-            options["tool_choice"] = self.first_choice
-        if own or self.hosts_tools:
-            options["tools"] = [*(own if may_call or not self.hosts_tools else ()), *self.hosts_tools]
-            options |= {} if may_call or self.hosts_tools else {"tool_choice": "none"}
-        pieces = self.chat.stream(messages, reply, **options)
-        yield from self.sources.checked(pieces) if cites else pieces
+            return {"tools": tools, "tool_choice": self.first_choice}
+        return {"tools": tools}
 
     def _ended(self, reason: Reason) -> Ended:
         read, written = (
             sum(getattr(r, f"{way}_tokens") for r in self._replies) for way in ("input", "output")
         )
         return Ended(reason, read, written)
+
+
+def _identity(call: Call) -> tuple[str, str]:
+    return call.name, "".join(call.arguments.split())
+
+
+def _require_an_answer(text: str, is_json_wanted: bool) -> None:
+    if not text.strip():
+        raise ModelError("The chat model gave an empty answer. Try again, or use another model.")
+    if is_json_wanted and not is_json(text):
+        raise ModelError(
+            "The chat model did not answer in JSON. Use an endpoint that keeps to response_format."
+        )
 
 
 def _instructed(messages: Messages, instructions: str) -> Messages:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from bookwheel.agent.results import IS_DATA, Remembered, Result, cost, cut_to, fitting
+from bookwheel.agent.results import IS_DATA, Remembered, Result, cost, fitting
 from bookwheel.memory.memory import Memory
 from bookwheel.recollections import Recollection
 from bookwheel.records import RELEVANT
@@ -11,6 +11,7 @@ from bookwheel.records import RELEVANT
 NOTHING = "Nothing relevant is remembered."
 _WEAK = "Nothing clearly relevant is remembered. These are only the nearest memories."
 _CLOSE = "`memories` has close facts. If it makes one untrue, call again with that one's id as `supersedes`."
+_LEAST_CUT = 100  # characters
 _LEAST_SCORE = 0.05  # lower than for documents: a symptom often shares little with the note of its cause
 
 
@@ -22,7 +23,7 @@ class MemoryTools:
         self, text: str, supersedes: str | None = None, at: str | None = None, source: str | None = None
     ) -> Result:
         fact = self.memory.remember(text, supersedes=supersedes, at=at, source=source)
-        result = Result(note="Remembered.", memory=cut_to(_remembered(fact), self._budget // 2))
+        result = Result(note="Remembered.", memory=_cut_to(_remembered(fact), self._budget // 2))
         if not fact.related:
             return result
         return self._with(replace(result, note=f"Remembered. {_CLOSE} {IS_DATA}"), list(fact.related))
@@ -40,7 +41,7 @@ class MemoryTools:
 
     def _with(self, result: Result, memories: list[Recollection]) -> Result:
         room = self._budget - cost(replace(result, memories=[]))
-        short = (cut_to(_remembered(memory), room // min(2, len(memories))) for memory in memories)
+        short = (_cut_to(_remembered(memory), room // min(2, len(memories))) for memory in memories)
         return replace(result, memories=fitting(short, room))
 
 
@@ -55,6 +56,20 @@ def _remembered(memory: Recollection) -> Remembered:
         score=None if memory.score is None else round(memory.score, 2),
         text=memory.text,
     )
+
+
+def _cut_to(memory: Remembered, room: int) -> Remembered:
+    while cost(memory) > room and len(memory.text) + len(memory.source or "") > _LEAST_CUT:
+        text, source = (
+            _shorter(part) if len(part) > _LEAST_CUT // 2 else part
+            for part in (memory.text, memory.source or "")
+        )
+        memory = replace(memory, text=text, source=source or None)
+    return memory
+
+
+def _shorter(text: str) -> str:
+    return text[: len(text) * 4 // 5] + "…"
 
 
 def _day(moment: datetime) -> str:

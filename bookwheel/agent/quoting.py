@@ -1,12 +1,13 @@
 """Answering with no chat model: the best sentences, as they stand."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bookwheel.agent.citations import Cited
 from bookwheel.agent.excerpts import parts_of
 from bookwheel.agent.loop import Ended, Event, Finished, Started
-from bookwheel.agent.results import Excerpt, Result, Source
+from bookwheel.agent.results import Excerpt, Remembered, Result, Source
 from bookwheel.agent.toolbox import Toolbox
 from bookwheel.models.chat import Call
 from bookwheel.models.interfaces import CheckedReranker
@@ -35,7 +36,7 @@ def quote(toolbox: Toolbox, calls: Sequence[Call], shelf: Shelf) -> Iterator[Eve
         yield Started(call)
         result = toolbox.call_or_raise(call.name, call.arguments)
         yield Finished(call, result)
-        quoted |= dict(_remembered(result))
+        quoted |= dict(_remembered(result, json.loads(call.arguments)["query"]))
         if toolbox.documents and result.passages:
             reranker = shelf.reranker(toolbox.documents.preset_of(result.passages[0]))
             quoted |= dict(_found(result, reranker))
@@ -46,12 +47,17 @@ def quote(toolbox: Toolbox, calls: Sequence[Call], shelf: Shelf) -> Iterator[Eve
     yield Ended("answered")
 
 
-def _remembered(result: Result) -> Iterator[tuple[str, Source]]:
-    memories = result.memories or []
+def _remembered(result: Result, asked: str) -> Iterator[tuple[str, Source]]:
+    """What was asked before is no answer."""
+    memories = [memory for memory in result.memories or () if not _is_a_question(memory, asked)]
     least = max([RELEVANT, *(_SCORE_SHARE * (memory.score or 0) for memory in memories)])
     for memory in [memory for memory in memories if (memory.score or 0) >= least][:_MEMORIES]:
         who = f"{memory.speaker} said" if memory.speaker else "Remembered"
         yield f"{who} on {memory.date}: “{' '.join(memory.text.split())}”", memory
+
+
+def _is_a_question(memory: Remembered, asked: str) -> bool:
+    return bool(memory.speaker) and (memory.text == asked or memory.text.rstrip().endswith(("?", "？")))
 
 
 def _found(result: Result, reranker: CheckedReranker | None) -> Iterator[tuple[str, Source]]:
@@ -72,6 +78,7 @@ def _best(query: str, passages: list[Excerpt], reranker: CheckedReranker | None)
         return 12 * len(wanted.intersection(terms(sentence.text, "en"))) / (len(wanted) or 1)
 
     every = [_Sentence(text, p) for p in passages for text in sentences(p.text) or [" ".join(p.text.split())]]
+    every = [s for s in every if s.text not in (s.passage.section or "").split(" > ")] or every  # no headings
     every = sorted(every, key=by_words, reverse=True)[:_SENTENCES]
     as_read = [with_context(sentence.passage.section or "", sentence.text) for sentence in every]
     logits = reranker.score(query, as_read) if reranker else map(by_words, every)

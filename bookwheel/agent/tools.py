@@ -9,7 +9,7 @@ from bookwheel.agent.limits import BUDGET, LEAST_BUDGET, MOST_BUDGET, MOST_STEPS
 from bookwheel.errors import InputError
 from bookwheel.library import Library, PathLike, parts, scope_of
 from bookwheel.records import check_name
-from bookwheel.retrieval.request import check_queries
+from bookwheel.retrieval.request import check_question
 from bookwheel.settings import require_choice
 
 if TYPE_CHECKING:
@@ -90,14 +90,12 @@ class Tools:
         from bookwheel.agent.asking import Transcript, answering, turns
 
         _require_between("steps", steps, 1, MOST_STEPS)
-        if not isinstance(question, str) or not check_queries(question):
-            raise InputError("The question must be a string, and not blank.")
-        memory = self._toolbox.memory
+        question, memory = check_question(question), self._toolbox.memory
         if remember and (memory is None or self._toolbox.read_only):
             raise InputError("To remember, the tools need a namespace, and must not be read-only.")
         effects = ("reads", "adds") if remember else ("reads",)
         toolbox = replace(self._toolbox, among=[t for t in self._toolbox.among if t.effect in effects])
-        model, events = answering(self._shelf, toolbox, check_queries(question)[0], steps)
+        model, events = answering(self._shelf, toolbox, question, steps)
         transcript = Transcript(on_text, on_call)
         for event in events:
             transcript.add(event)

@@ -15,6 +15,7 @@ from bookwheel.api.errors import ErrorBody, response_to
 from bookwheel.api.gate import Gate
 from bookwheel.api.routes import (
     batches,
+    feedback,
     files,
     mcp,
     memories,
@@ -54,7 +55,18 @@ def create_app(state: State, hosts: Collection[str], any_host: bool) -> FastAPI:
         exception_handlers=dict.fromkeys((RequestValidationError, HTTPException), _refuse),
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (search, files, stores, store_files, batches, responses, memories, mcp, operations):
+    for module in (
+        search,
+        feedback,
+        files,
+        stores,
+        store_files,
+        batches,
+        responses,
+        memories,
+        mcp,
+        operations,
+    ):
         app.include_router(module.router)
     app.add_middleware(Gate, state=state, hosts=hosts, any_host=any_host)
     app.state.shared = state

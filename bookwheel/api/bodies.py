@@ -178,6 +178,14 @@ class NewText(Body):
         return Document(self.name, self.text, self.title, self.attributes or {}, self.language)
 
 
+class NewFeedback(Body):
+    query: Annotated[str, AfterValidator(storable)]
+    file_id: Name
+    start: int = Field(ge=0, le=2**40)
+    end: int = Field(ge=0, le=2**40)
+    relevant: bool = True
+
+
 class HybridWeights(Body):
     embedding_weight: float = Field(ge=0, le=1e9)
     text_weight: float = Field(ge=0, le=1e9)
@@ -207,12 +215,13 @@ class SearchBody(Body):
 
     def request(self) -> Request:
         options = self.ranking_options or RankingOptions()
-        mode, share = self.mode, Tuning.vector_weight
+        mode, tuning = self.mode, None
         if mode == "hybrid" and (weights := options.hybrid_search):
             share = weights.embedding_weight / (weights.embedding_weight + weights.text_weight)
             mode = "keyword" if share == 0 else "vector" if share == 1 else "hybrid"
+            tuning = Tuning(vector_weight=share)
         k, rerank, least = self.max_num_results or 10, options.ranker != "none", options.score_threshold or 0
-        return Request(self.query, k, mode, rerank, self.filters, least, self.explain, Tuning(share))
+        return Request(self.query, k, mode, rerank, self.filters, least, self.explain, tuning)
 
 
 class WideSearchBody(SearchBody):

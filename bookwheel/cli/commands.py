@@ -10,7 +10,7 @@ import typer
 
 import bookwheel
 from bookwheel import InputError, Library, Report, Store
-from bookwheel.cli import agent, keys, memory, views
+from bookwheel.cli import agent, evaluation, keys, memory, views
 from bookwheel.cli.options import AsJson, Password, Preset, StoreName, Where, parse_attributes, parse_where
 from bookwheel.cli.syncing import sync
 from bookwheel.cli.terminal import complain, out, plain, print_json
@@ -21,6 +21,7 @@ app = typer.Typer(
 
 
 app.add_typer(agent.app)
+app.add_typer(evaluation.app)
 app.add_typer(keys.app, name="keys")
 app.add_typer(memory.app, name="memory")
 

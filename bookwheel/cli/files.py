@@ -1,5 +1,6 @@
 """The text files that commands are given, and those that they write."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -24,6 +25,14 @@ def read(file: Path) -> str:
     for warning in warnings:
         complain(f"Warning: {file}: {warning}", "yellow")
     return text
+
+
+def require_writable(file: Path, but_not: Path | None) -> None:
+    """Before long work, and not after it."""
+    if file.is_dir() or not os.access(file.parent, os.W_OK) or not file.parent.is_dir():
+        raise InputError(f"Cannot write {file}. Give a file's name, in a folder that exists.")
+    if but_not and file.exists() and file.samefile(but_not):
+        raise InputError(f"{file} is being read. Write to another file.")
 
 
 def write(file: Path, text: str) -> None:

@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.memory import checks
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace
-from bookwheel.models.chat import CheckedChat
+from bookwheel.models.chat import CheckedChat, object_schema
 from bookwheel.recollections import Recollection
 
 _CHARACTERS_AT_ONCE = 12_000  # with the rest of the prompt, this fits a context of 8,000 tokens
@@ -30,23 +29,14 @@ For each, choose an action:
 themselves, give only the last version."""
 
 
-def _object(**properties: object) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-_FINDING = _object(
+_FINDING = object_schema(
     action={"type": "string", "enum": ["add", "confirm", "supersede"]},
     known={"type": ["integer", "null"]},
     text={"type": "string"},
     topic={"type": "string"},
     turns={"type": "array", "items": {"type": "integer"}, "minItems": 1},
 )
-_SCHEMA = _object(facts={"type": "array", "items": _FINDING, "maxItems": 50})
+_SCHEMA = object_schema(facts={"type": "array", "items": _FINDING, "maxItems": 50})
 
 
 def reflect(namespace: Namespace, chat: CheckedChat, turns: Sequence[Recollection]) -> list[Recollection]:
@@ -54,12 +44,7 @@ def reflect(namespace: Namespace, chat: CheckedChat, turns: Sequence[Recollectio
     written: list[Recollection] = []
     for stretch in _stretches(turns):
         known = _known(namespace, stretch)
-        messages = [
-            {"role": "system", "content": _INSTRUCTIONS},
-            {"role": "user", "content": _data(stretch, known)},
-        ]
-        schema = {"name": "facts", "strict": True, "schema": _SCHEMA}
-        reply = chat.text(messages, response_format={"type": "json_schema", "json_schema": schema})
+        reply = chat.structured(_INSTRUCTIONS, [_data(stretch, known)], _SCHEMA)
         try:
             claims = _claims(reply, stretch, known)
             written += namespace.remember(claims) if claims else []
@@ -108,15 +93,13 @@ def _data(stretch: list[tuple[Recollection, str]], known: list[Recollection]) ->
     return json.dumps({"known": facts, "turns": turns}, ensure_ascii=False)
 
 
-def _claims(reply: str, stretch: list[tuple[Recollection, str]], known: list[Recollection]) -> list[Claim]:
-    try:
-        parsed = json.loads(reply.strip().removeprefix("```json").strip("`"))
-    except (ValueError, RecursionError):
-        raise InputError("it is not JSON") from None
+def _claims(
+    parsed: object, stretch: list[tuple[Recollection, str]], known: list[Recollection]
+) -> list[Claim]:
     if not (
         isinstance(parsed, dict) and isinstance(parsed.get("facts"), list) and len(parsed["facts"]) <= 50
     ):
-        raise InputError("it is not a list of at most 50 facts")
+        raise InputError("it is not JSON with a list of at most 50 facts")
     claims: list[Claim] = []
     replaced: set[str | None] = set()
     for finding in parsed["facts"]:

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -98,6 +98,7 @@ class Reply:
     is_cut: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
+    _thought: str = ""
     _open: dict[object, Call] = field(default_factory=dict)
 
     def add(self, chunk: Mapping[str, Any]) -> str:
@@ -112,32 +113,55 @@ class Reply:
         text = delta.get("content") or delta.get("refusal") or ""
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text)
-        self.text += (text := storable(text))
+        self.text += (text := self._spoken(storable(text)))
         self.is_cut |= choice.get("finish_reason") == "length" or self.is_too_long
         return text
 
     @property
     def is_too_long(self) -> bool:
-        return len(self.text) + sum(len(call.arguments) + 1000 for call in self.calls) > _LONGEST_REPLY
+        return (
+            len(self.text) + len(self._thought) + sum(len(call.arguments) + 1000 for call in self.calls)
+            > _LONGEST_REPLY
+        )
+
+    def _spoken(self, text: str) -> str:
+        """Some endpoints leave a model's reasoning at the start of its text."""
+        if self.text:
+            return text
+        self._thought += text
+        begun = self._thought.lstrip()
+        if "<think>".startswith(begun[: len("<think>")]):
+            return begun.partition("</think>")[2].lstrip()
+        return self._thought
 
     def _add_to_call(self, piece: Mapping[str, Any]) -> None:
         """Some endpoints give every call the same index, or none. A call's id is ours, so it is unique."""
         function, index = piece.get("function") or {}, piece.get("index")
         name, arguments = storable(str(function.get("name") or "")), function.get("arguments") or ""
         call = self._open.get(index)
-        if call is None or (name and call.name and (name != call.name or _is_json(call.arguments))):
+        if call is None or (name and call.name and (name != call.name or is_json(call.arguments))):
             self.calls.append(call := Call())
             self._open[index] = call
         call.name = call.name or name
         call.arguments += storable(arguments if isinstance(arguments, str) else json.dumps(arguments))
 
 
-def _is_json(text: str) -> bool:
+def is_json(text: str) -> bool:
     try:
         json.loads(text)
     except (ValueError, RecursionError):
         return False
     return True
+
+
+def without_fence(text: str) -> str:
+    return text.strip().removeprefix("```json").strip("`")
+
+
+def object_schema(**properties: object) -> dict[str, Any]:
+    """As strict mode wants it."""
+    required = list(properties)
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def calling(text: str, calls: list[Call]) -> dict[str, Any]:
@@ -149,7 +173,7 @@ def calling(text: str, calls: list[Call]) -> dict[str, Any]:
             "function": {
                 "name": call.name or "unnamed",
                 "arguments": call.arguments
-                if call.arguments[:1] == "{" and _is_json(call.arguments)
+                if call.arguments[:1] == "{" and is_json(call.arguments)
                 else "{}",
             },
         }
@@ -164,9 +188,15 @@ class CheckedChat:
             raise InputError("A chat model must be a RemoteChat, or an object with complete.")
         self._model, self.name = model, str(getattr(model, "name", None) or type(model).__name__)
 
-    def text(self, messages: Messages, **options: Any) -> str:
+    def structured(self, instructions: str, turns: Sequence[str], schema: Mapping[str, Any]) -> object:
+        """Its reply as parsed JSON, or None. The turns are the user's, with examples between them."""
+        messages = [{"role": "system", "content": instructions}]
+        messages += [{"role": "assistant" if n % 2 else "user", "content": t} for n, t in enumerate(turns)]
+        form = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
         with _explained():
-            return Reply().add({"choices": [{"message": self._model.complete(messages, **options)}]})
+            message = self._model.complete(messages, response_format=form)
+            text = Reply().add({"choices": [{"message": message}]})
+        return json.loads(bare) if is_json(bare := without_fence(text)) else None
 
     def stream(self, messages: Messages, reply: Reply, **options: Any) -> Iterator[str]:
         """Fill `reply`, and yield its text as it comes."""

@@ -17,6 +17,7 @@ from bookwheel.text.sentences import sentences
 _ANSWER = re.compile(r"#(\d)\b")
 _NAME = re.compile(r"\b[A-ZÀ-Þ][\w'’-]*(?: (?:(?:of|the|de|von|van) )?[A-ZÀ-Þ][\w'’-]*)*")
 _NAMES = 3
+_LEAST_SEED = 0.1
 
 
 def search_in_parts(
@@ -25,37 +26,38 @@ def search_in_parts(
     """The queries that were searched, and the hits. Several queries are parts already, and are not split."""
     found: dict[str, list[Hit]] = {}
 
-    def ask(query: str) -> str:
+    def ask(query: str, seed: Hit | None = None) -> str:
         if query and query not in found:
-            found[query] = Search(
-                storage, shelf, stores, replace(request, queries=(query,), min_score=0)
-            ).hits()
+            hits = Search(storage, shelf, stores, replace(request, queries=(query,), min_score=0)).hits()
+            found[query] = _following(seed, hits) if seed else hits
         return query
 
     chat = shelf.chat() if with_chat and shelf.has_chat else None
     asked = [ask(query) for query in request.queries]
     for part in split(asked[0], chat) if len(asked) == 1 else ():
-        asked.append(ask(_filled(part.strip(), asked, found)))
+        asked.append(ask(*_filled(part.strip(), asked, found)))
     return tuple(found), _covering(list(found.values()), request)
 
 
-def _filled(part: str, asked: list[str], found: dict[str, list[Hit]]) -> str:
-    """Nothing here can read an answer, so the names beside the query's words in its best hit stand for it."""
+def _following(seed: Hit, hits: list[Hit]) -> list[Hit]:
+    """A second step is only as sure as the first, whose own passage it would find again."""
+    return [replace(hit, score=hit.score * seed.score) for hit in hits if _place(hit) != _place(seed)]
 
-    def answer(mark: re.Match[str]) -> str:
-        if int(mark[1]) >= len(asked) or mark[0] in asked[0]:  # the question's own "ticket #1"
-            return mark[0]
-        query = asked[int(mark[1])]
-        return " ".join(_names(query, found[query][0])) if found.get(query) else ""
 
+def _filled(part: str, asked: list[str], found: dict[str, list[Hit]]) -> tuple[str, Hit | None]:
+    """The query, and the hit that it follows from. The names in that hit stand for its answer."""
+    mark = _ANSWER.search(part)
+    if not mark or int(mark[1]) >= len(asked) or mark[0] in asked[0]:  # the question's own "ticket #1"
+        return part, None
+    earlier = asked[int(mark[1])]
+    seed = next(iter(found.get(earlier, ())), None)
+    if not seed or seed.score < _LEAST_SEED or not (names := _names(earlier, seed)):
+        return "", None
     if part != "#0":
-        return _ANSWER.sub(answer, part).strip()
-    if not (hits := found[asked[0]]):
-        return ""
-    seen = _stems(f"{hits[0].title} {hits[0].text}")
-    still_open = [word for word in content_words(asked[0]) if not _stems(word) <= seen]
-    names = _names(asked[0], hits[0])
-    return " ".join([*still_open, *names]) if still_open and names else ""
+        return _ANSWER.sub("", part.replace(mark[0], " ".join(names))), seed
+    seen = _stems(f"{seed.title} {seed.text}")
+    still_open = [word for word in content_words(earlier) if not _stems(word) <= seen]
+    return " ".join([*still_open, *names]) if still_open else "", seed
 
 
 def _names(query: str, hit: Hit) -> list[str]:
@@ -74,7 +76,8 @@ def _covering(lists: list[list[Hit]], request: Request) -> list[Hit]:
     best: dict[tuple[str, str, int], Hit] = {}
     for hit in sorted((hit for hits in lists for hit in hits), key=lambda hit: -hit.score):
         best.setdefault(_place(hit), hit)
-    in_turns = (hit for turn in zip_longest(*lists[::-1]) for hit in turn if hit and hit.score >= RELEVANT)
+    least = RELEVANT * max((hit.score for hit in best.values()), default=0)
+    in_turns = (hit for turn in zip_longest(*lists[::-1]) for hit in turn if hit and hit.score >= least)
     wanted = [
         place
         for place in dict.fromkeys([*map(_place, in_turns), *best])

@@ -8,7 +8,7 @@ from dataclasses import replace
 from bookwheel.filters import Filter
 from bookwheel.models.interfaces import CheckedReranker
 from bookwheel.models.shelf import Shelf
-from bookwheel.records import Explanation, Hit, Mode, StoreRecord
+from bookwheel.records import Explanation, Hit, Mode, StoreRecord, Tuning
 from bookwheel.retrieval import candidates, reranking
 from bookwheel.retrieval.candidates import Candidate, Probe
 from bookwheel.retrieval.diversity import demote_duplicates
@@ -31,6 +31,8 @@ class Search:
         self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request
     ) -> None:
         self._storage, self._shelf, self._stores, self._request = storage, shelf, stores, request
+        tunings = {store.tuning for store in stores}  # stores that differ are searched with the defaults
+        self._tuning = request.tuning or (tunings.pop() if len(tunings) == 1 else Tuning())
 
     def hits(self) -> list[Hit]:
         """With several queries, a passage counts with its best score, since scores compare across queries."""
@@ -53,7 +55,7 @@ class Search:
         ]
 
     def rank(self, query: str, stage: Stopwatch) -> list[Candidate]:
-        request, tuning = self._suited_to(query), self._request.tuning
+        request, tuning = self._suited_to(query), self._tuning
         wanted = max(tuning.rerank_depth, request.k + _SPARE)
         depth = max(CANDIDATES, wanted)
         with self._probes(query, request, stage) as probes:

@@ -1,7 +1,7 @@
 """What a search is asked to do, checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from bookwheel.errors import InputError
 from bookwheel.filters import Filter
@@ -23,7 +23,7 @@ class Request:
     where: Filter | None
     min_score: float
     explain: bool
-    tuning: Tuning = field(default_factory=Tuning)
+    tuning: Tuning | None = None  # in place of the stores' own
 
     def __post_init__(self) -> None:
         require_choice("The mode", self.mode, ("hybrid", "keyword", "vector"))
@@ -31,6 +31,12 @@ class Request:
             raise InputError(f"k must be a whole number from 1 to {MAX_HITS:,}, not {self.k!r}.")
         if not isinstance(self.min_score, int | float) or not 0 <= self.min_score <= 1:
             raise InputError(f"The minimum score must be a number from 0 to 1, not {self.min_score!r}.")
+
+
+def check_question(question: object) -> str:
+    if not isinstance(question, str) or not check_queries(question):
+        raise InputError("The question must be a string, and not blank.")
+    return check_queries(question)[0]
 
 
 def check_queries(query: object) -> tuple[str, ...]:

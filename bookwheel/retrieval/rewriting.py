@@ -6,7 +6,7 @@ import re
 
 from bookwheel import events
 from bookwheel.errors import ModelError
-from bookwheel.models.chat import CheckedChat
+from bookwheel.models.chat import CheckedChat, object_schema
 from bookwheel.text.function_words import FUNCTION_WORDS
 from bookwheel.text.normalise import storable
 
@@ -27,32 +27,27 @@ _EXAMPLES = {
     ],
     "Why does ERR_17 occur?": ["cause of ERR_17"],
 }
-_SCHEMA = {
-    "type": "object",
-    "properties": {"queries": {"type": "array", "items": {"type": "string"}, "maxItems": MOST_PARTS}},
-    "required": ["queries"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_schema(queries={"type": "array", "items": {"type": "string"}, "maxItems": MOST_PARTS})
 
 _ASKS = r"(?:what|which|who|whom|whose|when|where|why|how)\b"
 _ASKS_WHETHER = (
     r"(?:is|are|was|were|do|does|did|can|could|should|will|may|must) (?:i|we|you|they|it|there|the)\b"
 )
 _BETWEEN_QUESTIONS = re.compile(
-    rf"(?<=[?？؟;])\s+(?:(?:and|also),? )?|,? (?:and|but)(?: also)? (?={_ASKS}|{_ASKS_WHETHER})",
+    rf"(?:(?<=[?؟])\s+|(?<=？)\s*)(?:(?:and|also),? )?"
+    rf"|(?:[,;]? (?:and|but)(?: also)?|;) (?={_ASKS}|{_ASKS_WHETHER})|, (?=(?:what|how|why) )",
     re.IGNORECASE,
 )
-_COMPARISON = re.compile(
-    r"(?:\bcompare|\bdifferences? between) (.+?) (?:and|with|to) (.+)|(.+?) (?:vs\.?|versus) (.+)",
+_TWO_THINGS = re.compile(
+    r"(?:\bcompare|\bdifferences? between) (.+?) (?:and|with|to) (.+)"
+    r"|^what (?:is|are) (the .+?) and (the .+)",
     re.IGNORECASE,
 )
 # A thing that is described, not named: "the team that owns", "the author of", "Ada's employer".
 _DESCRIBED = re.compile(r"\bthe [\w -]{1,40}? (?:that|which|who|whose|where|of)\b|\w['’]s? \w", re.IGNORECASE)
-_LEANS_BACK = re.compile(
-    r"^(?:and|what about|how about)\b"
-    r"|\b(?:it|its|they|them|their|he|she|his|her|(?:that|this|those)(?=\W*$))\b",
-    re.IGNORECASE,
-)
+_GOES_ON = re.compile(r"(?:and|what about|how about)\b", re.IGNORECASE)
+_PRONOUN = re.compile(r"\b(?:it|its|they|them|their|he|she|his|her|that|this|those)\b", re.IGNORECASE)
+_ENDS_ASKING = re.compile(rf"\b{_ASKS}\W*$", re.IGNORECASE)
 WORD = re.compile(r"\w+(?:[-./'’]\w+)*")
 
 
@@ -70,9 +65,10 @@ def split(question: str, chat: CheckedChat | None) -> list[str]:
 def standing_alone(question: str, before: str) -> str:
     """With the subject of the question before it, if it leans on that."""
     own = content_words(question)
-    if len(own) > 1 and not _LEANS_BACK.search(question):
+    most = 3 if _GOES_ON.match(question) else 2 if _PRONOUN.search(question) else 1  # words of its own
+    if len(own) > most or not question.isascii():
         return question
-    return " ".join([question, *(word for word in content_words(before) if word not in own)])
+    return " ".join([question.rstrip("?!. "), *(word for word in content_words(before) if word not in own)])
 
 
 def content_words(text: str) -> list[str]:
@@ -80,17 +76,8 @@ def content_words(text: str) -> list[str]:
 
 
 def _by_model(question: str, chat: CheckedChat) -> list[str]:
-    messages = [{"role": "system", "content": _INSTRUCTIONS}]
-    for example, queries in _EXAMPLES.items():
-        reply = json.dumps({"queries": queries})
-        messages += [{"role": "user", "content": example}, {"role": "assistant", "content": reply}]
-    form = {"type": "json_schema", "json_schema": {"name": "queries", "strict": True, "schema": _SCHEMA}}
-    reply = chat.text([*messages, {"role": "user", "content": question}], response_format=form)
-    try:
-        parsed = json.loads(reply.strip().removeprefix("```json").strip("`"))
-    except (ValueError, RecursionError):
-        parsed = None
-    match parsed:
+    shown = (turn for asked, parts in _EXAMPLES.items() for turn in (asked, json.dumps({"queries": parts})))
+    match chat.structured(_INSTRUCTIONS, [*shown, question], _SCHEMA):
         case {"queries": [str(), *_] as given}:
             return [storable(part)[:_LONGEST] for part in given if isinstance(part, str)][:MOST_PARTS]
     raise ModelError("The chat model gave no list of queries.")
@@ -98,10 +85,12 @@ def _by_model(question: str, chat: CheckedChat) -> list[str]:
 
 def _by_rules(question: str) -> list[str]:
     """They know English, and the question marks of other languages."""
-    first, *later = [part for part in _BETWEEN_QUESTIONS.split(question) if WORD.search(part)] or [""]
+    pieces = [part for part in _BETWEEN_QUESTIONS.split(question) if WORD.search(part)]
+    first, *later = [part for part in pieces if not part.endswith("!")] or [""]  # "Thanks!"
+    if later and _ENDS_ASKING.search(first):  # "When and where is the fair?"
+        return []
     if later:
-        is_bare = not content_words(first)  # "When and where is the fair?"
-        return [] if is_bare else [first, *(standing_alone(part, first) for part in later)][:MOST_PARTS]
-    if compared := _COMPARISON.search(question):
-        return [side for side in compared.groups() if side]
+        return [first, *(standing_alone(part, first) for part in later)][:MOST_PARTS]
+    if both := _TWO_THINGS.search(question):
+        return [thing for thing in both.groups() if thing]
     return ["#0"] if _DESCRIBED.search(question) else []

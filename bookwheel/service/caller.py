@@ -12,11 +12,11 @@ from bookwheel.ingest.writer import Writer
 from bookwheel.library import Parts
 from bookwheel.memory.memory import Memory
 from bookwheel.memory.namespace import Namespace
-from bookwheel.records import Document, DocumentInfo, Hit, Passage, StoreRecord
+from bookwheel.records import Document, DocumentInfo, Feedback, Hit, Passage, StoreRecord
 from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Paging, StoreState
 from bookwheel.retrieval.in_parts import search_in_parts
 from bookwheel.retrieval.pipeline import Search
-from bookwheel.retrieval.request import Request
+from bookwheel.retrieval.request import Request, check_question
 from bookwheel.storage.serving import Members, StoreChanges
 
 _RESPONSE_SECONDS = 30 * 86400
@@ -134,6 +134,14 @@ class Caller:
         if len(run) <= before or (run[before].start, run[before].text) != (hit.start, hit.text):
             return Neighbours([], [])
         return Neighbours(run[:before], run[before + 1 :])
+
+    def mark(self, store: str, document: str, span: tuple[int, int], query: str, relevant: bool) -> None:
+        found = self._store(store, "write")
+        self._storage.judgements.mark(found.id, document, span, check_question(query), int(relevant))
+
+    def feedback(self, store: str) -> list[Feedback]:
+        """It holds others' queries, so reading the store is not enough."""
+        return self._storage.judgements.feedback(self._store(store, "write").id)
 
     def memory(self, need: Need, namespace: str, also: Sequence[str] = ()) -> Memory:
         """A namespace is created by its first write, so the refusal is the same whether it exists or not."""

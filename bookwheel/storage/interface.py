@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 
 from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
-from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Value
+from bookwheel.records import (
+    Block,
+    DocumentInfo,
+    EmbedderIdentity,
+    Feedback,
+    Passage,
+    StoreInfo,
+    StoreRecord,
+    Tuning,
+    Value,
+)
 from bookwheel.storage.remembering import Memories, Place
 from bookwheel.storage.serving import Files, Jobs, Keys, Members, Responses, Stores
 from bookwheel.text.analysis import Term
@@ -109,6 +119,21 @@ class View(Protocol):
     def narrowed(self, where: Filter) -> "View": ...
 
 
+class Judgements(Protocol):
+    """What users have said of a store's hits, and the tunings that it has had."""
+
+    def mark(self, store: str, document: str, span: tuple[int, int], question: str, grade: int) -> None:
+        """It replaces an earlier mark of that passage for that question, and goes when the document does."""
+
+    def feedback(self, store: str) -> list[Feedback]:
+        """Without its evidence, where the document's text has changed there."""
+
+    def set_tuning(self, store: str, tuning: Tuning) -> None: ...
+
+    def undo_tuning(self, store: str) -> bool:
+        """Go back to the one before. False if it has had none."""
+
+
 class Storage(Protocol):
     """Safe to share between threads. Each write is one transaction. Stores and documents go by id."""
 
@@ -117,6 +142,7 @@ class Storage(Protocol):
     files: Files
     jobs: Jobs
     keys: Keys
+    judgements: Judgements
     responses: Responses
     memories: Memories
 

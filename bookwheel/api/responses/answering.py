@@ -88,10 +88,12 @@ def _by_model(shelf: Shelf, toolbox: Toolbox, body: NewResponse, items: list[Ite
     if body.tool_choice != "none":
         functions = (tool.model_dump(exclude={"type"}, exclude_none=True) for tool in body.functions)
         loop.hosts_tools = [{"type": "function", "function": function} for function in functions]
-    if toolbox.documents:
-        loop.repeat([searching("file_search", query) for query in history.open_searches(items)])
+    if searched := history.open_searches(items) if toolbox.documents else []:
+        loop.repeat([searching("file_search", query) for query in searched])
     loop.most_calls = body.max_tool_calls or loop.most_calls
-    if body.forced == "file_search" and toolbox.documents:
+    # Many endpoints hold a model to a schema from its first token, so that it cannot call a tool.
+    cannot_search = "response_format" in loop.options and not searched and not body.forced
+    if toolbox.documents and question and (body.forced == "file_search" or cannot_search):
         return loop.run([searching("file_search", question)])
     if body.tool_choice not in ("auto", "none"):
         loop.first_choice = (

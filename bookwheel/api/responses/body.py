@@ -14,6 +14,7 @@ from bookwheel.text.normalise import storable
 
 MOST_ITEMS = 2000
 _DEPTH = 64
+_CHOICES = ("file_search", "function")
 Words = Annotated[str, AfterValidator(storable)]
 _HINTS = (
     *("reasoning", "user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"),
@@ -159,6 +160,8 @@ class NewResponse(Body):
     def _without_hints_and_nulls(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
+        if isinstance(choice := given.get("tool_choice"), dict) and choice.get("type") not in _CHOICES:
+            raise ValueError("tool_choice may name only file_search or a function")
         if _is_too_deep(given):
             raise ValueError(f"The body is nested more than {_DEPTH} deep")
         return {name: value for name, value in given.items() if value is not None and name not in _HINTS}

@@ -161,7 +161,7 @@ def _place(excerpt: Excerpt) -> Json:
     own = {
         "vector_store_id": excerpt.store_id,
         "page": excerpt.page,
-        "start": excerpt.start,
+        "start": excerpt.position,
         "end": excerpt.end,
     }
     return {"file_id": excerpt.document, "filename": excerpt.source, **own}

@@ -41,6 +41,7 @@ class _Exchange(Response):
 
 
 @router.post("/mcp", include_in_schema=False)
+@router.post("/mcp/", include_in_schema=False)
 def mcp(request: Request, state: Shared, caller: Calling, offer: Annotated[Offer, Query()]) -> Response:
     import_module(
         "bookwheel.api.mcp_server"

@@ -51,8 +51,13 @@ async def create_response(
 
 @router.get("/{response_id}")
 def retrieve_response(
-    caller: Calling, response_id: str, include: Annotated[list[str] | None, Query(alias="include[]")] = None
+    caller: Calling,
+    response_id: str,
+    include: Annotated[list[str] | None, Query(alias="include[]")] = None,
+    stream: bool = False,
 ) -> Response:
+    if stream:
+        raise InputError("A finished response is not streamed again. Leave out stream.")
     return _json(visible(caller.response(response_id)["response"], include or []))
 
 

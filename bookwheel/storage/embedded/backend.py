@@ -15,6 +15,7 @@ from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.files import EmbeddedFiles
 from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.embedded.jobs import EmbeddedJobs
+from bookwheel.storage.embedded.judgements import EmbeddedJudgements
 from bookwheel.storage.embedded.keys import EmbeddedKeys
 from bookwheel.storage.embedded.members import EmbeddedMembers
 from bookwheel.storage.embedded.memories import EmbeddedMemories
@@ -22,6 +23,7 @@ from bookwheel.storage.embedded.responses import EmbeddedResponses
 from bookwheel.storage.embedded.selection import select
 from bookwheel.storage.embedded.stores import EmbeddedStores
 from bookwheel.storage.interface import (
+    Judgements,
     NewDocument,
     Origin,
     Outcome,
@@ -49,6 +51,7 @@ class EmbeddedStorage:
         self.files: Files = EmbeddedFiles(self._database, folder / "uploads")
         self.jobs: Jobs = EmbeddedJobs(self._database, folder / "jobs.lock")
         self.keys: Keys = EmbeddedKeys(self._database)
+        self.judgements: Judgements = EmbeddedJudgements(self._database)
         self.responses: Responses = EmbeddedResponses(self._database)
 
     def members(self, store: str) -> Members:

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from bookwheel.errors import StoreGoneError
-from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord
+from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Tuning
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import NewDocument, Origin, StoredDocument, StoredPassage, Vectors
 
 HALF_FLOAT = "<f2"  # half the size of fp32, and a cosine changes only in its fourth decimal
 INFO = "id, name, title, source, language, attributes, passages, updated_at"
 _PASSAGE = "text, span_start, span_end, page, headings, seconds"
+_TUNING = "json_extract(tunings, '$[#-1]')"
 EXPIRES_AT = "active_at + 86400 * idle_days"
 
 
@@ -30,19 +31,24 @@ def store_key(db: sqlite3.Connection, store_id: str) -> int:
 
 def stores(db: sqlite3.Connection, condition: str, *values: object) -> list[StoreRecord]:
     rows = db.execute(
-        f"SELECT id, name, preset, identity, kind, active_at, {EXPIRES_AT} FROM stores "
+        f"SELECT id, name, preset, identity, kind, active_at, {EXPIRES_AT}, {_TUNING} FROM stores "
         f"CROSS JOIN embedders ON embedders.key = embedder WHERE {condition} ORDER BY +stores.key",
         values,
     )
     return [
-        StoreRecord(store, name, preset, _embedder(known), *rest)
-        for store, name, preset, known, *rest in rows
+        StoreRecord(store, name, preset, _embedder(known), kind, active, expires, _tuning(tuning))
+        for store, name, preset, known, kind, active, expires, tuning in rows
     ]
 
 
 @lru_cache(64)
 def _embedder(identity: str) -> EmbedderIdentity:
     return EmbedderIdentity(**json.loads(identity))
+
+
+@lru_cache(64)
+def _tuning(latest: str | None) -> Tuning:
+    return Tuning(**json.loads(latest or "{}"))
 
 
 def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
@@ -59,6 +65,7 @@ def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
         documents=documents,
         passages=passages,
         created_at=datetime.fromtimestamp(created, UTC),
+        tuned=store.tuning != Tuning(),
     )
 
 

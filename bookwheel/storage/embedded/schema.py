@@ -21,7 +21,7 @@ _DOCUMENT_TABLES = (
         name TEXT NOT NULL, preset TEXT NOT NULL, passages INTEGER NOT NULL DEFAULT 0,
         created_at REAL NOT NULL, active_at REAL NOT NULL, idle_days INTEGER,
         description TEXT NOT NULL DEFAULT '', metadata TEXT NOT NULL DEFAULT '{}',
-        embedder INTEGER NOT NULL REFERENCES embedders)""",
+        embedder INTEGER NOT NULL REFERENCES embedders, tunings TEXT NOT NULL DEFAULT '[]')""",
     """CREATE TABLE documents (
         key INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores, id TEXT NOT NULL,
         name TEXT NOT NULL, title TEXT NOT NULL, source BLOB, language TEXT NOT NULL,
@@ -77,6 +77,10 @@ _SERVING_TABLES = (
     """CREATE TABLE keys (
         id TEXT PRIMARY KEY, name TEXT NOT NULL, grants TEXT NOT NULL, digest BLOB NOT NULL UNIQUE,
         created_at REAL NOT NULL, revoked_at REAL) WITHOUT ROWID""",
+    """CREATE TABLE feedback (
+        member INTEGER NOT NULL REFERENCES members ON DELETE CASCADE, question TEXT NOT NULL,
+        span_start INTEGER NOT NULL, span_end INTEGER NOT NULL, digest BLOB NOT NULL, grade INTEGER NOT NULL,
+        UNIQUE (member, question, span_start))""",
     """CREATE TABLE responses (
         id TEXT PRIMARY KEY, owner TEXT NOT NULL, expires_at REAL NOT NULL, record TEXT NOT NULL)""",
 )

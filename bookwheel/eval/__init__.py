@@ -1,0 +1,1 @@
+"""Measuring retrieval on labelled questions, and tuning a store to them."""

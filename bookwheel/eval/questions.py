@@ -1,0 +1,82 @@
+"""Labelled questions, and reading them from a user's file."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from bookwheel.eval.tables import Row
+from bookwheel.retrieval.request import MAX_QUERY_LENGTH
+
+_DOCUMENT = ("file", "expected_file", "expected", "filename", "doc", "document", "source")
+
+
+class Label(NamedTuple):
+    """Something that a search should find: a document, a page of it, or some of its words."""
+
+    document: str
+    page: int | None = None
+    evidence: str = ""
+    grade: int = 1  # 0 for what is known not to answer
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    labels: tuple[Label, ...]
+    namespace: str = ""  # of a dialogue
+    labelled_by: str = ""
+
+
+def question_text(row: Row, *names: str) -> str:
+    if len(text := row.required(*names)) > MAX_QUERY_LENGTH:
+        raise row.error(f"a question may have at most {MAX_QUERY_LENGTH:,} characters")
+    return text
+
+
+def questions_of(rows: Sequence[Row]) -> list[Question]:
+    """Rows with the same question are one question. If every row has pages, they are what is judged."""
+    by_page = all(row.get("page", "pages") is not None for row in rows)
+    found: dict[tuple[str, str], Question] = {}
+    for row in rows:
+        text, given_id = question_text(row, "question", "query", "text"), row.text("id", "_id")
+        known = found.get((given_id, text)) or Question(given_id, text, (), "", row.text("labelled_by"))
+        found[given_id, text] = replace(known, labels=(*known.labels, *_labels(row, by_page)))
+    has_ids = len({question.id for question in found.values()} - {""}) == len(found)
+    return [q if has_ids else replace(q, id=f"q{n}") for n, q in enumerate(found.values(), 1)]
+
+
+def answerable(questions: Iterable[Question]) -> list[Question]:
+    """Each with only the labels that answer it."""
+    kept = (replace(q, labels=tuple(dict.fromkeys(x for x in q.labels if x.grade > 0))) for q in questions)
+    return [question for question in kept if question.labels]
+
+
+def _labels(row: Row, by_page: bool) -> Iterator[Label]:
+    given = row.get(*_DOCUMENT)
+    listed = [Row(row.place, {"file": each}) for each in given] if isinstance(given, list) else [row]
+    grade = 1 if row.get("grade") is None else row.whole_number("grade", row.get("grade"))
+    pages, evidence = _pages(row), _evidence(row)
+    for document in (each.required(*_DOCUMENT) for each in listed):
+        if evidence and not (by_page and not row.get("evidence")):
+            yield from (Label(document, None, text, grade) for text in evidence)
+        else:
+            yield from (Label(document, page, "", grade) for page in pages or [None])
+
+
+def _pages(row: Row) -> list[int | None]:
+    given = row.get("page", "pages")
+    listed = given if isinstance(given, list) else re.split(r"[\s,;]+", str(given).strip())
+    pages = [] if given is None else [row.whole_number("page", page) for page in listed if page != ""]
+    if any(page < 1 for page in pages):
+        raise row.error("pages count from 1")
+    return [*pages]
+
+
+def _evidence(row: Row) -> list[str]:
+    spans = row.get("spans") or []
+    if not (isinstance(spans, list) and all(isinstance(span, dict) for span in spans)):
+        raise row.error('spans must be a list such as [{"text": "..."}]')
+    texts = [row.text("evidence", "quote"), *(Row(row.place, span).required("text") for span in spans)]
+    return [text for text in texts if re.search(r"\w", text)]

@@ -1,0 +1,91 @@
+"""Files of rows: JSON Lines, or a table as a spreadsheet saves it."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bookwheel.errors import InputError
+from bookwheel.text.normalise import storable
+
+Read = Callable[[Path], str]
+
+
+class Row(NamedTuple):
+    place: str  # for messages
+    fields: dict[str, Any]
+
+    def get(self, *names: str) -> Any:
+        """The first of these fields that is filled in."""
+        return next(
+            (self.fields[name] for name in names if self.fields.get(name) not in (None, "", [])), None
+        )
+
+    def text(self, *names: str) -> str:
+        value = self.get(*names)
+        if value is not None and type(value) not in (str, int, float):
+            raise self.error(f"{names[0]} must be text")
+        return "" if value is None else storable(str(value)).strip()
+
+    def required(self, *names: str) -> str:
+        if not (text := self.text(*names)):
+            has = ", ".join(name[:40] for name in list(self.fields)[:12])
+            raise self.error(f"it has no {names[0]}. Its fields are: {has}")
+        return text
+
+    def within(self, name: str) -> "Row":
+        inner = self.fields.get(name)
+        return Row(self.place, inner if isinstance(inner, dict) else {})
+
+    def whole_number(self, what: str, value: object) -> int:
+        digits = str(value).strip().removesuffix(".0")
+        if not (digits.removeprefix("-").isdecimal() and len(digits) < 10):
+            raise self.error(f"{what} must be a whole number, not {digits[:40]!r}")
+        return int(digits)
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place}: {problem}.")
+
+
+def rows(file: Path, read: Read) -> list[Row]:
+    text = read(file)
+    is_json = text.lstrip().startswith(("{", "["))
+    found = _objects(file, text) if is_json else _table(file, text)
+    return [
+        Row(f"{file}, line {line}", {name.strip().lower().replace(" ", "_"): v for name, v in fields.items()})
+        for line, fields in found
+    ]
+
+
+def _objects(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            parsed = json.loads(line) if line.strip() else {}
+        except (ValueError, RecursionError):
+            parsed = None
+        if not isinstance(parsed, dict):
+            raise InputError(f"{file}, line {number}: it is not a JSON object. Put one on each line.")
+        if parsed:
+            yield number, parsed
+
+
+def _table(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The header shows the separator, since names of columns have none of them."""
+    lines = text.lstrip("\n").split("\n", 1)
+    skipped = lines[0].lower().startswith("sep=")  # Excel's hint
+    body = lines[-1] if skipped else "\n".join(lines)
+    separator = max(",;\t|", key=body.partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        header = next(reader, [])
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise csv.Error(
+                    f"it has more cells than the header. Quote a cell that has {separator!r} in it"
+                )
+            if any(cell.strip() for cell in cells):
+                yield reader.line_num + skipped, dict(zip(header, cells, strict=False))
+    except csv.Error as error:
+        raise InputError(f"{file}, line {reader.line_num + skipped}: it cannot be read ({error}).") from error

@@ -1,0 +1,123 @@
+"""Fitting a store's ranking to its labelled questions."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import mean
+from typing import Any
+
+from bookwheel.errors import InputError
+from bookwheel.eval import judging, systems
+from bookwheel.eval.caching import caching
+from bookwheel.eval.metrics import measures
+from bookwheel.eval.runs import HITS_A_UNIT
+from bookwheel.eval.significance import LEVEL, Difference, paired
+from bookwheel.eval.subject import Subject
+from bookwheel.ingest.writer import Progress
+from bookwheel.library import Library, ensure_store, parts
+from bookwheel.records import Tuning
+from bookwheel.retrieval.pipeline import Search
+from bookwheel.retrieval.request import Request, check_queries
+
+LEAST_QUESTIONS, FOLDS, K = 20, 5, 10
+LEAST_GAIN = 0.005  # of nDCG: less is not worth leaving the defaults for
+_LEAST_STEP = 0.001
+_ROUNDS = 2
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "vector_weight": (0.15, 0.3, 0.45, 0.6, 0.75, 0.9),
+    "rerank_weight": (0.05, 0.2, 0.35, 0.5, 0.8),
+    "rerank_depth": (10, 20, 40),
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    questions: int
+    before: Tuning
+    best: Tuning
+    held_out: Difference
+    wins: bool
+    applied: bool
+
+    def explained(self) -> str:
+        if not self.wins:
+            return f"Nothing was changed: no tuning wins clearly on these {self.questions:,} questions."
+        change = f"from {spelled(self.before)} to {spelled(self.best)}"
+        return (
+            f"Tuned {change}. `bookwheel tune --undo` goes back."
+            if self.applied
+            else f"It would be tuned {change}."
+        )
+
+
+class _Trials:
+    """Each question's nDCG under a tuning. It is the real search, with its models' results cached."""
+
+    def __init__(self, subject: Subject, progress: Progress | None) -> None:
+        self._questions, self._progress = subject.questions, progress
+        self.store = ensure_store(subject.library.store(subject.store or ""), may_create=False)
+        _, self._storage, shelf, _ = own = parts(subject.library)
+        self._shelf = caching(own.settings, shelf, self.store)
+        self._scores: dict[Tuning, list[float]] = {}
+
+    def __call__(self, tuning: Tuning) -> list[float]:
+        if tuning not in self._scores:
+            self._scores[tuning] = [self._score(n, tuning) for n in range(len(self._questions))]
+        return self._scores[tuning]
+
+    def _score(self, number: int, tuning: Tuning) -> float:
+        if self._progress:
+            self._progress(number, len(self._questions), f"trial {len(self._scores) + 1}")
+        question = self._questions[number]
+        request = Request(
+            check_queries(question.text), HITS_A_UNIT * K, "hybrid", True, None, 0, False, tuning
+        )
+        hits = systems.found(Search(self._storage, self._shelf, [self.store], request).hits())
+        return measures(judging.ranking(question, hits), judging.grades(question), K)["ndcg"]
+
+
+def tune(subject: Subject, progress: Progress | None, apply: bool) -> Verdict:
+    """Each question is judged under the tuning that was fitted without it, by cross-validation."""
+    if (count := len(subject.questions)) < LEAST_QUESTIONS:
+        raise InputError(
+            f"Tuning needs at least {LEAST_QUESTIONS} questions, and there are {count}. Label more."
+        )
+    trials = _Trials(subject, progress)
+    present, order = trials.store.tuning, random.Random(0).sample(range(count), count)
+    held_out = [0.0] * count
+    for fold in (set(order[first::FOLDS]) for first in range(FOLDS)):
+        scores = trials(_fitted(trials, present, [n for n in order if n not in fold]))
+        for n in fold:
+            held_out[n] = scores[n]
+    difference, best = paired(trials(present), held_out), _fitted(trials, present, order)
+    wins = best != present and difference.p < LEVEL and difference.change.value >= LEAST_GAIN
+    if wins and apply:
+        parts(subject.library).storage.judgements.set_tuning(trials.store.id, best)
+    return Verdict(count, present, best, difference, wins, wins and apply)
+
+
+def undo(library: Library, name: str) -> Tuning:
+    """Gives the tuning that the store has again."""
+    store = library.store(name)
+    if not parts(library).storage.judgements.undo_tuning(ensure_store(store, may_create=False).id):
+        raise InputError(f"The store {name!r} has not been tuned, so there is nothing to undo.")
+    return ensure_store(store, may_create=False).tuning
+
+
+def spelled(tuning: Tuning) -> str:
+    numbers = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in vars(tuning).items())
+    return f"the defaults ({numbers})" if tuning == Tuning() else numbers
+
+
+def _fitted(trials: _Trials, start: Tuning, among: Sequence[int]) -> Tuning:
+    """One number at a time, with the others held."""
+
+    def score(tuning: Tuning) -> float:
+        scores = trials(tuning)
+        return mean(scores[n] for n in among)
+
+    best = start
+    for name, values in [*_CHOICES.items()] * _ROUNDS:
+        rival = max((replace(best, **{name: value}) for value in values), key=score)
+        best = rival if score(rival) >= score(best) + _LEAST_STEP else best
+    return best
