@@ -67,16 +67,22 @@ def main(library: Library, folders: list[Path]) -> None:
     questions = [asked[:: max(1, len(asked) // QUESTIONS)][:QUESTIONS] for asked in questions]
     for mode, rerank in product(("hybrid", "keyword", "vector"), (True, False)):
         answers: tuple[list[Candidate], ...] = ([], [])
+        firsts: tuple[list[Candidate], ...] = ([], [])
         strangers: tuple[list[Candidate], ...] = ([], [])
         for own, other, asked in zip(folders, [*folders[1:], folders[0]], questions, strict=True):
             for n, (query, is_answer) in enumerate(asked):
-                answers[n % 2].extend(filter(is_answer, top(library, own.name, query, mode, rerank)))
+                first = top(library, own.name, query, mode, rerank)
+                firsts[n % 2].extend(first)
+                answers[n % 2].extend(filter(is_answer, first))
                 strangers[n % 2].extend(top(library, other.name, query, mode, rerank))
         above = np.mean([candidate.score > 0.5 for candidate in answers[1]])
+        kept = np.mean([candidate.score > 0.3 for candidate in answers[1]])
+        found = np.mean([candidate.score > 0.3 for candidate in firsts[1]])
         below = np.mean([candidate.score < 0.3 for candidate in strangers[1]])
         print(
-            f"({mode!r}, {rerank}): {fit(answers[0], strangers[0])}  answers above 0.5: {above:.0%} of "
-            f"{len(answers[1])}; wrong store below 0.3: {below:.0%} of {len(strangers[1])}"
+            f"({mode!r}, {rerank}): {fit(answers[0], strangers[0])}  {len(answers[1])} right first hits: "
+            f"{above:.0%} above 0.5, {kept:.0%} above 0.3; all {len(firsts[1])} in the right store: "
+            f"{found:.0%} above 0.3; {len(strangers[1])} in the wrong store: {below:.0%} below 0.3"
         )
 
 

@@ -161,8 +161,9 @@ class Tuning:
     """The numbers of the ranking that can be fitted to a store."""
 
     vector_weight: float = 0.6  # in fusion; keywords have the rest
-    rerank_weight: float = 0.2  # the cross-encoder's share of the final order
-    rerank_depth: int = 20  # the candidates that it reads
+    feedback_weight: float = 0.75  # for being like the best hits; 0 turns that off
+    rerank_weight: float = 0.25  # the cross-encoder's share of the final order
+    rerank_depth: int = 10  # the candidates that it reads
 
 
 @dataclass(frozen=True, slots=True)

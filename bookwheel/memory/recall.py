@@ -70,6 +70,9 @@ class Recall(Search):
             self._named[store.id], worded = speakers.about(query, ledger.speakers())
         return worded
 
+    def _question(self, query: str, best: Candidate) -> str:
+        return query
+
     def _in_context(self, query: str, probes: Sequence[Probe], ranked: list[Candidate]) -> list[Candidate]:
         named_times, placed = periods(query, self._now.astimezone()), []
         for probe in probes:

@@ -18,6 +18,7 @@ class Probe:
     store: StoreRecord
     view: View
     vector: Vectors | None
+    last_part: Vectors | None = None  # the vector of what follows the query's last colon or semicolon
     terms: list[Term] = field(default_factory=list)
     full_score: float = 1.0
 
@@ -82,13 +83,25 @@ def by_vector(probes: Sequence[Probe], depth: int) -> list[Candidate]:
 
 
 def read_passages(shortlist: Sequence[Candidate]) -> None:
-    """Read each from the catalogue, and give it the score of the search that did not find it."""
-    for probe in {candidate.probe for candidate in shortlist}:
-        own = {candidate.key: candidate for candidate in shortlist if candidate.probe is probe}
+    """From the catalogue, those that an earlier stage has not read."""
+    for probe, own in by_probe([c for c in shortlist if not hasattr(c, "stored")]).items():
         for key, stored in probe.view.passages(list(own)).items():
             own[key].stored = stored
-            if own[key].cosine is None and probe.vector is not None:
-                own[key].cosine = float((stored.vectors @ probe.vector).max())
+
+
+def fill_in_scores(shortlist: Sequence[Candidate]) -> None:
+    """Give each passage that has been read the score of the search that did not find it."""
+    for probe, own in by_probe(shortlist).items():
+        for candidate in own.values():
+            if candidate.cosine is None and probe.vector is not None:
+                candidate.cosine = float((candidate.stored.vectors @ probe.vector).max())
         if probe.terms and (unscored := [key for key in own if own[key].bm25 is None]):
             for key, score in probe.view.keyword_among(probe.terms, unscored):
                 own[key].bm25 = score
+
+
+def by_probe(shortlist: Sequence[Candidate]) -> dict[Probe, dict[int, Candidate]]:
+    grouped: dict[Probe, dict[int, Candidate]] = {}
+    for candidate in shortlist:
+        grouped.setdefault(candidate.probe, {})[candidate.key] = candidate
+    return grouped

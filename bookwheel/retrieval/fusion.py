@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from bookwheel.retrieval.candidates import Candidate
+from bookwheel.retrieval.candidates import Candidate, Probe
+
+Lifts = dict[tuple[Probe, int], float]  # by passage
 
 # A list's best earns the full weight only if it is this good. Otherwise the nearest of many unrelated
 # vectors would outrank the one passage that has a rare word.
@@ -28,6 +30,27 @@ def fuse(
         both.bm25 = candidate.bm25
         both.fused = both.blended = both.fused + (1 - weight) * coverage
     return sorted(merged.values(), key=lambda candidate: -candidate.fused)
+
+
+def lifted(ranked: list[Candidate], lifts: Lifts, *, keep_best: bool = True) -> list[Candidate]:
+    """Add to the scores, and scale them back so that the top one is what it was.
+
+    The best hit gets the largest lift, so that what is only like it or near it cannot take its place.
+    """
+    if not lifts or not (top := ranked[0].fused):
+        return ranked
+    if keep_best:
+        lifts = lifts | {(ranked[0].probe, ranked[0].key): max(lifts.values())}
+    merged = {(candidate.probe, candidate.key): candidate for candidate in ranked}
+    for place, lift in lifts.items():
+        if place not in merged:
+            merged[place] = Candidate(*place)
+        merged[place].fused += lift
+    ranked = sorted(merged.values(), key=lambda candidate: -candidate.fused)
+    scale = top / ranked[0].fused
+    for candidate in ranked:
+        candidate.fused = candidate.blended = scale * candidate.fused
+    return ranked
 
 
 def _normalised(scores: list[float], depth: int, strong: float) -> list[float]:

@@ -4,28 +4,34 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
 
 from bookwheel.filters import Filter
 from bookwheel.models.interfaces import CheckedReranker
 from bookwheel.models.shelf import Shelf
 from bookwheel.records import Explanation, Hit, Mode, StoreRecord, Tuning
-from bookwheel.retrieval import candidates, reranking
+from bookwheel.retrieval import candidates, focus, reranking
 from bookwheel.retrieval.candidates import Candidate, Probe
 from bookwheel.retrieval.diversity import demote_duplicates
+from bookwheel.retrieval.feedback import feedback
 from bookwheel.retrieval.fusion import fuse
+from bookwheel.retrieval.naming import is_identifier, share_named
+from bookwheel.retrieval.neighbours import with_neighbours
 from bookwheel.retrieval.request import Request
 from bookwheel.retrieval.scoring import calibrate
+from bookwheel.retrieval.second_hop import second_hop
 from bookwheel.retrieval.stopwatch import Stopwatch
 from bookwheel.storage.interface import IndexDiscardedError, Storage
 from bookwheel.text.analysis import matches
 
 CANDIDATES = 100  # from each of keyword and vector search
+_BEST = 3  # hits that lead to others
 _SPARE = 10  # hits beyond k, to take the place of near-duplicates
 _ACTIVITY_SECONDS = 60
 
 
 class Search:
-    """Recall is this too. It fills in the four short methods that follow `rank`."""
+    """Recall is this too. It replaces the five short methods that follow `rank`."""
 
     def __init__(
         self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request
@@ -65,14 +71,37 @@ class Search:
                 by_vector = candidates.by_vector(probes, depth)
             with stage("fuse"):
                 ranked = fuse(by_keyword, by_vector, depth, tuning.vector_weight)
+            with stage("lift"):
                 ranked = self._in_context(query, probes, ranked)[:wanted]
             with stage("read"):
                 candidates.read_passages(ranked)
+                candidates.fill_in_scores(ranked)
         if ranked and request.rerank and (reranker := self._reranker(stage)):
             with stage("rerank"):
-                ranked = reranking.rerank(query, ranked, reranker, tuning.rerank_depth, tuning.rerank_weight)
+                asked = self._question(query, ranked[0])
+                ranked = reranking.rerank(asked, ranked, reranker, tuning.rerank_depth, tuning.rerank_weight)
         with stage("score"):
             return self._scored(ranked, request.mode)
+
+    def _in_context(self, query: str, probes: Sequence[Probe], ranked: list[Candidate]) -> list[Candidate]:
+        """Lift passages for what the best hits show, and for where they stand."""
+        if not ranked or is_identifier(query):  # a look-up wants the thing itself, not what is like it
+            return ranked
+        best, tuning = ranked[:_BEST], self._tuning
+        candidates.read_passages(best)
+        if (asked := self._question(query, best[0])) != query:
+            ranked = focus.focus(asked, ranked, CANDIDATES, tuning.vector_weight)
+        elif len({hit.stored.document.id for hit in best}) == len(best):  # no one document has the answer
+            named = [hit for hit in best if share_named(hit.stored.document, query) == 1]
+            if named and self._request.mode == "hybrid":
+                ranked = second_hop(ranked, named)
+            else:
+                ranked = feedback(ranked, best, tuning.feedback_weight)
+        return with_neighbours(ranked)
+
+    def _question(self, query: str, best: Candidate) -> str:
+        """What a passage must answer."""
+        return focus.question(query, best)
 
     def _scope(self, store: StoreRecord) -> Filter | None:
         return self._request.where
@@ -80,9 +109,6 @@ class Search:
     def _worded_for(self, store: StoreRecord, query: str) -> str:
         """What is embedded."""
         return query
-
-    def _in_context(self, query: str, probes: Sequence[Probe], ranked: list[Candidate]) -> list[Candidate]:
-        return ranked
 
     def _scored(self, ranked: list[Candidate], mode: Mode) -> list[Candidate]:
         calibrate(ranked, mode)
@@ -111,14 +137,18 @@ class Search:
             embedders = {s.id: self._shelf.embedder(s) for s in self._stores if request.mode != "keyword"}
         with stage("embed"):
             asked = {s.id: (embedders[s.id], self._worded_for(s, query)) for s in self._stores if embedders}
-            vectors = {pair: candidates.embed_query(*pair) for pair in set(asked.values())}
+            embed = cache(candidates.embed_query)
+            vectors = {
+                store: (embed(embedder, text), embed(embedder, focus.last_part(text)))
+                for store, (embedder, text) in asked.items()
+            }
         with ExitStack() as views:
             with stage("open"):
                 probes = [
                     Probe(
                         store,
                         views.enter_context(self._storage.view(store.id, self._scope(store))),
-                        vectors[asked[store.id]] if embedders else None,
+                        *vectors.get(store.id, (None, None)),
                     )
                     for store in self._stores
                 ]

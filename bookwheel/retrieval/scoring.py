@@ -11,7 +11,7 @@ from itertools import accumulate
 from bookwheel.records import Mode
 from bookwheel.retrieval.candidates import Candidate
 
-_POOLED = 20  # no list is cut shorter than this, whatever k is
+_POOLED = 10  # no list is cut shorter than this, whatever k is
 
 # By mode and whether it was reranked: the weights of `evidence`. benchmarks/calibrate.py fits them.
 WEIGHTS: dict[tuple[Mode, bool], tuple[float, float, float, float]] = {

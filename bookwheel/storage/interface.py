@@ -96,7 +96,10 @@ class IndexDiscardedError(StorageError):
 
 
 class View(Protocol):
-    """The passages of one store that pass a filter, as they were at one moment."""
+    """The passages of one store that pass a filter, as they were at one moment.
+
+    Two passages have consecutive keys only if one follows the other in a document, and then they always do.
+    """
 
     @property
     def languages(self) -> list[str]:
@@ -112,6 +115,9 @@ class View(Protocol):
         """Cosines. A passage scores as its best window."""
 
     def passages(self, keys: Sequence[int]) -> dict[int, StoredPassage]: ...
+
+    def embeddings(self, keys: Sequence[int]) -> dict[int, Vectors]:
+        """The vector of each passage's first window. Much faster than `passages`."""
 
     def places(self, keys: Sequence[int]) -> dict[int, Place]:
         """For a store of memories. Passages that are not in the view are left out."""

@@ -120,6 +120,16 @@ def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[in
     }
 
 
+def first_vectors(db: sqlite3.Connection, keys: Sequence[int]) -> dict[int, Vectors]:
+    rows = db.execute(
+        "SELECT passage, substr(data, 1, length(data) / windows) FROM vectors "
+        "WHERE passage IN (SELECT value FROM json_each(?))",
+        (json.dumps(keys),),
+    ).fetchall()
+    decoded = decode_vectors(b"".join(data for _, data in rows), len(rows)) if rows else ()
+    return {key: vector for (key, _), vector in zip(rows, decoded, strict=True)}
+
+
 def run_of_passages(db: sqlite3.Connection, document: int, first: int, count: int) -> list[Passage]:
     start, end = passage_range(document)
     query = f"SELECT {_PASSAGE} FROM passages WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?"

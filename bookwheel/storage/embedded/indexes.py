@@ -58,6 +58,11 @@ class EmbeddedView:
             raise self._damaged()
         return found
 
+    def embeddings(self, keys: Sequence[int]) -> dict[int, Vectors]:
+        if len(found := catalogue.first_vectors(self.db, keys)) < len(keys):
+            raise self._damaged()
+        return found
+
     def places(self, keys: Sequence[int]) -> dict[int, Place]:
         wanted = [key for key in keys if self.allowed is None or key >> POSITION_BITS in self.allowed]
         if len(found := places(self.db, wanted)) < len(wanted):

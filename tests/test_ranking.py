@@ -1,0 +1,77 @@
+"""The stages that lift a passage for something other than its own match with the query."""
+
+import pytest
+
+from bookwheel import Document
+from helpers import names, notes, write
+
+
+def sections(*texts):
+    """A passage for each."""
+    return "".join(f"# {n}\n{text}\n" for n, text in enumerate(texts))
+
+
+def paragraphs(*texts):
+    """Each so long that it is a passage."""
+    return "".join(f"{text}{' And so on.' * 50}\n\n" for text in texts)
+
+
+@pytest.fixture
+def orchard(store):
+    """Three clear matches for "pruning", and two weak ones of which only the longer is like them."""
+    store.add(notes(*(f"pruning w{n} x{n} y{n} z{n} a{n} b{n} c{n} d{n} e{n}" for n in range(100))))
+    store.add(notes(**{name: f"pruning pruning apple pear orchard {name}" for name in ("p", "q", "r")}))
+    store.add(notes(unlike="pruning old log files", like="pruning apple pear orchard shears"))
+    return store
+
+
+def test_what_is_like_the_best_hits_moves_up(orchard):
+    found = names(orchard.search("pruning", rerank=False))
+    assert set(found[:3]) == {"p", "q", "r"}
+    assert found[3] == "like"
+    assert names(orchard.search("pruning", mode="keyword", rerank=False))[3] == "unlike"
+
+
+def test_an_identifier_is_looked_up_and_not_widened(orchard):
+    assert names(orchard.search("PRUNING", rerank=False))[3] != "like"
+
+
+@pytest.fixture
+def firms(store):
+    store.add(
+        [
+            Document("0", "A bakery whose founder was Odile Marchetti.", "Crumbworks"),
+            Document("1", "Odile Marchetti grew up in Turin.", attributes={"private": True}),
+            *(Document(f"other{n}", f"The actor number {n} was born by the sea.") for n in range(8)),
+        ]
+    )
+    return store
+
+
+def test_a_named_document_leads_to_those_that_share_its_names(firms):
+    assert names(firms.search("Where was the founder of Crumbworks born?", rerank=False))[:2] == ["0", "1"]
+    assert "1" not in names(firms.search("Where was the founder of the bakery born?", k=5, rerank=False))
+
+
+def test_the_second_hop_keeps_to_the_filter(firms):
+    public = {"type": "ne", "key": "private", "value": True}
+    assert "1" not in names(firms.search("Where was the founder of Crumbworks born?", where=public))
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "keyword"])
+def test_an_opening_that_names_a_document_says_where_to_look(store, tmp_path, mode):
+    clauses = ["This supply contract is the whole supply contract.", "Prices rise in May of each odd year."]
+    for firm in ("acme", "zenith"):
+        store.ingest(write(tmp_path / f"{firm}.md", sections(*clauses, "Goods go by rail.")))
+    best = store.search("Acme supply contract: prices?", mode=mode)[0]
+    assert (best.name, best.position) == ("acme.md", 1)
+    assert store.search("Acme supply contract prices?", mode=mode)[0].position == 0
+    assert store.search("Supply contract: prices?", mode=mode)[0].position == 0
+
+
+@pytest.mark.parametrize(("join", "order"), [(paragraphs, [3, 4, 0]), (sections, [3, 0, 4])])
+def test_a_match_gains_from_the_one_beside_it_in_its_section(store, tmp_path, join, order):
+    parts = ["Boiler paint.", "Lunch hours.", "Bus stops.", "Boiler reset.", "Boiler valve."]
+    store.ingest(write(tmp_path / "manual.md", join(*parts)))
+    hits = store.search("boiler reset", mode="keyword", rerank=False)
+    assert [hit.position for hit in hits] == order
