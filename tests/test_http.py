@@ -236,3 +236,15 @@ def test_served_folders_are_synced_and_watched(tmp_path):
         write(file, "The gate code is 9038.")
         until(lambda: texts(server.admin.search("", "gate")) == ["The gate code is 9038."])
         assert [store["name"] for store in server.command("stores")] == ["renamed"]
+
+
+def test_feedback_on_a_hit_is_listed_as_a_data_set(server):
+    api, store = server.admin, server.admin.store()
+    api.call("POST", f"{store}/texts", {"name": "birds", "text": "Herons nest by the weir."})
+    mark = {"query": "herons"} | {
+        name: api.search(store, "herons")[0][name] for name in ("file_id", "start", "end")
+    }
+    api.call("POST", f"{store}/feedback", mark)
+    assert api.post(f"/v1{store}/feedback", json=mark | {"end": 999}).status_code == 400
+    row = {"question": "herons", "file": "birds", "evidence": "Herons nest by the weir.", "grade": 1}
+    assert api.call("GET", f"{store}/feedback")["data"] == [row]

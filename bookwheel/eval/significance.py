@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 LEVEL = 0.05
-_BOOTSTRAPS, _PERMUTATIONS = 2000, 10_000
+_BOOTSTRAPS, _PERMUTATIONS, _AT_ONCE = 2000, 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ class Difference:
 def estimate(values: Sequence[float], summary: Callable[..., Any] = np.mean) -> Estimate:
     """With its 95% interval, by the percentile bootstrap over questions."""
     given, random = np.asarray(values), np.random.default_rng(0)
-    resampled = [summary(random.choice(given, len(given))) for _ in range(_BOOTSTRAPS)]
+    resampled = [
+        summary(random.choice(given, (_AT_ONCE, len(given))), axis=1) for _ in range(_BOOTSTRAPS // _AT_ONCE)
+    ]
     low, high = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2])
     return Estimate(float(summary(given)), float(low), float(high))
 
@@ -46,7 +48,8 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Difference:
     changes, random = np.subtract(after, before), np.random.default_rng(0)
     moved = changes[np.abs(changes) > 1e-12]
     seen = abs(moved.sum()) - 1e-9
-    as_large = sum(abs(moved @ random.choice((-1, 1), len(moved))) >= seen for _ in range(_PERMUTATIONS))
+    signs = (random.choice((-1, 1), (_AT_ONCE, len(moved))) for _ in range(_PERMUTATIONS // _AT_ONCE))
+    as_large = sum((abs(some @ moved) >= seen).sum() for some in signs)
     return Difference(
         before=float(np.mean(before)),
         after=float(np.mean(after)),
