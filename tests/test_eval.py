@@ -112,7 +112,7 @@ def test_the_measures_are_those_of_pytrec_eval(run, graded, tmp_path, k):
         ),
         "sep=;\nquestion;file\nherons;heron.md\nowls;Käuzchen.md".encode("cp1252"),
         "query\tdocument\nherons\theron.md\nowls\tKäuzchen.md\n".encode("utf-16"),
-        '{"question": "herons", "file": ["heron.md"]}\r\n{"question": "owls", "file": "Käuzchen.md"}'.encode(),
+        '{"question": "herons", "file": ["heron.md"]}\r\n{"text": "owls", "file": "Käuzchen.md"}'.encode(),
     ],
     ids=range(5),
 )

@@ -51,7 +51,7 @@ class Row(NamedTuple):
 
 def rows(file: Path, read: Read) -> list[Row]:
     text = read(file)
-    is_json = text.lstrip().startswith(("{", "["))
+    is_json = file.suffix.lower() in (".jsonl", ".json") or text.lstrip().startswith(("{", "["))
     found = _objects(file, text) if is_json else _table(file, text)
     return [
         Row(f"{file}, line {line}", {name.strip().lower().replace(" ", "_"): v for name, v in fields.items()})

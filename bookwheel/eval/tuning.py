@@ -26,7 +26,7 @@ _ROUNDS = 2
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "vector_weight": (0.15, 0.3, 0.45, 0.6, 0.75, 0.9),
     "feedback_weight": (0, 0.4, 0.75, 1.5),
-    "rerank_weight": (0.05, 0.2, 0.35, 0.5, 0.8),
+    "rerank_weight": (0.05, 0.15, 0.25, 0.4, 0.6, 0.8),
     "rerank_depth": (10, 20, 40),
 }
 
