@@ -15,12 +15,12 @@ _POOLED = 10  # no list is cut shorter than this, whatever k is
 
 # By mode and whether it was reranked: the weights of `evidence`. benchmarks/calibrate.py fits them.
 WEIGHTS: dict[tuple[Mode, bool], tuple[float, float, float, float]] = {
-    ("hybrid", True): (-2.3, 2.1, 3.5, 3.7),
-    ("hybrid", False): (-7.3, 4.8, 5.7, 0.0),
-    ("keyword", True): (1.5, 1.0, 0.0, 5.4),
-    ("keyword", False): (-6.5, 8.7, 0.0, 0.0),
-    ("vector", True): (-2.0, 0.0, 4.8, 3.9),
-    ("vector", False): (-6.2, 0.0, 8.3, 0.0),
+    ("hybrid", True): (-3.2, 1.9, 4.7, 3.0),
+    ("hybrid", False): (-7.3, 4.6, 5.8, 0.0),
+    ("keyword", True): (1.6, 0.9, 0.0, 5.2),
+    ("keyword", False): (-6.3, 8.5, 0.0, 0.0),
+    ("vector", True): (-2.4, 0.0, 5.4, 3.6),
+    ("vector", False): (-6.2, 0.0, 8.2, 0.0),
 }
 
 
