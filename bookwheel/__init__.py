@@ -9,7 +9,7 @@ from bookwheel.models.chat import Chat, RemoteChat
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.remote import RemoteEmbedder
 from bookwheel.recollections import Confirmation, Recollection, Turn
-from bookwheel.records import Document, DocumentInfo, Explanation, Feedback, Hit, Report, StoreInfo
+from bookwheel.records import Document, DocumentInfo, Explanation, Feedback, Findings, Hit, Report, StoreInfo
 
 __version__ = "0.1.0"
 
@@ -24,6 +24,7 @@ __all__ = [
     "Embedder",
     "Explanation",
     "Feedback",
+    "Findings",
     "Hit",
     "InputError",
     "Library",

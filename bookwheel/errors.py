@@ -29,6 +29,10 @@ class StoreGoneError(NotFoundError):
     """A store was deleted while it was in use."""
 
 
+class ReindexedError(StoreGoneError):
+    """A store was re-indexed while it was in use, so work that was done for it must be done again."""
+
+
 class WrongEmbedderError(ModelError):
     def __init__(self, message: str, store: str = "") -> None:
         super().__init__(message)

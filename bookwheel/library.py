@@ -4,28 +4,33 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, all_of, check_attributes, parse_filter
 from bookwheel.ingest.folders import locate, require_source
 from bookwheel.ingest.patterns import check_patterns
+from bookwheel.ingest.reindexing import reindex
 from bookwheel.ingest.sync import Sync
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.watch import watch
 from bookwheel.ingest.workers import Workers
-from bookwheel.ingest.writer import Progress, Writer
+from bookwheel.ingest.writer import Writer
 from bookwheel.memory.memory import Memory
 from bookwheel.memory.namespace import Namespace
 from bookwheel.models.chat import Chat
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
 from bookwheel.records import (
+    Chunking,
     Document,
     DocumentInfo,
     Feedback,
+    Findings,
     Hit,
     Mode,
+    Progress,
     Report,
     StoreInfo,
     StoreRecord,
@@ -110,6 +115,28 @@ class Library:
     def compact(self) -> int:
         """Give back the space of deleted data, so that its text is in no file. Gives the bytes freed."""
         return self._storage.compact()
+
+    def check(self, repair: bool = True) -> Findings:
+        """Verify the catalogue, the uploads and the indexes. With `repair`, damaged indexes are rebuilt."""
+        return self._storage.upkeep.check(repair)
+
+    def backup(self, file: PathLike) -> None:
+        """Write the whole library, as it is at one moment, to one file. That may replace an older backup."""
+        from bookwheel.storage import archive
+
+        archive.save(self._storage.upkeep, Path(file), zipped=True)
+
+    def export(self, folder: PathLike) -> None:
+        """As `backup`, with the same files in a new folder."""
+        from bookwheel.storage import archive
+
+        archive.save(self._storage.upkeep, Path(folder), zipped=False)
+
+    def restore(self, path: PathLike) -> None:
+        """Load a backup or an export into this library, which must be empty. Nothing is embedded again."""
+        from bookwheel.storage import archive
+
+        archive.load(self._storage.upkeep, Path(path))
 
     def close(self) -> None:
         self._workers.close()
@@ -205,7 +232,9 @@ class Store:
         if not isinstance(hit, Hit) or relevant not in (True, False):
             raise InputError("mark takes a query, one of its hits, and True or False.")
         question, span = check_question(query), (hit.start, hit.end)
-        self._storage.judgements.mark(self._existing().id, hit.document_id, span, question, int(relevant))
+        self._storage.judgements.mark(
+            self._existing().id, hit.document_id, span, question, int(relevant), hit.text
+        )
 
     def feedback(self) -> list[Feedback]:
         """The marks, by question."""
@@ -225,6 +254,28 @@ class Store:
         store = self._existing()
         self._storage.remove(store.id, [self._document_id(store, document)])
 
+    def reindex(
+        self,
+        preset: str | None = None,
+        chunk_tokens: int | None = None,
+        *,
+        cancel: bool = False,
+        progress: Progress | None = None,
+    ) -> bool:
+        """Change to the library's `embedder` or the preset's, or to another size of passages.
+
+        False if nothing changes. A further call goes on where one was interrupted, and `cancel` gives up.
+        """
+        if chunk_tokens is not None and (type(chunk_tokens) is not int or not 32 <= chunk_tokens <= 4096):
+            raise InputError(f"chunk_tokens must be a whole number from 32 to 4,096, not {chunk_tokens!r}.")
+        store = self._library.store(self._name)._existing()
+        if cancel:
+            return self._storage.reindexing.abandon(store.id)
+        chunking = Chunking(chunk_tokens) if chunk_tokens else None
+        changed = reindex(self._storage, self._library._shelf, store, preset, chunking, progress)
+        self._preset = preset or self._preset
+        return changed
+
     def delete(self) -> None:
         """Delete the store with all of its documents."""
         self._storage.delete_store(self._existing().id)
@@ -237,7 +288,7 @@ class Store:
         if found and self._preset not in (None, found[0].preset):
             raise ModelError(
                 f"The store {self._name!r} has the preset {found[0].preset}, not {self._preset}. "
-                "Leave the preset out, or ingest into a new store."
+                "Leave the preset out, or change it with `bookwheel reindex`."
             )
         return found[0] if found else None
 
@@ -255,7 +306,7 @@ class Store:
 
     def _writer(self, progress: Progress | None) -> Writer:
         store = ensure_store(self)
-        return Writer(self._storage, store, self._library._shelf.embedder(store), progress)
+        return Writer(self._storage, store, self._library._shelf, progress)
 
     def _document_id(self, store: StoreRecord, document: str) -> str:
         found = self._storage.find_documents(store.id, check_name("A document's name or id", document))

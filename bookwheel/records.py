@@ -1,7 +1,7 @@
 """The plain values that pass between layers. Those that users see come first."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -14,6 +14,8 @@ RELEVANT = 0.3  # below this score, a hit is unlikely to answer
 
 Value = str | int | float | bool
 Mode = Literal["hybrid", "keyword", "vector"]
+# Called with the documents done, which includes a fraction of a long one, their total, and the current name.
+Progress = Callable[[float, int, str], None]
 
 
 def has_passed(moment: float | None) -> bool:
@@ -86,6 +88,14 @@ class Report:
     changes: list[tuple[str, str]] = field(default_factory=list)
 
 
+@dataclass(kw_only=True)
+class Findings:
+    """What a check found: faults that are still there, and those that it has mended."""
+
+    problems: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+
+
 @dataclass(frozen=True, kw_only=True)
 class DocumentInfo:
     id: str
@@ -107,6 +117,7 @@ class StoreInfo:
     documents: int
     passages: int
     created_at: datetime
+    chunk_tokens: int
     tuned: bool
 
 
@@ -142,6 +153,8 @@ class StoreRecord:
     active_at: float
     expires_at: float | None
     tuning: "Tuning"
+    chunking: "Chunking"
+    generation: int  # it changes when the store is re-indexed
 
     @property
     def is_expired(self) -> bool:
@@ -154,6 +167,10 @@ class Chunking:
 
     tokens: int = 200
     overlap: int = 0
+
+    def or_else(self, stores_own: "Chunking") -> "Chunking":
+        """For an upload, the default stands for its store's."""
+        return stores_own if self == Chunking() else self
 
 
 @dataclass(frozen=True)

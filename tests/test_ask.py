@@ -56,9 +56,10 @@ def test_citations_are_checked_against_what_was_retrieved(chatting, chat):
     [
         ("<think>Is it 21:00 [S1]?</think> The gate shuts at 18:00 【S1†L1】.", True),
         ("The gate does shut at 18:45 [S1].", False),
+        ("The gate does shut at 18:00. The moon is cheese.", True),
         ("[S1] The moon is cheese.", False),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_whether_a_citation_is_supported(chatting, chat, reply, supported):
     chat.script = [reply]

@@ -30,7 +30,7 @@ def test_the_public_names_are_these():
     """Once released, each is a promise."""
     assert " ".join(bookwheel.__all__) == (
         "Answer BookwheelError Chat Citation Confirmation Document DocumentInfo Embedder Explanation "
-        "Feedback Hit InputError Library Memory ModelError NotFoundError Recollection RemoteChat "
+        "Feedback Findings Hit InputError Library Memory ModelError NotFoundError Recollection RemoteChat "
         "RemoteEmbedder Report Reranker StorageError Store StoreInfo Tools Turn"
     )
 

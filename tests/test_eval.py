@@ -112,7 +112,7 @@ def test_the_measures_are_those_of_pytrec_eval(run, graded, tmp_path, k):
         ),
         "sep=;\nquestion;file\nherons;heron.md\nowls;Käuzchen.md".encode("cp1252"),
         "query\tdocument\nherons\theron.md\nowls\tKäuzchen.md\n".encode("utf-16"),
-        '{"question": "herons", "file": ["heron.md"]}\r\n{"text": "owls", "file": "Käuzchen.md"}'.encode(),
+        '{"question": "herons", "file": ["heron.md"]}\r\n{"text": "owls", "doc": "Käuzchen.md"}'.encode(),
     ],
     ids=range(5),
 )
@@ -172,6 +172,33 @@ def test_pages_and_evidence_are_judged_within_a_document(run, tmp_path):
     assert scores(result, "evidence") == [1, 0, pytest.approx(1 / 3), 0]
 
 
+def test_evidence_counts_only_in_its_place_and_a_slip_is_named(run, store, tmp_path):
+    fares = [
+        f"## {n}\n\nThe fare for a bicycle on the {route} route is low."
+        for n, route in enumerate(["Tern", "Holm"])
+    ]
+    store.add(notes(fares="\n\n".join(fares)))
+    labels = [
+        {"evidence": "the fare for a bicycle on the Holm route"},
+        {"evidence": "cheap bikes"},
+        {"page": 2},
+    ]
+    rows = [
+        {"id": f"n{n}", "question": "Tern fare", "file": "fares"} | label for n, label in enumerate(labels)
+    ]
+    result = run("eval", lines(tmp_path / "q.jsonl", rows), "-s", "test", "--json")
+    assert scores(result, "mrr") == [0.5, 0, 0] and "2 (n1, n2)" in result["notes"][-1]
+
+
+def test_a_data_set_is_kept_only_in_a_store_of_its_own(run, library, store, graded):
+    store.add([Document("d 7", "The only copy.")])
+    run("eval", graded, "-s", "test", status=2)
+    run("tune", graded, "-s", "test", "--split", "test", "--limit", 3, "--dry-run", status=2)
+    assert [store.text(document.id) for document in store.documents()] == ["The only copy."]
+    first, again = (run("eval", graded, "-s", "own", "--row", "hybrid", "--json") for _ in range(2))
+    assert scores(first) == scores(again) and library.stores()[1].documents == 30
+
+
 def test_a_question_is_asked_within_its_own_dialogue(run, tmp_path):
     corpus = [
         {
@@ -210,7 +237,7 @@ def test_the_report_shows_the_worst_questions_and_runs_and_loads_nothing(run, st
 def test_compare_tells_a_difference_from_chance(run, tmp_path):
     def saved(name, values):
         asked = [
-            dict.fromkeys(["ndcg", "recall", "mrr", "map", "evidence"], v) | {"text": str(n)}
+            dict.fromkeys(["ndcg", "recall", "mrr", "map", "evidence"], v) | {"text": str(n), "labels": ""}
             for n, v in values
         ]
         return write(
@@ -292,7 +319,7 @@ def test_feedback_is_a_data_set_and_follows_its_documents(run, library, birds, h
         == scores(run("eval", exported, "-s", "test", "--json"))
         == [1, 1]
     )
-    birds.add([Document(owl.name, "Owls sleep.")])
+    birds.add([Document(owl.name, "Owls sleep at noon.")])
     birds.remove(heron.name)
     assert [vars(each) for each in birds.feedback()] == [
         {"question": "owls", "file": owl.name, "evidence": "", "grade": 1}

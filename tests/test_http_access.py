@@ -62,7 +62,12 @@ def send(client, method, route, ids):
         "texts": {"name": "note", "text": "A note."},
         "file_batches": {"file_ids": [ids["file_id"]]},
         "cancel": None,
-        "feedback": {"query": search["query"], "file_id": ids["file_id"], "start": 0, "end": 6},
+        "feedback": {
+            "query": search["query"],
+            "file_id": ids["file_id"],
+            "start": 0,
+            "end": SECRET.format("Oslo", "").index("\n\n# Staff"),
+        },
         "responses": {
             "input": search["query"],
             "tools": [{"type": "file_search", "vector_store_ids": [ids["store"]]}],

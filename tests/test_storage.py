@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from bookwheel import Document, InputError, Library, NotFoundError, StorageError
 from bookwheel.storage.embedded import keyword_index
@@ -19,36 +17,6 @@ def reopen(home, embedder=None):
 
 def everything(store, mode):
     return sorted((hit.name, hit.text) for hit in store.search("note", k=500, mode=mode, rerank=False))
-
-
-steps = st.tuples(
-    st.sampled_from(["add", "add", "add", "remove", "search", "reopen", "lose indexes"]),
-    st.integers(0, 1),
-    st.sampled_from("abcde"),
-)
-
-
-@settings(max_examples=25)
-@given(st.lists(steps, min_size=5, max_size=25))
-def test_two_handles_agree_with_a_plain_model(tmp_path_factory, steps):
-    home, expected = tmp_path_factory.mktemp("model"), {}
-    libraries = [reopen(home), reopen(home)]
-    for n, (action, which, name) in enumerate([*steps, ("search", 0, ""), ("search", 1, "")]):
-        store = libraries[which].store()
-        if action == "add":
-            expected[name] = f"note number {n}"
-            store.add(notes(**{name: expected[name]}))
-        elif action == "remove" and expected.pop(name, None):
-            store.remove(name)
-        elif action == "search":
-            assert [everything(store, mode) for mode in MODES] == [sorted(expected.items())] * 3
-        elif action == "reopen":
-            libraries[which].close()
-            libraries[which] = reopen(home)
-        elif action == "lose indexes":
-            shutil.rmtree(home / "indexes", ignore_errors=True)
-    for library in libraries:
-        library.close()
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ _MARK = re.compile(rf" ?[\[【] ?{_REFS} ?[\]】]", re.IGNORECASE)
 _MARK_BEGUN = re.compile(r" ?(?:[\[【][\w,;:† –-]{0,80})?\Z")
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NUMBER = re.compile(r"\d+")
-_LEAST_SHARED = 0.4  # of a sentence's words
+_LEAST_SHARED, _NEARLY_ALL = 0.4, 0.7  # of a sentence's words
+_LONGEST_INFERRED = 5000  # characters
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,20 @@ class Sources:
             written += text
             yield from filter(None, [text])
         yield from filter(None, [held])
+
+    def inferred(self, answer: str) -> Iterator[Cited]:
+        """For a model that gives no marks: the sources that have nearly all the words of a sentence."""
+        found: dict[Source, Cited] = {}
+        sources = {ref: _stems(_all_of(source)) for ref, source in self._by_ref.items()}
+        for claim in [] if _MARK.search(answer) or not sources else sentences(answer[:_LONGEST_INFERRED]):
+            said = _stems(" ".join(content_words(claim)))
+            shared, ref = max(
+                ((len(said & has), ref) for ref, has in sources.items()), key=lambda pair: pair[0]
+            )
+            if shared >= max(3, _NEARLY_ALL * len(said)):
+                cited = (each for each in self._cited([ref], claim) if isinstance(each, Cited))
+                found |= {each.source: each for each in cited if each.is_supported}
+        return iter(found.values())
 
     def _ref(self, source: Source) -> str:
         identity = (

@@ -125,6 +125,7 @@ class Loop:
             del reply.calls[1:]
         if not (reply.calls or reply.is_cut):
             _require_an_answer(reply.text, is_json_wanted)
+            yield from () if is_json_wanted else self.sources.inferred(reply.text)
 
     def _offer(self, own: list[dict[str, Any]], may_call: bool) -> dict[str, Any]:
         if not may_call and self.hosts_tools:

@@ -10,7 +10,7 @@ import typer
 
 import bookwheel
 from bookwheel import InputError, Library, Report, Store
-from bookwheel.cli import agent, evaluation, keys, memory, views
+from bookwheel.cli import agent, evaluation, keys, memory, upkeep, views
 from bookwheel.cli.options import AsJson, Password, Preset, StoreName, Where, parse_attributes, parse_where
 from bookwheel.cli.syncing import sync
 from bookwheel.cli.terminal import complain, out, plain, print_json
@@ -22,6 +22,7 @@ app = typer.Typer(
 
 app.add_typer(agent.app)
 app.add_typer(evaluation.app)
+app.add_typer(upkeep.app)
 app.add_typer(keys.app, name="keys")
 app.add_typer(memory.app, name="memory")
 
@@ -193,17 +194,6 @@ def delete_store(
     with Library() as library:
         library.store(store).delete()
     views.confirm("deleted", store, as_json)
-
-
-@app.command()
-def compact(as_json: AsJson = False) -> None:
-    """Give back the space of deleted data. Afterwards its text is in no file of the library."""
-    with Library() as library:
-        freed = library.compact()
-    if as_json:
-        print_json({"freed_bytes": freed})
-    else:
-        out.print(f"Freed {freed / 1e6:,.1f} MB")
 
 
 def _follow(store: Store, paths: list[Path], password: str | None, first: Report, as_json: bool) -> None:

@@ -23,7 +23,7 @@ Data = Annotated[
 ]
 Asked = Annotated[
     str | None,
-    typer.Option("--store", "-s", help="The store to ask. A data set's documents are added to it."),
+    typer.Option("--store", "-s", help="The store to ask. For a data set, a new one to keep it in."),
 ]
 Split = Annotated[str, typer.Option(help="Which of a BEIR folder's labels.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Ask only the first N questions.")]
@@ -65,6 +65,8 @@ def evaluate(
         {html: report.page, trec: run_file, qrels: qrels_file},
     )
     outputs = {file: writer for file, writer in writers.items() if file}
+    if len(outputs) < len([file for file in (html, trec, qrels) if file]):
+        raise InputError("--html, --trec and --qrels need a file each.")
     for file in outputs:
         files.require_writable(file, but_not=data)
     runs.check_rows(row or ())
@@ -107,7 +109,9 @@ def compare(
         print_json(result)
         return
     _print_differences({TITLES[metric]: difference for metric, difference in result.metrics.items()})
-    left_out = f" Left out, as only one run has them: {result.left_out}." * bool(result.left_out)
+    left_out = f" Left out, as their labels differ or only one run has them: {result.left_out}." * bool(
+        result.left_out
+    )
     out.print(
         one_line(f"{' against '.join(result.rows)}, on {result.questions:,} questions.{left_out}", "dim")
     )
@@ -137,13 +141,16 @@ def tune(
         print_json(restored) if as_json else out.print(f"Back to {tuning.spelled(restored)}.")
         return
     questions = _load(data, split, skip)
-    if questions and questions.has_corpus and not store:
+    if questions:
+        tuning.require_enough(len(questions.questions[:limit]))
+    if questions and questions.has_corpus and not (store or dry_run):
         raise InputError(
             "This data set has documents of its own. Name a --store to add them to, and to tune."
         )
+    target = None if questions and questions.has_corpus and dry_run else store or "default"
     with (
         progress_bar() as progress,
-        prepared(questions, store or "default", preset, limit, progress) as subject,
+        prepared(questions, target, preset, limit, progress) as subject,
     ):
         verdict = tuning.tune(subject, progress, apply=not dry_run)
     for note in subject.notes:
@@ -152,7 +159,7 @@ def tune(
         print_json(verdict)
         return
     _print_differences({f"nDCG@{tuning.K}, held out": verdict.held_out})
-    out.print(verdict.explained(), soft_wrap=True)
+    out.print(one_line(verdict.explained(store or "default")), soft_wrap=True)
 
 
 @app.command()

@@ -31,8 +31,8 @@ def require_writable(file: Path, but_not: Path | None) -> None:
     """Before long work, and not after it."""
     if file.is_dir() or not os.access(file.parent, os.W_OK) or not file.parent.is_dir():
         raise InputError(f"Cannot write {file}. Give a file's name, in a folder that exists.")
-    if but_not and file.exists() and file.samefile(but_not):
-        raise InputError(f"{file} is being read. Write to another file.")
+    if but_not and file.exists() and file.resolve().is_relative_to(but_not.resolve()):
+        raise InputError(f"{file} is part of what is read. Write to another file.")
 
 
 def write(file: Path, text: str) -> None:

@@ -28,12 +28,12 @@ class _Saved:
 
 
 def compare(before: Path, after: Path, rows: tuple[str | None, str | None], read: Read) -> Comparison:
-    """Questions are paired by their text, since ids may shift when a file is edited."""
+    """Questions are paired by their text and labels, since ids may shift when a file is edited."""
     old, new = _load(before, rows[0], read), _load(after, rows[1], read)
     if old.cuts != new.cuts:
         raise InputError("The runs differ in -k or --budget, so their figures do not compare. Run one again.")
     if not (shared := [question for question in old.scores if question in new.scores]):
-        raise InputError("The runs have no question in common.")
+        raise InputError("The runs have no question in common that has the same labels.")
     metrics = {
         m: paired([old.scores[q][m] for q in shared], [new.scores[q][m] for q in shared]) for m in TITLES
     }
@@ -57,8 +57,7 @@ def _by_text(questions: list[dict[str, str]]) -> dict[tuple[str, int], dict[str,
     seen: Counter[str] = Counter()
     scores = {}
     for question in questions:
-        seen[question["text"]] += 1
-        scores[question["text"], seen[question["text"]]] = {
-            metric: float(question[metric]) for metric in TITLES
-        }
+        same = f"{question['labels']} {question['text']}"
+        seen[same] += 1
+        scores[same, seen[same]] = {metric: float(question[metric]) for metric in TITLES}
     return scores

@@ -55,6 +55,9 @@ def _without(given: list[Row], skip: Mapping[str, str]) -> list[Row]:
     def value(row: Row, key: str) -> str:
         return str(row.fields.get(key.lower(), row.within("metadata").fields.get(key)))
 
+    for key, wanted in skip.items():
+        if not any(value(row, key) == wanted for row in given):
+            raise InputError(f"No question has {key}={wanted}, so there is nothing to skip.")
     return [row for row in given if not any(value(row, key) == wanted for key, wanted in skip.items())]
 
 

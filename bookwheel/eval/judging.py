@@ -19,7 +19,8 @@ class Found(NamedTuple):
     name: str
     text: str
     page: int | None = None
-    score: float = 0.0
+    start: int = 0
+    end: int = 0
 
 
 def grades(question: Question) -> dict[str, int]:
@@ -40,8 +41,8 @@ def ranking(question: Question, hits: Sequence[Found]) -> list[str]:
 
 
 def finds(hit: Found, label: Label) -> bool:
-    """Evidence is found by a passage that has half of it, or half of which it is."""
-    if hit.name != label.document or label.page not in (None, hit.page):
+    """Evidence is found by a passage in its place that has half of it, or half of which it is."""
+    if not _is_in_place(hit, label):
         return False
     if not label.evidence:
         return True
@@ -59,8 +60,20 @@ def evidence_within(question: Question, hits: Sequence[Found], budget: int) -> f
     if not all(label.evidence for label in question.labels):
         return sum(any(finds(hit, label) for hit in read) for label in question.labels) / len(question.labels)
     wanted = {(x.document, run) for x in question.labels for run in _runs(x.evidence, x.evidence)}
-    seen = {(hit.name, run) for x in question.labels for hit in read for run in _runs(hit.text, x.evidence)}
+    placed = ((hit, x) for x in question.labels for hit in read if _is_in_place(hit, x))
+    seen = {(hit.name, run) for hit, x in placed for run in _runs(hit.text, x.evidence)}
     return len(wanted & seen) / len(wanted)
+
+
+def locate(evidence: str, text: str) -> tuple[tuple[int, int], ...]:
+    """Wherever the text has its words in a row, whatever their case and the marks between them."""
+    pattern = r"\W*".join(map(re.escape, _WORD.findall(evidence)))
+    return tuple(found.span() for found in re.finditer(pattern, text, re.IGNORECASE))
+
+
+def _is_in_place(hit: Found, label: Label) -> bool:
+    overlaps = any(start < hit.end and hit.start < end for start, end in label.spans)
+    return hit.name == label.document and label.page in (None, hit.page) and (overlaps or not label.spans)
 
 
 def _unit(question: Question, label: Label) -> str:

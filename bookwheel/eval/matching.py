@@ -2,12 +2,23 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 from bookwheel.errors import InputError
-from bookwheel.eval.questions import Question
+from bookwheel.eval.judging import locate
+from bookwheel.eval.questions import Label, Question
 from bookwheel.records import DocumentInfo
+
+
+class Content(NamedTuple):
+    text: str
+    pages: set[int | None]
+
+
+Contents = Callable[[str], Content | None]  # by a document's name; None unless just one has it
 
 
 def with_names(
@@ -41,6 +52,21 @@ def with_names(
         for q in questions
     ]
     return renamed, unknown
+
+
+def located(questions: Sequence[Question], contents: Contents) -> tuple[list[Question], list[str]]:
+    """With the places of their evidence, and the labels whose evidence or page is not in their document."""
+    contents, astray = lru_cache(32)(contents), []
+
+    def place(question: Question, label: Label) -> Label:
+        if not (label.evidence or label.page) or not (found := contents(label.document)):
+            return label
+        spans = locate(label.evidence, found.text) if label.evidence else ()
+        if (label.evidence and not spans) or (label.page and label.page not in found.pages):
+            astray.append(question.id)
+        return label._replace(spans=spans)
+
+    return [replace(q, labels=tuple(place(q, x) for x in q.labels)) for q in questions], astray
 
 
 def _folded(path: str) -> str:

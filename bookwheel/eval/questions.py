@@ -18,6 +18,7 @@ class Label(NamedTuple):
     page: int | None = None
     evidence: str = ""
     grade: int = 1  # 0 for what is known not to answer
+    spans: tuple[tuple[int, int], ...] = ()  # where the evidence stands in the document, if that is known
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def _labels(row: Row, by_page: bool) -> Iterator[Label]:
     pages, evidence = _pages(row), _evidence(row)
     for document in (each.required(*_DOCUMENT) for each in listed):
         if evidence and not (by_page and not row.get("evidence")):
-            yield from (Label(document, None, text, grade) for text in evidence)
+            yield from (
+                Label(document, pages[0] if len(pages) == 1 else None, text, grade) for text in evidence
+            )
         else:
             yield from (Label(document, page, "", grade) for page in pages or [None])
 

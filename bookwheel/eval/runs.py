@@ -1,5 +1,6 @@
 """A run: every question asked of every row, and the figures from that."""
 
+import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from bookwheel.eval.questions import Question
 from bookwheel.eval.significance import Estimate, estimate
 from bookwheel.eval.subject import Subject
 from bookwheel.eval.systems import System
-from bookwheel.ingest.writer import Progress
+from bookwheel.records import Progress
 from bookwheel.settings import require_choice
 
 FORMAT = 1  # of the JSON
@@ -83,7 +84,7 @@ def check_rows(rows: Sequence[str], possible: tuple[str, ...] = systems.ROWS) ->
 
 def parse_floors(floors: Sequence[str]) -> dict[str, float]:
     """Each is METRIC=VALUE, or a value for nDCG. Up to 1 it is a fraction, or it could hardly fail."""
-    parsed = {}
+    parsed: dict[str, float] = {}
     for floor in floors:
         metric, _, text = floor.lower().rpartition("=")
         require_choice("The metric of --fail-under", metric or "ndcg", tuple(TITLES))
@@ -91,7 +92,8 @@ def parse_floors(floors: Sequence[str]) -> dict[str, float]:
             raise InputError(
                 f"--fail-under takes a figure from 0 to 100, such as 70 or recall=85, not {floor!r}."
             )
-        parsed[metric or "ndcg"] = float(text) / (1 if float(text) <= 1 else 100)
+        share = float(text) / (1 if float(text) <= 1 else 100)
+        parsed[metric or "ndcg"] = max(share, parsed.get(metric or "ndcg", 0))
     return parsed
 
 
@@ -105,7 +107,7 @@ def _ask(system: System, question: Question, k: int, budget: int) -> Outcome:
     start = time.perf_counter()
     hits = system(question, max(HITS_A_UNIT * k, budget // 50))
     milliseconds = 1000 * (time.perf_counter() - start)
-    ranking = judging.ranking(question, hits)[:k]
+    ranking = judging.ranking(question, hits[: HITS_A_UNIT * k])[:k]
     scores = measures(ranking, judging.grades(question), k)
     scores["evidence"] = judging.evidence_within(question, hits, budget)
     return Outcome(question, ranking, scores, milliseconds, hits[:_SHOWN_HITS])
@@ -117,9 +119,21 @@ def _summed_up(outcomes: list[Outcome]) -> Measured:
     return Measured(outcomes, metrics, estimate(times, np.median), float(np.quantile(times, 0.95)))
 
 
+def _digest(question: Question) -> str:
+    labels = sorted(repr(label._replace(spans=())[:4]) for label in question.labels)
+    return hashlib.blake2b(repr(labels).encode(), digest_size=8).hexdigest()
+
+
 def _row_as_json(row: Measured) -> dict[str, Any]:
     questions = [
-        {"id": o.question.id, "text": o.question.text, **o.scores, "ms": o.milliseconds, "ranking": o.ranking}
+        {
+            "id": o.question.id,
+            "text": o.question.text,
+            "labels": _digest(o.question),
+            **o.scores,
+            "ms": o.milliseconds,
+            "ranking": o.ranking,
+        }
         for o in row.outcomes
     ]
     return {**row.metrics, "median_ms": row.median_ms, "p95_ms": row.p95_ms, "questions": questions}

@@ -4,14 +4,19 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 from bookwheel.errors import InputError
 from bookwheel.eval.datasets import DataSet
-from bookwheel.eval.matching import with_names
+from bookwheel.eval.matching import Content, located, with_names
 from bookwheel.eval.questions import Question, answerable, questions_of
 from bookwheel.eval.tables import Row
-from bookwheel.ingest.writer import Progress
-from bookwheel.library import Library
+from bookwheel.ingest.folders import locate
+from bookwheel.library import Library, Store, ensure_store, parts
+from bookwheel.records import Progress
+
+_FEW = 20  # questions
 
 
 @dataclass
@@ -35,7 +40,7 @@ def prepared(
         data = data or _from_feedback(library, name)
         if not (questions := answerable(data.questions)[:limit]):
             raise InputError(f"{data.name} has no question with an expected answer.")
-        subject = Subject(data.name, library, name, questions, _provenance(questions))
+        subject = Subject(data.name, library, name, questions, _cautions(questions))
         if data.dialogues and not is_scratch:
             raise InputError(
                 "Dialogues are measured in a scratch library, and cannot be tuned. Leave out --store."
@@ -53,30 +58,52 @@ def _from_feedback(library: Library, store: str) -> DataSet:
     return DataSet(f"feedback on {store}", questions_of([Row("feedback", vars(each)) for each in feedback]))
 
 
-def _provenance(questions: list[Question]) -> list[str]:
+def _cautions(questions: list[Question]) -> list[str]:
     by_model = sum(question.labelled_by.startswith("model") for question in questions)
     note = (
         f"{by_model} of the questions are model-labelled. Such questions tend to be easier than users' own."
     )
-    return [note] if by_model else []
+    few = ["With so few questions, the intervals mean little."] * (len(questions) < _FEW)
+    return [note] * bool(by_model) + few
 
 
 def _index(subject: Subject, data: DataSet, name: str, preset: str | None, progress: Progress | None) -> None:
     store = subject.library.store(name, preset)
-    report = (
-        store.ingest(data.folder, progress=progress)
-        if data.folder
-        else store.add(data.documents, progress=progress)
-    )
-    subject.notes += [f"Not read: {file}: {reason}" for file, reason in report.failed[:10]]
+    if data.has_corpus:
+        _require_nothing_else(store, name, data)
+        add = partial(store.ingest, data.folder) if data.folder else partial(store.add, data.documents)
+        subject.notes += [
+            f"Not read: {file}: {reason}" for file, reason in add(progress=progress).failed[:10]
+        ]
     subject.library.search([], stores=[name])  # refuses a mistyped name
     questions, unknown = with_names(subject.questions, store.documents())
-    subject.questions = answerable(questions)
-    if unknown:
-        listed = ", ".join(unknown[:5]) + ", ..." * (len(unknown) > 5)
-        subject.notes.append(
-            f"Expected files that are not in the store, and so count as misses: {len(unknown)} ({listed})"
-        )
+    subject.questions, astray = located(answerable(questions), partial(_content, subject.library, store))
+    subject.notes += _listed("Expected files that are not in the store, and so count as misses", unknown)
+    subject.notes += _listed("Questions whose evidence or page is not in their file as given", astray)
+
+
+def _require_nothing_else(store: Store, name: str, data: DataSet) -> None:
+    """A data set must not replace the user's documents, nor be mixed with them."""
+    texts = {document.name: document.text or document.title for document in data.documents}
+    for held in store.documents():
+        if data.folder and held.source and Path(held.source).is_relative_to(locate(data.folder)):
+            continue
+        if held.source or texts.get(held.name) != store.text(held.id):
+            raise InputError(f"The store {name!r} has other documents than the data set's. Name a new store.")
+
+
+def _content(library: Library, store: Store, name: str) -> Content | None:
+    storage, own = parts(library).storage, ensure_store(store, may_create=False).id
+    match storage.find_documents(own, name):
+        case [found]:
+            passages = storage.members(own).passages(found.info.id, 0, found.info.passages)
+            return Content(storage.text(own, found.info.id), {passage.page for passage in passages})
+    return None
+
+
+def _listed(what: str, names: list[str]) -> list[str]:
+    names = list(dict.fromkeys(names))
+    return [f"{what}: {len(names)} ({', '.join(names[:5])}{', ...' * (len(names) > 5)})"] if names else []
 
 
 def _record(subject: Subject, data: DataSet, preset: str | None, progress: Progress | None) -> None:

@@ -17,7 +17,7 @@ _MODES: dict[str, Mode] = {"keyword": "keyword", "vector": "vector"}
 
 
 def found(hits: Sequence[Hit]) -> list[Found]:
-    return [Found(hit.name, hit.text, hit.page, hit.score) for hit in hits]
+    return [Found(hit.name, hit.text, hit.page, hit.start, hit.end) for hit in hits]
 
 
 def of_store(library: Library, name: str, row: str) -> System:
@@ -27,7 +27,7 @@ def of_store(library: Library, name: str, row: str) -> System:
     members = parts(library).storage.members(ensure_store(store, may_create=False).id)
     baseline = _Baseline(
         [
-            (document.title, Found(document.name, passage.text, passage.page))
+            (document.title, Found(document.name, passage.text, passage.page, passage.start, passage.end))
             for document in store.documents()
             for passage in members.passages(document.id, 0, document.passages)
         ]
@@ -38,7 +38,7 @@ def of_store(library: Library, name: str, row: str) -> System:
 def of_dialogues(library: Library, row: str, namespaces: Sequence[str]) -> System:
     def recall(question: Question, k: int) -> list[Found]:
         memories = library.memory(question.namespace).recall(question.text, k, rerank=row == "reranked")
-        return [Found(memory.ref or memory.id, memory.text, None, memory.score or 0) for memory in memories]
+        return [Found(memory.ref or memory.id, memory.text) for memory in memories]
 
     if row != "bm25":
         return recall
@@ -63,7 +63,7 @@ class _Baseline:
     def search(self, query: str, k: int) -> list[Found]:
         scores = self._index.get_scores(_words(query)) if self._index else np.zeros(0)
         best = np.argsort(-scores, kind="stable")[:k]
-        return [self._passages[n]._replace(score=float(scores[n])) for n in best if scores[n]]
+        return [self._passages[n] for n in best if scores[n]]
 
 
 def _words(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Fitting a store's ranking to its labelled questions."""
 
 import random
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import mean
@@ -13,9 +14,8 @@ from bookwheel.eval.metrics import measures
 from bookwheel.eval.runs import HITS_A_UNIT
 from bookwheel.eval.significance import LEVEL, Difference, paired
 from bookwheel.eval.subject import Subject
-from bookwheel.ingest.writer import Progress
 from bookwheel.library import Library, ensure_store, parts
-from bookwheel.records import Tuning
+from bookwheel.records import Progress, Tuning
 from bookwheel.retrieval.pipeline import Search
 from bookwheel.retrieval.request import Request, check_queries
 
@@ -40,12 +40,12 @@ class Verdict:
     wins: bool
     applied: bool
 
-    def explained(self) -> str:
+    def explained(self, store: str) -> str:
         if not self.wins:
             return f"Nothing was changed: no tuning wins clearly on these {self.questions:,} questions."
         change = f"from {spelled(self.before)} to {spelled(self.best)}"
         return (
-            f"Tuned {change}. `bookwheel tune --undo` goes back."
+            f"Tuned {change}. `bookwheel tune --undo --store {shlex.quote(store)}` goes back."
             if self.applied
             else f"It would be tuned {change}."
         )
@@ -79,10 +79,7 @@ class _Trials:
 
 def tune(subject: Subject, progress: Progress | None, apply: bool) -> Verdict:
     """Each question is judged under the tuning that was fitted without it, by cross-validation."""
-    if (count := len(subject.questions)) < LEAST_QUESTIONS:
-        raise InputError(
-            f"Tuning needs at least {LEAST_QUESTIONS} questions, and there are {count}. Label more."
-        )
+    require_enough(count := len(subject.questions))
     trials = _Trials(subject, progress)
     present, order = trials.store.tuning, random.Random(0).sample(range(count), count)
     held_out = [0.0] * count
@@ -95,6 +92,13 @@ def tune(subject: Subject, progress: Progress | None, apply: bool) -> Verdict:
     if wins and apply:
         parts(subject.library).storage.judgements.set_tuning(trials.store.id, best)
     return Verdict(count, present, best, difference, wins, wins and apply)
+
+
+def require_enough(questions: int) -> None:
+    if questions < LEAST_QUESTIONS:
+        raise InputError(
+            f"Tuning needs at least {LEAST_QUESTIONS} questions, and there are {questions}. Label more."
+        )
 
 
 def undo(library: Library, name: str) -> Tuning:

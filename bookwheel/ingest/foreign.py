@@ -24,7 +24,7 @@ def foreign_warning(others: int = 0) -> str:
     subject = f"It and {others:,} more are" if others else "It is"
     return (
         f"{subject} not in English, the only language of this store's model. Keyword search works; "
-        "to search by meaning, use a new store with --preset multilingual."
+        "to search by meaning, run `bookwheel reindex --preset multilingual`."
     )
 
 

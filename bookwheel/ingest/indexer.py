@@ -5,7 +5,14 @@ import logging
 from dataclasses import astuple
 
 from bookwheel import events
-from bookwheel.errors import InputError, ModelError, NotFoundError, StorageError, UnsupportedError
+from bookwheel.errors import (
+    InputError,
+    ModelError,
+    NotFoundError,
+    ReindexedError,
+    StorageError,
+    UnsupportedError,
+)
 from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.ingest.foreign import with_language_warning
 from bookwheel.ingest.preparation import VERSION, prepare
@@ -41,6 +48,8 @@ class Indexer:
         except InputError as error:
             is_unsupported = isinstance(error, UnsupportedError)
             self._fail(job, Problem("unsupported_file" if is_unsupported else "invalid_file", str(error)))
+        except ReindexedError as error:
+            self._retry(job, error)
         except NotFoundError as error:
             self._fail(job, Problem("server_error", str(error)))
         except Exception as error:
@@ -68,13 +77,13 @@ class Indexer:
         reading, origin = self._read(job)
         for store in self._storage.find_stores(job.store_id):
             embedder = self._shelf.embedder(store)
-            document = prepare(job.name, reading, origin, embedder, chunking=job.chunking)
+            document = prepare(job.name, reading, origin, store, embedder)
             if not document.passages:
                 raise InputError("It has no text. Export it again.")
             document = with_language_warning(document, store)
             plan = Embedding.plan(document, self._storage.vectors(store.id, job.file_id), embedder)
             if all(self._jobs.is_wanted(job) for _ in embed([plan], embedder, store)):
-                self._jobs.store(job, plan.finished())
+                self._jobs.store(job, store, plan.finished())
 
     def _read(self, job: Job) -> tuple[Reading, Origin]:
         with self._storage.files.open(job.file_id) as content:

@@ -7,45 +7,50 @@ from typing import Any
 from bookwheel.ingest.chunking import chunk, whole_sections
 from bookwheel.ingest.readers.reading import Reading
 from bookwheel.models.interfaces import CheckedEmbedder
-from bookwheel.records import Chunking
+from bookwheel.records import Chunking, Passage, StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin
 from bookwheel.text.languages import detect_language
 
 # Documents made by another version are read again at the next ingest. Raise it when readers or chunks change.
 VERSION = 1
+_READY_MADE_BYTES, _ONE_MEMORY_BYTES = 2500, 600  # the first is about 512 tokens
 
 
 def prepare(
     name: str,
     reading: Reading,
     origin: Origin,
+    store: StoreRecord,
     embedder: CheckedEmbedder,
-    *,
     source: str | None = None,
-    is_ready_made: bool = False,
-    chunking: Chunking = Chunking(),  # noqa: B008
 ) -> NewDocument:
-    if is_ready_made:
-        passages = whole_sections(reading.text, reading.blocks)
-    else:
-        passages = chunk(
-            reading.text, reading.blocks, chunking.tokens, embedder.count_tokens, chunking.overlap
-        )
     title = origin.options.get("title") or reading.title
-    is_blank = not passages and not reading.unread
-    return NewDocument(
+    document = NewDocument(
         name=name,
         title=title,
         source=source,
         language=origin.options.get("language") or detect_language(f"{title}\n{reading.text}"),
         attributes=reading.attributes | origin.options.get("attributes", {}),
-        origin=replace(
-            origin, warnings=reading.warnings + ["It has no text."] * is_blank, unread=reading.unread
-        ),
+        origin=origin,
         text=reading.text,
         blocks=reading.blocks,
-        passages=passages,
+        passages=[],
     )
+    passages = passages_of(document, store, embedder)
+    warnings = reading.warnings + ["It has no text."] * (not passages and not reading.unread)
+    return replace(
+        document, passages=passages, origin=replace(origin, warnings=warnings, unread=reading.unread)
+    )
+
+
+def passages_of(document: NewDocument, store: StoreRecord, embedder: CheckedEmbedder) -> list[Passage]:
+    """A short text that a program handed over is taken to be a passage already, unless a size was set."""
+    chunking = Chunking(*document.origin.options.get("chunking", ())).or_else(store.chunking)
+    is_handed_over = not (document.source or document.origin.is_upload)
+    most = _READY_MADE_BYTES if store.kind == "documents" else _ONE_MEMORY_BYTES
+    if is_handed_over and chunking == Chunking() and len(document.text.encode()) <= most:
+        return whole_sections(document.text, document.blocks)
+    return chunk(document.text, document.blocks, chunking.tokens, embedder.count_tokens, chunking.overlap)
 
 
 def same_options(old: dict[str, Any], new: dict[str, Any]) -> bool:

@@ -114,7 +114,7 @@ class Sync:
         try:
             writer.wait_for(step.name, future)
             reading, origin = future.result()
-            new = prepare(step.name, reading, origin, writer.embedder, source=step.path)
+            new = prepare(step.name, reading, origin, writer.store, writer.embedder, source=step.path)
             writer.submit(new, replaces=step.old.id if step.old else None)
         except InputError as error:
             writer.fail(step.name, error)

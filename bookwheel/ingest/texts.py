@@ -15,7 +15,6 @@ from bookwheel.text.languages import check_language
 from bookwheel.text.normalise import storable
 
 MAX_TITLE_LENGTH = 4096
-_READY_MADE_BYTES = 2500  # about 512 tokens; a text up to this long is taken to be a passage already
 
 
 def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
@@ -52,8 +51,7 @@ def _add(writer: Writer, name: str, document: Document) -> None:
 
     from bookwheel.ingest.readers.markdown import markdown_blocks
 
-    is_short = len(text.encode()) <= _READY_MADE_BYTES
-    new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.embedder, is_ready_made=is_short)
+    new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.store, writer.embedder)
     writer.submit(new, replaces=found[0].info.id if found else None)
 
 

@@ -1,19 +1,16 @@
 """Embed documents in batches, and store each one whole or not at all."""
 
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
 
-from bookwheel.errors import ModelError, describe
+from bookwheel.errors import ModelError, ReindexedError, describe
 from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.ingest.foreign import foreign_warning, with_language_warning
+from bookwheel.ingest.reindexing import remade
 from bookwheel.models.identity import difference
-from bookwheel.models.interfaces import CheckedEmbedder
-from bookwheel.records import Report, StoreRecord
+from bookwheel.models.shelf import Shelf
+from bookwheel.records import Progress, Report, StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin, Storage
-
-# Called with the documents done, which includes a fraction of a long one, their total, and the current name.
-Progress = Callable[[float, int, str], None]
 
 _LARGEST_BATCH = 128  # texts; about a second's work, which is all that an interrupt loses
 _INDEX_EVERY = 4096  # passages; bounds what another process's search has to catch up on
@@ -22,10 +19,9 @@ _FAILURES_IN_A_ROW = 3  # before asking whether the fault is the embedder's, not
 
 
 class Writer:
-    def __init__(
-        self, storage: Storage, store: StoreRecord, embedder: CheckedEmbedder, progress: Progress | None
-    ) -> None:
-        self.storage, self.store, self.embedder = storage, store, embedder
+    def __init__(self, storage: Storage, store: StoreRecord, shelf: Shelf, progress: Progress | None) -> None:
+        self.storage, self.store, self.embedder = storage, store, shelf.embedder(store)
+        self._shelf = shelf
         self.report = Report()
         self.total = 0
         self._progress = progress or (lambda done, total, name: None)
@@ -94,7 +90,12 @@ class Writer:
             raise error  # the check raises by itself if the embedder is down
 
     def _save(self, documents: list[NewDocument]) -> None:
-        outcomes = self.storage.write(self.store.id, documents)
+        try:
+            outcomes = self.storage.write(self.store, documents)
+        except ReindexedError:
+            store = self.storage.current(self.store.id)
+            documents = remade(documents, store, self._shelf.embedder(store))
+            outcomes = self.storage.write(store, documents)
         for document, outcome in zip(documents, outcomes, strict=True):
             note(self.report, outcome, [document.name])
             if foreign_warning() in document.origin.warnings:

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
-from bookwheel.errors import InputError
+from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import check_attributes, parse_filter
 from bookwheel.memory import checks, facts
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace, despite_clearing
 from bookwheel.memory.timeline import in_order
 from bookwheel.recollections import KINDS, Kind, Recollection, Turn, When
-from bookwheel.records import Report, Value
+from bookwheel.records import Progress, Report, Value
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.settings import require_choice
 
@@ -149,6 +149,23 @@ class Memory:
         if forget_missing:
             raise InputError("forget_missing is for Markdown. To replace a namespace, clear it first.")
         return despite_clearing(lambda: as_lines.restore(self._namespace, text))
+
+    def reindex(
+        self, preset: str | None = None, *, cancel: bool = False, progress: Progress | None = None
+    ) -> bool:
+        """As `Store.reindex`. Its facts change over first, and then its turns."""
+        from bookwheel.ingest.reindexing import reindex
+
+        storage, shelf = self._namespace.storage, self._namespace.shelf
+        if not (stores := storage.memories.stores(self._namespace.name)):
+            raise NotFoundError(f"There is no namespace {self._namespace.name!r}.")
+        changed = [
+            storage.reindexing.abandon(store.id)
+            if cancel
+            else reindex(storage, shelf, store, preset, None, progress)
+            for store in stores
+        ]
+        return any(changed)
 
     def _recall(
         self, request: Request, as_of: datetime | None, kind: Kind | None

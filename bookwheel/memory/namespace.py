@@ -21,14 +21,13 @@ from bookwheel.storage.interface import NewDocument, Origin, Storage
 
 RELATED = 5
 _CLOSE = 0.5  # of the way from the model's usual cosine for unrelated texts to that for an answer
-_ONE_PASSAGE = 600  # bytes
 Result = TypeVar("Result")
 
 
 def despite_clearing(work: Callable[[], Result]) -> Result:
-    """A namespace that is cleared in the middle of some work is a new, empty one for the next try.
+    """A namespace that is cleared or re-indexed in the middle of some work is a new one for the next try.
 
-    The tries need no limit: each one that fails has been overtaken by a `clear` that succeeded.
+    The tries need no limit: each one that fails has been overtaken by a change that succeeded.
     """
     while True:
         with suppress(StoreGoneError):
@@ -73,8 +72,9 @@ class Namespace:
         """Each is a speaker, or nothing, and a text. No lock is held here."""
         embedder, plans = self.shelf.embedder(store), []
         for speaker, text in texts:
-            reading, is_short = Reading(text, paragraphs(text), speaker), len(text.encode()) <= _ONE_PASSAGE
-            document = prepare("", reading, Origin("", VERSION), embedder, is_ready_made=is_short)
+            document = prepare(
+                "", Reading(text, paragraphs(text), speaker), Origin("", VERSION), store, embedder
+            )
             plans.append(Embedding.plan(document, {}, embedder))
         list(embed(plans, embedder, store))
         return [plan.finished() for plan in plans]

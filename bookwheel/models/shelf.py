@@ -61,6 +61,10 @@ class Shelf:
             self._verified[self._identities[embedder]] = embedder
         return self._identities[embedder]
 
+    @property
+    def has_chosen_embedder(self) -> bool:
+        return bool(self._chosen_embedder)
+
     def warm_up(self, preset: str) -> None:
         self.identity_for_new_store(preset)
         self.reranker(preset)
@@ -134,6 +138,6 @@ def _embedder_from(settings: Settings) -> Embedder | str:
 def _mismatch(store: StoreRecord, problem: str) -> ModelError:
     return WrongEmbedderError(
         f"The store {store.name!r} was indexed with {store.embedder.name}, but {problem}. Use that embedder "
-        "(embedder=, or BOOKWHEEL_EMBEDDER), or ingest into a new store.",
+        "(embedder=, or BOOKWHEEL_EMBEDDER), or change it with `bookwheel reindex`.",
         store.name or store.id,
     )

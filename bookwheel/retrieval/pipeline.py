@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 
+from bookwheel.errors import ReindexedError
 from bookwheel.filters import Filter
 from bookwheel.models.interfaces import CheckedReranker
 from bookwheel.models.shelf import Shelf
@@ -48,7 +49,8 @@ class Search:
             stage = Stopwatch()
             try:
                 ranked = self.rank(query, stage)
-            except IndexDiscardedError:
+            except (IndexDiscardedError, ReindexedError):
+                self._stores = [self._storage.current(store.id) for store in self._stores]
                 ranked = self.rank(query, stage)
             found += [(candidate, query, stage) for candidate in ranked]
         best: dict[tuple[str, int], tuple[Candidate, str, Stopwatch]] = {}
@@ -147,7 +149,7 @@ class Search:
                 probes = [
                     Probe(
                         store,
-                        views.enter_context(self._storage.view(store.id, self._scope(store))),
+                        views.enter_context(self._storage.view(store, self._scope(store))),
                         *vectors.get(store.id, (None, None)),
                     )
                     for store in self._stores

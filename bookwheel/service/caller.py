@@ -93,7 +93,7 @@ class Caller:
 
     def add_text(self, store: str, document: Document) -> Member:
         found = self._living_store(store, "write")
-        add_texts(_RaisingWriter(self._storage, found, self._shelf.embedder(found), None), [document])
+        add_texts(_RaisingWriter(self._storage, found, self._shelf, None), [document])
         for stored in self._storage.find_documents(found.id, document.name, by_id=False):
             if stored.is_added_text:
                 return self._storage.members(found.id).get(stored.info.id)

@@ -25,6 +25,7 @@ from bookwheel.records import (
 )
 from bookwheel.storage.remembering import Memories, Place
 from bookwheel.storage.serving import Files, Jobs, Keys, Members, Responses, Stores
+from bookwheel.storage.upkeep import Reindexing, Upkeep
 from bookwheel.text.analysis import Term
 
 Vectors = NDArray[np.float32]
@@ -128,8 +129,19 @@ class View(Protocol):
 class Judgements(Protocol):
     """What users have said of a store's hits, and the tunings that it has had."""
 
-    def mark(self, store: str, document: str, span: tuple[int, int], question: str, grade: int) -> None:
-        """It replaces an earlier mark of that passage for that question, and goes when the document does."""
+    def mark(
+        self,
+        store: str,
+        document: str,
+        span: tuple[int, int],
+        question: str,
+        grade: int,
+        text: str | None = None,
+    ) -> None:
+        """It replaces an earlier mark of that passage for that question, and goes when the document does.
+
+        The span must be a passage's, which must have `text` if that is given.
+        """
 
     def feedback(self, store: str) -> list[Feedback]:
         """Without its evidence, where the document's text has changed there."""
@@ -141,13 +153,18 @@ class Judgements(Protocol):
 
 
 class Storage(Protocol):
-    """Safe to share between threads. Each write is one transaction. Stores and documents go by id."""
+    """Safe to share between threads. Each write is one transaction. Stores and documents go by id.
+
+    What involves a store's vectors takes its record, and raises ReindexedError if that is out of date.
+    """
 
     folder: Path | None  # where its files are, so that a sync does not read them
     stores: Stores
     files: Files
     jobs: Jobs
     keys: Keys
+    reindexing: Reindexing
+    upkeep: Upkeep
     judgements: Judgements
     responses: Responses
     memories: Memories
@@ -156,6 +173,9 @@ class Storage(Protocol):
 
     def find_stores(self, name_or_id: str | None = None) -> list[StoreRecord]:
         """The store with that id, else those with that name; all of them for None."""
+
+    def current(self, store: str) -> StoreRecord:
+        """Of any kind."""
 
     def create_store(self, name: str, preset: str, embedder: EmbedderIdentity) -> StoreRecord:
         """If another writer has just created one with that name, give that."""
@@ -187,7 +207,7 @@ class Storage(Protocol):
     def vectors(self, store: str, document: str) -> dict[bytes, Vectors]:
         """A document's vectors by digest, for its next version to reuse."""
 
-    def write(self, store: str, documents: Sequence[NewDocument]) -> list[Outcome]:
+    def write(self, store: StoreRecord, documents: Sequence[NewDocument]) -> list[Outcome]:
         """A document is left unchanged if another writer has stored a version that was read later."""
 
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
@@ -201,7 +221,7 @@ class Storage(Protocol):
     def prepare(self, store: str) -> None:
         """Do now the indexing that the next search would otherwise wait for."""
 
-    def view(self, store: str, where: Filter | None) -> AbstractContextManager[View]: ...
+    def view(self, store: StoreRecord, where: Filter | None) -> AbstractContextManager[View]: ...
 
     def compact(self) -> int:
         """Afterwards no file holds deleted text. Gives the bytes that were freed."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypedDict
 
 from bookwheel.access import Grant, Key
-from bookwheel.records import Chunking, EmbedderIdentity, Passage, Value
+from bookwheel.records import Chunking, EmbedderIdentity, Passage, StoreRecord, Value
 from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Paging, Problem, Status, StoreState
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ class Jobs(Protocol):
 
     def fail(self, job: Job, problem: Problem) -> None: ...
 
-    def store(self, job: Job, document: "NewDocument") -> None:
+    def store(self, job: Job, store: StoreRecord, document: "NewDocument") -> None:
         """It gets the attributes that its file has in the store by now."""
 
     def stored(self) -> dict[str, list[int]]:

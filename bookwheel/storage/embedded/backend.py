@@ -1,8 +1,8 @@
 """The storage interface over one folder."""
 
 import json
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ from bookwheel.storage.embedded.memories import EmbeddedMemories
 from bookwheel.storage.embedded.responses import EmbeddedResponses
 from bookwheel.storage.embedded.selection import select
 from bookwheel.storage.embedded.stores import EmbeddedStores
+from bookwheel.storage.embedded.successors import EmbeddedReindexing
+from bookwheel.storage.embedded.upkeep import EmbeddedUpkeep
 from bookwheel.storage.interface import (
     Judgements,
     NewDocument,
@@ -34,6 +36,7 @@ from bookwheel.storage.interface import (
 )
 from bookwheel.storage.remembering import Memories
 from bookwheel.storage.serving import Files, Jobs, Keys, Members, Responses, Stores
+from bookwheel.storage.upkeep import Reindexing, Upkeep
 
 _LISTED = "kind = 'documents'"
 _NAMED = f"{_LISTED} AND name = ?"
@@ -48,7 +51,11 @@ class EmbeddedStorage:
         self._indexes_of = lru_cache(_OPEN_INDEXES)(self._open_indexes)
         self.memories: Memories = EmbeddedMemories(self._database, self._indexes_of)
         self.stores: Stores = EmbeddedStores(self._database)
-        self.files: Files = EmbeddedFiles(self._database, folder / "uploads")
+        files = EmbeddedFiles(self._database, folder / "uploads")
+        self.files: Files = files
+        self.upkeep: Upkeep = EmbeddedUpkeep(self._database, files, self._indexes_of)
+        self._successors = EmbeddedReindexing(self._database, self._indexes_of)
+        self.reindexing: Reindexing = self._successors
         self.jobs: Jobs = EmbeddedJobs(self._database, folder / "jobs.lock")
         self.keys: Keys = EmbeddedKeys(self._database)
         self.judgements: Judgements = EmbeddedJudgements(self._database)
@@ -65,6 +72,10 @@ class EmbeddedStorage:
                 db, _NAMED, name_or_id
             )
 
+    def current(self, store: str) -> StoreRecord:
+        with self._database.reading() as db:
+            return catalogue.stores(db, "stores.key = ?", catalogue.store_key(db, store))[0]
+
     def create_store(self, name: str, preset: str, embedder: EmbedderIdentity) -> StoreRecord:
         with self._database.writing() as db:
             if not catalogue.stores(db, _NAMED, name):
@@ -79,6 +90,7 @@ class EmbeddedStorage:
         with self._database.writing() as db:
             writes.delete_store(db, catalogue.store_key(db, store))
         self._indexes_of(store).delete()
+        self._successors.sweep()
 
     def find_documents(self, store: str, name_or_id: str, *, by_id: bool = True) -> list[StoredDocument]:
         with self._database.reading() as db:
@@ -126,9 +138,9 @@ class EmbeddedStorage:
             key = catalogue.document_key(db, catalogue.store_key(db, store), document)
             return {} if key is None else dict(catalogue.vectors(db, key))
 
-    def write(self, store: str, documents: Sequence[NewDocument]) -> list[Outcome]:
+    def write(self, store: StoreRecord, documents: Sequence[NewDocument]) -> list[Outcome]:
         with self._database.writing() as db:
-            key = catalogue.store_key(db, store)
+            key = catalogue.current_key(db, store)
             return [writes.replace_document(db, key, document) for document in documents]
 
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
@@ -148,8 +160,11 @@ class EmbeddedStorage:
     def prepare(self, store: str) -> None:
         self._indexes_of(store).prepare()
 
-    def view(self, store: str, where: Filter | None) -> AbstractContextManager[View]:
-        return self._indexes_of(store).view(where)
+    @contextmanager
+    def view(self, store: StoreRecord, where: Filter | None) -> Iterator[View]:
+        with self._indexes_of(store.id).view(where) as view:
+            catalogue.require_generation(store, view.store)
+            yield view
 
     def compact(self) -> int:
         folder = self._index_folder.parent
@@ -157,7 +172,9 @@ class EmbeddedStorage:
         for expire in (self.stores.expire, self.files.expire, self.memories.expire, self.responses.expire):
             expire()
         self.files.sweep()
-        compaction.compact(self._database)
+        compaction.prune(self._database)
+        self._successors.sweep()
+        self._database.rewrite()
         with self._database.explained():
             for store in {path.stem for path in self._index_folder.glob("vs_*")}:
                 self._indexes_of(store).delete()  # its files keep the words of deleted passages

@@ -10,8 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from bookwheel.errors import StoreGoneError
-from bookwheel.records import Block, DocumentInfo, EmbedderIdentity, Passage, StoreInfo, StoreRecord, Tuning
+from bookwheel.errors import ReindexedError, StoreGoneError
+from bookwheel.records import (
+    Block,
+    Chunking,
+    DocumentInfo,
+    EmbedderIdentity,
+    Passage,
+    StoreInfo,
+    StoreRecord,
+    Tuning,
+)
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import NewDocument, Origin, StoredDocument, StoredPassage, Vectors
 
@@ -29,15 +38,36 @@ def store_key(db: sqlite3.Connection, store_id: str) -> int:
     return int(row[0])
 
 
+def current_key(db: sqlite3.Connection, store: StoreRecord) -> int:
+    require_generation(store, store_key(db, store.id))
+    return store.generation
+
+
+def require_generation(store: StoreRecord, key: int) -> None:
+    if key != store.generation:
+        raise ReindexedError(f"The store {store.id} has just been re-indexed. Try again.")
+
+
 def stores(db: sqlite3.Connection, condition: str, *values: object) -> list[StoreRecord]:
     rows = db.execute(
-        f"SELECT id, name, preset, identity, kind, active_at, {EXPIRES_AT}, {_TUNING} FROM stores "
-        f"CROSS JOIN embedders ON embedders.key = embedder WHERE {condition} ORDER BY +stores.key",
+        f"SELECT id, name, preset, identity, kind, active_at, {EXPIRES_AT}, {_TUNING}, chunking, stores.key "
+        f"FROM stores CROSS JOIN embedders ON embedders.key = embedder WHERE {condition} ORDER BY +id",
         values,
     )
     return [
-        StoreRecord(store, name, preset, _embedder(known), kind, active, expires, _tuning(tuning))
-        for store, name, preset, known, kind, active, expires, tuning in rows
+        StoreRecord(
+            store,
+            name,
+            preset,
+            _embedder(known),
+            kind,
+            active,
+            expires,
+            _tuning(tuning),
+            Chunking(*json.loads(sizes)),
+            key,
+        )
+        for store, name, preset, known, kind, active, expires, tuning, sizes, key in rows
     ]
 
 
@@ -65,6 +95,7 @@ def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
         documents=documents,
         passages=passages,
         created_at=datetime.fromtimestamp(created, UTC),
+        chunk_tokens=store.chunking.tokens,
         tuned=store.tuning != Tuning(),
     )
 

@@ -1,24 +1,26 @@
-"""Rewriting the catalogue, so that what was deleted is in none of its pages."""
+"""What is done before the catalogue is rewritten, so that nothing deleted is left in it."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from bookwheel.storage.embedded import writes
 from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.embedded.successors import drop_stale
 
 
-def compact(database: Database) -> None:
+def prune(database: Database) -> None:
     with database.writing() as db:
         for (store,) in db.execute(
-            "SELECT key FROM stores WHERE kind != 'documents' AND NOT passages"
+            "SELECT key FROM stores WHERE kind IN ('fact', 'turn') AND NOT passages"
         ).fetchall():
             writes.delete_store(db, store)  # a namespace's name can be personal too
+        for (successor,) in db.execute("SELECT key FROM stores WHERE kind = 'successor'").fetchall():
+            drop_stale(db, successor)
         # An index that is behind what is left of the log is rebuilt.
         db.execute(
             "DELETE FROM changes WHERE sequence NOT IN (SELECT max(sequence) FROM changes GROUP BY store)"
         )
         db.execute("DELETE FROM embedders WHERE key NOT IN (SELECT embedder FROM stores)")
-    database.rewrite()
 
 
 def size(folder: Path) -> int:

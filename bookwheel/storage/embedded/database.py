@@ -116,7 +116,7 @@ class Database:
 def storage_error(folder: Path, error: BaseException) -> StorageError:
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        fix = "Its catalogue is damaged: restore the folder from a backup."
+        fix = "Its catalogue is damaged: restore a backup into a new folder."
     elif code.startswith("SQLITE_BUSY"):
         fix = "Another program is holding its catalogue: close that, and try again."
     else:

@@ -6,14 +6,16 @@ import os
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from filelock import FileLock, Timeout
+
 from bookwheel.access import Key
 from bookwheel.atomic import sync_folder
-from bookwheel.errors import NotFoundError
+from bookwheel.errors import NotFoundError, StorageError
 from bookwheel.resources import FileInfo, Page, Paging
 from bookwheel.storage.embedded import writes
 from bookwheel.storage.embedded.database import Database
@@ -32,24 +34,34 @@ class EmbeddedFiles:
     """Bytes are put in place and deleted under the write lock, so equal uploads cannot lose theirs."""
 
     def __init__(self, database: Database, folder: Path) -> None:
-        self._database, self._folder = database, folder
+        self._database, self.folder = database, folder
+        self._keeping = folder.with_suffix(".lock")
 
     def add(self, content: BinaryIO, name: str, purpose: str, lifetime: int | None, key: Key) -> FileInfo:
-        draft = self._folder / f"{uuid.uuid4().hex}.draft"
-        with self._database.explained():
-            try:
-                self._folder.mkdir(mode=0o700, exist_ok=True)
-                digest, size = _copy(content, draft)
-                with self._database.writing() as db:
-                    draft.replace(self._folder / digest)
-                    sync_folder(self._folder)
-                    file, now = new_id(db, "files", "file-"), time.time()
-                    expires = None if lifetime is None else now + lifetime
-                    row = (file, name, size, purpose, digest, key.id, now, expires)
-                    db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-            finally:
-                draft.unlink(missing_ok=True)
+        with self._drafted(content) as (draft, digest, size), self._database.writing() as db:
+            draft.replace(self.folder / digest)
+            sync_folder(self.folder)
+            file, now = new_id(db, "files", "file-"), time.time()
+            expires = None if lifetime is None else now + lifetime
+            row = (file, name, size, purpose, digest, key.id, now, expires)
+            db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         return FileInfo(file, name, size, purpose, True, now, expires)
+
+    def put(self, content: BinaryIO, digest: str) -> None:
+        """The caller holds the write lock, and adds the row."""
+        with self._drafted(content) as (draft, found, _):
+            if found != digest:
+                raise ValueError("its upload's bytes have changed")
+            draft.replace(self.folder / digest)
+            sync_folder(self.folder)
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Meanwhile no process deletes an upload's bytes, so a snapshot of the catalogue has them all."""
+        with self._database.explained(), FileLock(self._keeping):
+            yield
+        with suppress(StorageError):  # the disk may be full, which must not stop a backup
+            self.sweep()
 
     def find(self, files: Sequence[str], key: Key) -> dict[str, FileInfo]:
         query, values = _seen_by(key)
@@ -70,7 +82,7 @@ class EmbeddedFiles:
     def open(self, file: str) -> BinaryIO:
         with self._database.reading() as db, suppress(FileNotFoundError):
             for (digest,) in db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchall():
-                return (self._folder / str(digest)).open("rb")
+                return (self.folder / str(digest)).open("rb")
         raise NotFoundError(f"The content of {file} is gone. Upload it again.")
 
     def holders(self, file: str) -> list[str]:
@@ -103,19 +115,29 @@ class EmbeddedFiles:
 
     def sweep(self) -> None:
         with self._database.reading() as db:
-            for draft in self._folder.glob("*.draft"):
+            for draft in self.folder.glob("*.draft"):
                 with suppress(FileNotFoundError):
                     if draft.stat().st_mtime < time.time() - _ABANDONED_DRAFT:
                         draft.unlink()
-            unused = [file.name for file in self._folder.glob("?" * 64) if not _is_used(db, file.name)]
+            unused = [file.name for file in self.folder.glob("?" * 64) if not _is_used(db, file.name)]
         self._discard(unused)
 
     def _discard(self, digests: Iterable[str]) -> None:
         """After the rows' deletion is committed: a crash must not leave a row without its bytes."""
         for digest in digests:
-            with self._database.writing() as db:
+            with self._database.writing() as db, suppress(Timeout), FileLock(self._keeping, timeout=0):
                 if not _is_used(db, digest):
-                    (self._folder / digest).unlink(missing_ok=True)
+                    (self.folder / digest).unlink(missing_ok=True)
+
+    @contextmanager
+    def _drafted(self, content: BinaryIO) -> Iterator[tuple[Path, str, int]]:
+        draft = self.folder / f"{uuid.uuid4().hex}.draft"
+        with self._database.explained():
+            try:
+                self.folder.mkdir(mode=0o700, exist_ok=True)
+                yield draft, *_copy(content, draft)
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 def _copy(content: BinaryIO, target: Path) -> tuple[str, int]:

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from bookwheel.filters import Filter
 from bookwheel.storage.embedded import catalogue
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database, storage_error
-from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic
+from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic, keyword_faults
 from bookwheel.storage.embedded.ledger import places
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import Selection, select
@@ -109,6 +109,7 @@ class Indexes:
         with ExitStack() as stack:
             with self._locked():  # before the snapshot is taken, or another process could index past it
                 db = stack.enter_context(self._database.reading())
+                store = catalogue.store_key(db, self._store_id)  # it may have been re-indexed since
                 self._current = current = self._caught_up(ChangeLog(db, store))
             yield self._view(db, store, current, where)
 
@@ -126,6 +127,27 @@ class Indexes:
         with self._locked():
             self._current, self._vectors = None, VectorIndex()
             shutil.rmtree(self._folder, ignore_errors=True)
+
+    def verify(self, repair: bool) -> list[str]:
+        """An index that is absent, unfinished or behind the log is no fault: a search brings it up."""
+        with self._locked():
+            faults = keyword_faults(self._folder)
+        if faults and repair:
+            self.delete()
+            self.prepare()
+        return faults
+
+    @contextmanager
+    def handed_over_by(self, successor: "Indexes") -> Iterator[Callable[[], None]]:
+        """Gives the call that takes over its files. No search begins a rebuild meanwhile."""
+
+        def take_over() -> None:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            with suppress(OSError):  # they are only caches
+                successor._folder.rename(self._folder)
+
+        with self._locked(), successor._locked():
+            yield take_over
 
     def _view(self, db: sqlite3.Connection, store: int, indexes: Pair, where: Filter | None) -> EmbeddedView:
         return EmbeddedView(

@@ -11,14 +11,14 @@ from typing import Any
 
 from filelock import FileLock
 
-from bookwheel.records import Chunking
+from bookwheel.records import Chunking, StoreRecord
 from bookwheel.resources import Problem, Status
-from bookwheel.storage.embedded import writes
+from bookwheel.storage.embedded import catalogue, writes
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.serving import Job
 
-_NEXT = """SELECT j.key, stores.id, file, files.name, chunking, attempts
+_NEXT = """SELECT j.key, stores.id, file, files.name, m.chunking, attempts
     FROM jobs j CROSS JOIN members m ON m.key = member CROSS JOIN stores ON stores.key = j.store
     CROSS JOIN files ON files.id = file WHERE state = 'waiting' AND due_at <= ?
     ORDER BY round, j.key LIMIT 1"""
@@ -111,12 +111,15 @@ class EmbeddedJobs:
         with self._database.writing() as db:
             end(db, job.ticket, "failed", problem)
 
-    def store(self, job: Job, document: NewDocument) -> None:
-        wanted = "SELECT j.store, attributes FROM jobs j JOIN members m ON m.key = member WHERE j.key = ?"
+    def store(self, job: Job, store: StoreRecord, document: NewDocument) -> None:
+        wanted = "SELECT attributes FROM jobs j JOIN members m ON m.key = member WHERE j.key = ?"
         with self._database.writing() as db:
-            for store, attributes in db.execute(wanted, (job.ticket,)).fetchall():
+            for (attributes,) in db.execute(wanted, (job.ticket,)).fetchall():
                 writes.put_document(
-                    db, store, job.file_id, replace(document, attributes=json.loads(attributes))
+                    db,
+                    catalogue.current_key(db, store),
+                    job.file_id,
+                    replace(document, attributes=json.loads(attributes)),
                 )
                 db.execute("UPDATE jobs SET state = 'stored' WHERE key = ?", (job.ticket,))
 

@@ -11,6 +11,7 @@ from bookwheel.records import Feedback, Tuning
 from bookwheel.storage.embedded import catalogue
 from bookwheel.storage.embedded.database import Database
 
+_PASSAGE = "SELECT text FROM passages WHERE key BETWEEN ? AND ? AND span_start = ? AND span_end = ?"
 _MARKS = """SELECT question, d.id, d.name, span_start, span_end, digest, grade FROM members m
     CROSS JOIN feedback f ON f.member = m.key CROSS JOIN documents d ON d.store = m.store AND d.id = m.file
     WHERE m.store = ? ORDER BY d.id"""
@@ -20,21 +21,30 @@ class EmbeddedJudgements:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def mark(self, store: str, document: str, span: tuple[int, int], question: str, grade: int) -> None:
+    def mark(
+        self,
+        store: str,
+        document: str,
+        span: tuple[int, int],
+        question: str,
+        grade: int,
+        text: str | None = None,
+    ) -> None:
         """Only a digest of the text is kept, so that text which is edited away is in no file."""
         with self._database.writing() as db:
             key = catalogue.store_key(db, store)
-            if (text := catalogue.text(db, key, document)) is None:
+            if (number := catalogue.document_key(db, key, document)) is None:
                 raise NotFoundError(
                     f"This store has no document {document[:80]!r}. Give a hit of this store."
                 )
-            if not 0 <= span[0] < span[1] <= len(text):
+            found = db.execute(_PASSAGE, (*catalogue.passage_range(number), *span)).fetchone()
+            if not found or text not in (None, found[0]):
                 raise InputError(
                     "start and end must be those of a hit. If its document has changed, search again."
                 )
             db.execute(
                 "REPLACE INTO feedback SELECT key, ?, ?, ?, ?, ? FROM members WHERE store = ? AND file = ?",
-                (question, *span, _digest(text[slice(*span)]), grade, key, document),
+                (question, *span, _digest(found[0][span[0] - span[1] :]), grade, key, document),
             )
 
     def feedback(self, store: str) -> list[Feedback]:

@@ -12,6 +12,7 @@ from tantivy import Occur, Query
 
 from bookwheel.atomic import write_atomically
 from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
+from bookwheel.storage.embedded.checksums import damaged_files
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Scores
@@ -110,6 +111,16 @@ class KeywordIndex:
             return listed
         found = self._searcher.search(Query.term_query(_SCHEMA, field, value, index_option="basic"), 1)
         return int(cast(Any, found).count)
+
+
+def keyword_faults(folder: Path) -> list[str]:
+    if not (folder / _STATE).exists():
+        return []
+    try:
+        json.loads((folder / _STATE).read_bytes())
+        return [f"The keyword index's file {name} is damaged or missing." for name in damaged_files(folder)]
+    except (OSError, ValueError, LookupError, TypeError):
+        return ["The keyword index's list of files is damaged or missing."]
 
 
 def is_panic(error: BaseException) -> bool:

@@ -16,7 +16,8 @@ from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.ids import new_id, page_of_rows, unknown_cursor
 
 _MEMBERS = """SELECT file, files.name, status, coalesce(m.attributes, d.attributes), chunking, usage, problem,
-    origin, m.created_at FROM members m CROSS JOIN files ON files.id = file
+    origin, m.created_at, (SELECT chunking FROM stores WHERE key = :store)
+    FROM members m CROSS JOIN files ON files.id = file
     LEFT JOIN documents d ON d.store = m.store AND d.id = file WHERE m.store = :store"""
 _IN_BATCH = "IN (SELECT member FROM batch_members WHERE batch = :batch AND coalesce(status = :status, true))"
 Transaction = tuple[sqlite3.Connection, int]  # with the store's key
@@ -103,7 +104,7 @@ class EmbeddedMembers:
         return Batch(batch, self._store, created, dict(db.execute(counts, {"batch": batch})))
 
     def _member(self, row: Sequence[Any]) -> Member:
-        file, name, status, attributes, chunking, usage, problem, origin, created = row
+        file, name, status, attributes, chunking, usage, problem, origin, created, usual = row
         made = json.loads(origin or "{}")
         unread = Problem("unsupported_file", " ".join(made["unread"])) if made.get("unread") else None
         return Member(
@@ -112,7 +113,7 @@ class EmbeddedMembers:
             name=name,
             status=status,
             attributes=json.loads(attributes),
-            chunking=Chunking(*json.loads(chunking or "[]")),
+            chunking=Chunking(*json.loads(chunking or "[]")).or_else(Chunking(*json.loads(usual))),
             usage=usage,
             problem=Problem(*json.loads(problem)) if problem else unread,
             warnings=made.get("warnings", []),

@@ -13,7 +13,7 @@ from bookwheel.storage.embedded.ledger import EmbeddedLedger
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import Vectors
 
-_NAMED = "kind != 'documents' AND name = ?"
+_NAMED = "kind IN ('fact', 'turn') AND name = ?"
 _ANY_EXPIRED = "SELECT 1 FROM memories WHERE expires <= ? LIMIT 1"
 _EXPIRED = """SELECT store, id FROM documents WHERE key IN (
     SELECT document FROM memories WHERE expires <= ?1 UNION
@@ -41,22 +41,26 @@ class EmbeddedMemories:
     def namespaces(self) -> list[str]:
         self.expire()
         with self._database.reading() as db:
-            query = "SELECT DISTINCT name FROM stores WHERE kind != 'documents' AND passages ORDER BY name"
+            query = (
+                "SELECT DISTINCT name FROM stores WHERE kind IN ('fact', 'turn') AND passages ORDER BY name"
+            )
             return [name for (name,) in db.execute(query)]
 
     @contextmanager
     def reading(self, store: StoreRecord) -> Iterator[EmbeddedLedger]:
         with self._database.reading() as db:
-            yield EmbeddedLedger(db, catalogue.store_key(db, store.id), store.name)
+            yield EmbeddedLedger(db, catalogue.current_key(db, store), store.name)
 
     @contextmanager
     def writing(self, store: StoreRecord) -> Iterator[EmbeddedLedger]:
         with self._database.writing() as db:
-            yield EmbeddedLedger(db, catalogue.store_key(db, store.id), store.name)
+            yield EmbeddedLedger(db, catalogue.current_key(db, store), store.name)
 
     def nearest(self, store: StoreRecord, vector: Vectors, count: int, least: float) -> list[Recollection]:
         """It looks deeper until enough are open, which costs less than listing all that are closed."""
         index, depth = self._indexes_of(store.id).vectors(), 2 * count
+        with self._database.reading() as db:
+            catalogue.current_key(db, store)  # or the index has another model's vectors
         while True:
             close = [key for key, cosine in index.search(vector, depth, None) if cosine >= least]
             with self.reading(store) as ledger:

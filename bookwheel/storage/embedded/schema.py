@@ -21,12 +21,15 @@ _DOCUMENT_TABLES = (
         name TEXT NOT NULL, preset TEXT NOT NULL, passages INTEGER NOT NULL DEFAULT 0,
         created_at REAL NOT NULL, active_at REAL NOT NULL, idle_days INTEGER,
         description TEXT NOT NULL DEFAULT '', metadata TEXT NOT NULL DEFAULT '{}',
-        embedder INTEGER NOT NULL REFERENCES embedders, tunings TEXT NOT NULL DEFAULT '[]')""",
+        embedder INTEGER NOT NULL REFERENCES embedders, tunings TEXT NOT NULL DEFAULT '[]',
+        chunking TEXT NOT NULL DEFAULT '[]')""",
     """CREATE TABLE documents (
         key INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores, id TEXT NOT NULL,
         name TEXT NOT NULL, title TEXT NOT NULL, source BLOB, language TEXT NOT NULL,
         attributes TEXT NOT NULL, origin TEXT NOT NULL, passages INTEGER NOT NULL,
-        updated_at REAL NOT NULL)""",
+        updated_at REAL NOT NULL, original INTEGER)""",
+    # While a store is re-indexed, `original` is the key of the document that one is a copy of.
+    "CREATE INDEX documents_by_original ON documents (store, original) WHERE original NOTNULL",
     """CREATE TABLE texts (
         document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
         text TEXT NOT NULL, blocks TEXT NOT NULL)""",
@@ -103,7 +106,13 @@ _MEMORY_TABLES = (
 )
 _UNIQUE_INDEXES = ("documents store id", "documents store source", "members file store")
 _INDEXES = (
-    *("stores name", "stores idle_days", "documents store name", "attributes store key value"),
+    *(
+        "stores name",
+        "stores idle_days",
+        "documents store",
+        "documents store name",
+        "attributes store key value",
+    ),
     *("changes store", "files digest", "files expires_at", "members store", "members store status"),
     *("departures at", "jobs state round", "jobs store round", "batches store", "batch_members member"),
     "responses expires_at",

@@ -17,15 +17,29 @@ from bookwheel.storage.interface import NewDocument, Outcome
 def insert_store(
     db: sqlite3.Connection, name: str, preset: str, embedder: EmbedderIdentity, kind: str = "documents"
 ) -> str:
-    store, identity = new_id(db, "stores", "vs_"), json.dumps(asdict(embedder))
-    known = db.execute("SELECT key FROM embedders WHERE identity = ?", (identity,)).fetchone()
-    key = known[0] if known else db.execute("INSERT INTO embedders VALUES (NULL, ?)", (identity,)).lastrowid
+    store, key = new_id(db, "stores", "vs_"), embedder_key(db, embedder)
     db.execute(
         "INSERT INTO stores (id, kind, name, preset, embedder, created_at, active_at) "
         "VALUES (?, ?, ?, ?, ?, ?6, ?6)",
         (store, kind, name, preset, key, time.time()),
     )
     return store
+
+
+def embedder_key(db: sqlite3.Connection, embedder: EmbedderIdentity) -> int:
+    identity = json.dumps(asdict(embedder))
+    known = db.execute("SELECT key FROM embedders WHERE identity = ?", (identity,)).fetchone()
+    return int(
+        known[0]
+        if known
+        else db.execute("INSERT INTO embedders VALUES (NULL, ?)", (identity,)).lastrowid or 0
+    )
+
+
+def retire_successor(db: sqlite3.Connection, store_id: str) -> bool:
+    """It is deleted later, in many small transactions."""
+    retire = "UPDATE stores SET kind = 'retired' WHERE kind = 'successor' AND name = ?"
+    return bool(db.execute(retire, (store_id,)).rowcount)
 
 
 def touch(db: sqlite3.Connection, store: int) -> None:
@@ -40,6 +54,7 @@ def empty_store(db: sqlite3.Connection, store: int) -> None:
 
 
 def delete_store(db: sqlite3.Connection, store: int) -> None:
+    retire_successor(db, db.execute("SELECT id FROM stores WHERE key = ?", (store,)).fetchone()[0])
     empty_store(db, store)
     db.execute("DELETE FROM changes WHERE store = ?", (store,))
     db.execute("DELETE FROM stores WHERE key = ?", (store,))
@@ -74,9 +89,13 @@ def put_document(db: sqlite3.Connection, store: int, file: str, new: NewDocument
     """A new version keeps the id but gets a new key."""
     delete_document(db, store, file)
     insert_document(db, store, file, new, new.attributes)
+    note_usage(db, store, file, new)
+    touch(db, store)
+
+
+def note_usage(db: sqlite3.Connection, store: int, file: str, new: NewDocument) -> None:
     usage = sum(len(p.text.encode()) for p in new.passages) + sum(2 * rows.size for _, rows in new.vectors)
     db.execute("UPDATE members SET usage = ? WHERE store = ? AND file = ?", (usage, store, file))
-    touch(db, store)
 
 
 def insert_document(

@@ -1,0 +1,159 @@
+"""A whole library in the form of docs/backup.md: as a folder, or as the same files in one zip file."""
+
+import json
+import logging
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, BinaryIO, cast
+
+from bookwheel.atomic import sync_folder
+from bookwheel.errors import InputError, StorageError, describe
+from bookwheel.storage.upkeep import Record, Upkeep
+
+_log = logging.getLogger("bookwheel")
+FORMAT = 1
+_RECORDS = "library.jsonl"
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError)
+_ANY_FAULT = (*_ZIP_FAULTS, OSError, ValueError, KeyError, RuntimeError)
+Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
+
+
+def save(upkeep: Upkeep, target: Path, zipped: bool) -> None:
+    """It appears whole or not at all, and only its owner can read it."""
+    if target.is_dir() if zipped else target.exists():
+        raise InputError(f"{target} exists already. Give another name.")
+    if target.exists() and not _is_backup(target):
+        raise InputError(f"{target} exists, and is no backup. Give another name.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".bookwheel-", dir=target.parent) as scratch:
+            draft = Path(scratch) / "draft"
+            with (_into_zip if zipped else _into_folder)(draft) as create:
+                _write(upkeep, create, target)
+            draft.replace(target)
+        sync_folder(target.parent)
+    except OSError as error:
+        raise _unwritable(target, error) from error
+
+
+def load(upkeep: Upkeep, source: Path) -> None:
+    with ExitStack() as stack:
+        with _readable(source):
+            root = source if source.is_dir() else zipfile.Path(stack.enter_context(zipfile.ZipFile(source)))
+            lines = stack.enter_context((root / _RECORDS).open("rb"))
+
+        @contextmanager
+        def upload(digest: str) -> Iterator[BinaryIO | None]:
+            if not re.fullmatch("[0-9a-f]{64}", digest):
+                raise ValueError("its sha256 is none")
+            file = root / "uploads" / digest
+            with (
+                _readable(source, _ZIP_FAULTS),
+                file.open("rb") if file.exists() else nullcontext() as content,
+            ):
+                yield cast(BinaryIO | None, content)
+
+        upkeep.load(_read(lines, source), upload)
+
+
+def _write(upkeep: Upkeep, create: Opener, target: Path) -> None:
+    uploads, count = {}, 0
+    with upkeep.dump() as records:
+        try:
+            with create(_RECORDS) as file:
+                file.write(_line({"type": "bookwheel", "format": FORMAT}))
+                for record in records:
+                    count += 1
+                    file.write(_line(record))
+                    if record["type"] == "file" and record["sha256"]:
+                        uploads[record["sha256"]] = record["name"]
+                file.write(_line({"type": "end", "records": count}))
+            for digest, name in uploads.items():
+                if (content := upkeep.upload(digest)) is None:
+                    _log.warning(
+                        "The bytes of the upload %r were lost earlier, and are not in the copy.", name
+                    )
+                    continue
+                with content, create(f"uploads/{digest}") as file:
+                    shutil.copyfileobj(content, file)
+        except OSError as error:  # here, or the library's own disk would get the blame
+            raise _unwritable(target, error) from error
+
+
+def _read(lines: IO[bytes], source: Path) -> Iterator[Record]:
+    with _readable(source):
+        if (format := _format(lines.readline())) > FORMAT:
+            raise StorageError(
+                f"{source} has format {format}, and this Bookwheel reads up to {FORMAT}. Upgrade Bookwheel."
+            )
+        for count, record in enumerate(json.loads(line) for line in lines if line.strip()):
+            if record == {"type": "end", "records": count} and not lines.read().strip():
+                return
+            yield record
+        raise ValueError("its end is missing")
+
+
+def _format(first_line: bytes) -> int:
+    match json.loads(first_line):
+        case {"type": "bookwheel", "format": int(format)}:
+            return format
+    raise ValueError("it does not begin as one")
+
+
+def _is_backup(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as zipped:
+            return _RECORDS in zipped.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def _line(record: Record) -> bytes:
+    return f"{json.dumps(record)}\n".encode()
+
+
+@contextmanager
+def _into_zip(file: Path) -> Iterator[Opener]:
+    file.touch(0o600)
+    with (
+        _synced(file) as stream,
+        zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
+    ):
+        yield lambda name: zipped.open(name, "w", force_zip64=True)
+
+
+@contextmanager
+def _into_folder(folder: Path) -> Iterator[Opener]:
+    folder.mkdir(0o700)
+    (folder / "uploads").mkdir()
+    yield lambda name: _synced(folder / name)
+    for each in (folder / "uploads", folder):
+        sync_folder(each)
+
+
+@contextmanager
+def _synced(file: Path) -> Iterator[IO[bytes]]:
+    with file.open("wb") as stream:
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+@contextmanager
+def _readable(source: Path, faults: tuple[type[Exception], ...] = _ANY_FAULT) -> Iterator[None]:
+    try:
+        yield
+    except faults as error:
+        raise InputError(f"{source} is not a whole backup or export ({describe(error)[:200]}).") from error
+
+
+def _unwritable(target: Path, error: OSError) -> StorageError:
+    return StorageError(
+        f"Could not write {target} ({describe(error)}). Check that its folder exists and has room."
+    )

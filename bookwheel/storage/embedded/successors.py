@@ -1,0 +1,144 @@
+"""Re-indexing: a hidden store is filled beside the living one, and then takes its id.
+
+A new version of a document gets a higher key, so all that is above the last copied key is still to do.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from dataclasses import astuple, replace
+
+from bookwheel.records import Chunking, EmbedderIdentity, StoreRecord
+from bookwheel.storage.embedded import catalogue, writes
+from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.embedded.indexes import Indexes
+from bookwheel.storage.interface import NewDocument
+
+_OF_STORE = "kind = 'successor' AND name = ?"
+_LAST = "SELECT coalesce(max(original), 0) FROM documents WHERE store = :new AND original NOTNULL"
+_WAITING = f"FROM documents WHERE store = :old AND key > ({_LAST})"
+_STALE = """SELECT id FROM documents copy WHERE store = ?
+    AND NOT EXISTS (SELECT 1 FROM documents WHERE key = copy.original)"""
+_COPY_OF = "(SELECT key FROM documents WHERE store = :new AND original = document)"
+# What can change without a new version is taken over only now.
+_HAND_OVER = (
+    """INSERT INTO changes (store, document) SELECT :new, copy.key FROM documents copy
+        CROSS JOIN documents old ON old.key = copy.original
+        WHERE copy.store = :new AND copy.name != old.name""",
+    f"UPDATE attributes SET store = :new, document = {_COPY_OF} WHERE store = :old",
+    f"UPDATE memories SET store = :new, document = {_COPY_OF} WHERE store = :old",
+    """UPDATE documents AS copy SET name = old.name, source = old.source, attributes = old.attributes,
+        updated_at = old.updated_at, original = NULL,
+        origin = json_set(old.origin, '$.warnings', json(json_extract(copy.origin, '$.warnings')))
+        FROM documents old WHERE copy.store = :new AND old.key = copy.original""",
+    *(
+        f"UPDATE {table} SET store = :new WHERE store = :old"
+        for table in ("members", "departures", "jobs", "batches", "folders")
+    ),
+    """UPDATE stores SET (kind, name, created_at, active_at, idle_days, description, metadata) = (
+        SELECT kind, name, created_at, active_at, idle_days, description, metadata
+        FROM stores WHERE key = :old) WHERE key = :new""",
+    "UPDATE stores SET id = '', kind = 'retired', name = '', idle_days = NULL WHERE key = :old",
+    "UPDATE stores SET id = :id WHERE key = :new",
+    "UPDATE stores SET id = :spare WHERE key = :old",
+)
+_DELETED_AT_ONCE = 200  # documents, so that other writers get their turns
+
+
+class EmbeddedReindexing:
+    def __init__(self, database: Database, indexes_of: Callable[[str], Indexes]) -> None:
+        self._database, self._indexes_of = database, indexes_of
+
+    def successor(
+        self, store: StoreRecord, preset: str, embedder: EmbedderIdentity, chunking: Chunking
+    ) -> StoreRecord:
+        with self._database.writing() as db:
+            catalogue.current_key(db, store)
+            found = catalogue.stores(db, _OF_STORE, store.id)
+            if not any(
+                _goal(s.preset, s.embedder, s.chunking) == _goal(preset, embedder, chunking) for s in found
+            ):
+                writes.retire_successor(db, store.id)
+                new = writes.insert_store(db, store.id, preset, embedder, "successor")
+                db.execute(
+                    "UPDATE stores SET chunking = ? WHERE id = ?", (json.dumps(astuple(chunking)), new)
+                )
+            (successor,) = catalogue.stores(db, _OF_STORE, store.id)
+        self.sweep()
+        return successor
+
+    def waiting(
+        self, store: StoreRecord, successor: StoreRecord, passages: int
+    ) -> tuple[dict[int, NewDocument], int]:
+        found = {}
+        with self._database.reading() as db:
+            keys = _keys(db, store, successor)
+            query = f"SELECT key, id, passages {_WAITING} ORDER BY key LIMIT {passages}"
+            for key, document, count in db.execute(query, keys).fetchall():
+                if passages > 0:
+                    found[key] = catalogue.whole_document(db, keys["old"], document)
+                passages -= max(1, count)
+            return found, db.execute(f"SELECT count(*) {_WAITING}", keys).fetchone()[0]
+
+    def copy(self, successor: StoreRecord, documents: dict[int, NewDocument]) -> None:
+        with self._database.writing() as db:
+            new = catalogue.current_key(db, successor)
+            for original, document in documents.items():
+                live = db.execute("SELECT store, id FROM documents WHERE key = ?", (original,)).fetchall()
+                for old, name in live:  # unless it has been changed or removed meanwhile
+                    writes.delete_document(db, new, name)
+                    key = writes.insert_document(db, new, name, replace(document, source=None), {})
+                    db.execute("UPDATE documents SET original = ? WHERE key = ?", (original, key))
+                    writes.note_usage(db, old, name, document)
+
+    def switch(self, store: StoreRecord, successor: StoreRecord) -> bool:
+        indexes, ready = self._indexes_of(store.id), self._indexes_of(successor.id)
+        with indexes.handed_over_by(ready) as take_over:
+            with self._database.writing() as db:
+                keys = _keys(db, store, successor)
+                if db.execute(f"SELECT 1 {_WAITING} LIMIT 1", keys).fetchall():
+                    return False
+                drop_stale(db, keys["new"])
+                for statement in _HAND_OVER:
+                    db.execute(statement, {**keys, "id": store.id, "spare": successor.id})
+            take_over()
+        self.sweep()
+        return True
+
+    def abandon(self, store: str) -> bool:
+        with self._database.writing() as db:
+            had_one = writes.retire_successor(db, store)
+        self.sweep()
+        return had_one
+
+    def sweep(self) -> None:
+        """Delete the retired stores, bit by bit."""
+        some = f"SELECT id FROM documents WHERE store = ? LIMIT {_DELETED_AT_ONCE}"
+        while True:
+            with self._database.writing() as db:
+                if not (
+                    retired := db.execute("SELECT key, id FROM stores WHERE kind = 'retired'").fetchall()
+                ):
+                    return
+                key, store = retired[0]
+                for (document,) in (left := db.execute(some, (key,)).fetchall()):
+                    writes.delete_document(db, key, document)
+                if not left:
+                    writes.delete_store(db, key)
+            if not left:
+                self._indexes_of(store).delete()
+
+
+def drop_stale(db: sqlite3.Connection, successor: int) -> None:
+    """The copies of documents that have since been changed or removed."""
+    for (document,) in db.execute(_STALE, (successor,)).fetchall():
+        writes.delete_document(db, successor, document)
+
+
+def _keys(db: sqlite3.Connection, store: StoreRecord, successor: StoreRecord) -> dict[str, int]:
+    return {"old": catalogue.current_key(db, store), "new": catalogue.current_key(db, successor)}
+
+
+def _goal(preset: str, embedder: EmbedderIdentity, chunking: Chunking) -> tuple[object, ...]:
+    """Without the probe, whose last digits differ between machines."""
+    return preset, embedder.name, embedder.revision, len(embedder.probe), chunking

@@ -1,0 +1,49 @@
+"""What re-indexing, checking and copying a library ask of a backend."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
+
+from bookwheel.records import Chunking, EmbedderIdentity, Findings, StoreRecord
+
+if TYPE_CHECKING:
+    from bookwheel.storage.interface import NewDocument
+
+Record = dict[str, Any]  # of an export: see docs/backup.md
+
+
+class Reindexing(Protocol):
+    """A store's documents are copied, with new passages and vectors, into a hidden successor."""
+
+    def successor(
+        self, store: StoreRecord, preset: str, embedder: EmbedderIdentity, chunking: Chunking
+    ) -> StoreRecord:
+        """The unfinished one, if it has these settings. Otherwise a new one takes its place."""
+
+    def waiting(
+        self, store: StoreRecord, successor: StoreRecord, passages: int
+    ) -> tuple[dict[int, "NewDocument"], int]:
+        """The next documents to copy, of about so many passages, by ticket. And how many wait in all."""
+
+    def copy(self, successor: StoreRecord, documents: dict[int, "NewDocument"]) -> None: ...
+
+    def switch(self, store: StoreRecord, successor: StoreRecord) -> bool:
+        """In one transaction the successor becomes the store, unless documents are waiting again."""
+
+    def abandon(self, store: str) -> bool:
+        """Delete its successor. False if it has none."""
+
+
+class Upkeep(Protocol):
+    def check(self, repair: bool) -> Findings: ...
+
+    def dump(self) -> AbstractContextManager[Iterator[Record]]:
+        """All of the library at one moment. Until it is closed, its uploads can be read."""
+
+    def upload(self, digest: str) -> BinaryIO | None:
+        """None, if its bytes have been lost."""
+
+    def load(
+        self, records: Iterable[Record], upload: Callable[[str], AbstractContextManager[BinaryIO | None]]
+    ) -> None:
+        """Into an empty library: all of them, or none."""

@@ -1,0 +1,74 @@
+"""What every earlier version stored opens whole."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from bookwheel import StorageError
+from bookwheel.service.keys import Keyring
+from bookwheel.storage.embedded import schema
+from faults import open_library
+from helpers import MODES, day, names, notes, texts
+
+STORED = Path(__file__).parent / "stored"
+
+
+def unpacked(version, home):
+    shutil.unpack_archive(STORED / f"library-{version}.zip", home)
+    return home
+
+
+def assert_whole(library, key):
+    store, memory = library.store("notes"), library.memory("user/ines")
+    assert vars(library.check()) == {"problems": [], "repaired": []}
+    assert [names(store.search("herons nest", 1, mode)) for mode in MODES] == [["docs/heron.md"]] * 3
+    assert names(store.search("herons otters", where={"year": 2026, "wild": True})) == ["otter"]
+    assert texts(library.store("uploads").search("voles", mode="keyword", where={"n": 1})) == [
+        "Voles dig in the bank."
+    ]
+    assert [each.evidence for each in store.feedback()] == ["Otters eat shellfish."]
+    assert texts(memory.history(memory.facts()[0].id)) == ["Stand-up is at 09:00.", "Stand-up is at 10:30."]
+    assert [(turn.ref, turn.at, turn.thread) for turn in memory.recall("cat", 1)] == [("m1", day(2), "chat")]
+    assert Keyring(library).identify(key).stores("read") == [library.stores()[0].id]
+    assert store.add(notes(otter="Otters swim.")).updated == 1
+    assert memory.remember("Stand-up is at 11:00.", key="standup").supersedes
+
+
+@pytest.mark.parametrize("version", range(1, schema.FORMAT + 1))
+def test_a_library_and_a_backup_of_each_format_open(version, home, tmp_path):
+    key = (unpacked(version, home) / "key.txt").read_text()
+    with open_library(home) as library, open_library(tmp_path / "restored") as restored:
+        restored.restore(STORED / f"backup-{version}.zip")
+        assert_whole(library, key)
+        assert_whole(restored, key)
+
+
+def test_the_present_formats_tables_have_not_changed_without_a_migration(home, tmp_path):
+    def tables(folder):
+        open_library(folder).close()
+        with closing(sqlite3.connect(folder / "catalogue.db")) as db:
+            return {
+                name: (sql or "").split() for name, sql in db.execute("SELECT name, sql FROM sqlite_master")
+            }
+
+    assert tables(unpacked(1, home)) == tables(tmp_path / "new")
+
+
+def test_a_migration_is_whole_or_leaves_the_old_format(home, monkeypatch):
+    def add_step(*statements):
+        monkeypatch.setattr(schema, "_MIGRATIONS", [*steps, lambda db: [db.execute(s) for s in statements]])
+        monkeypatch.setattr(schema, "FORMAT", len(steps) + 1)
+
+    steps, key = schema._MIGRATIONS, (unpacked(1, home) / "key.txt").read_text()
+    add_step("ALTER TABLE stores ADD colour", "DELETE FROM passages", "not SQL")
+    with pytest.raises(StorageError):
+        open_library(home)
+    add_step("ALTER TABLE stores ADD colour")
+    with open_library(home) as library:
+        assert_whole(library, key)
+    monkeypatch.undo()
+    with pytest.raises(StorageError, match="Upgrade Bookwheel"):
+        open_library(home)

@@ -1,0 +1,142 @@
+"""Changing a store's embedder or size of passages, in place."""
+
+import pytest
+
+from bookwheel import Document, InputError, Library, ModelError, Turn
+from helpers import WordEmbedder, WordReranker, day, names, notes, texts, write
+
+LONG = " ".join(f"Sentence {n} is about the weir." for n in range(100))
+
+
+@pytest.fixture
+def newer():
+    return WordEmbedder(dimensions=32, seed=1, name="newer")
+
+
+@pytest.fixture
+def other(home, newer):
+    """The same library, with another embedder."""
+    with Library(home, embedder=newer, reranker=WordReranker()) as library:
+        yield library
+
+
+def by_vector(store, query):
+    return names(store.search(query, k=1, mode="vector", rerank=False))
+
+
+def test_it_keeps_ids_attributes_folders_and_feedback_and_reads_no_file(library, store, other, tmp_path):
+    file = write(tmp_path / "docs/heron.md", "Herons nest by the weir.")
+    store.ingest(file.parent, attributes={"kind": "bird"})
+    store.add(notes(otter="Otters eat shellfish."))
+    store.mark("herons", store.search("herons")[0])
+    before, moved = (store.documents(), store.feedback(), library.stores()[0].id), other.store("test")
+    file.parent.rename(tmp_path / "away")
+    assert moved.reindex() and not moved.reindex()
+    assert (moved.documents(), moved.feedback(), *(each.id for each in other.stores())) == before
+    assert names(moved.search("otters herons", where={"kind": "bird"})) == ["docs/heron.md"]
+    assert by_vector(moved, "otters eat") == ["otter"] and other.stores()[0].embedder == "newer"
+    (tmp_path / "away").rename(file.parent)
+    assert moved.ingest(file.parent).unchanged == 1 and vars(other.check()) == {
+        "problems": [],
+        "repaired": [],
+    }
+    with pytest.raises(ModelError, match="indexed with newer"):
+        store.search("otters")
+
+
+def test_the_old_index_serves_until_the_switch_and_changes_meanwhile_are_kept(store, other, newer, tmp_path):
+    store.add(notes(kept="Herons nest.", changed="Old text.", removed="Voles dig."))
+    store.ingest(write(tmp_path / "docs/before.md", "Badgers sleep.").parent)
+
+    def meanwhile(done, total, name):
+        assert by_vector(store, "herons nest") == ["kept"]
+        if done == 4 and "removed" in names(store.documents()):
+            store.add(notes(changed="Otters swim.", added="Owls hunt."))
+            store.remove("removed")
+            (tmp_path / "docs/before.md").rename(tmp_path / "docs/after.md")
+            store.ingest(tmp_path / "docs")
+
+    moved = other.store("test")
+    moved.reindex(progress=meanwhile)
+    assert sorted(texts(moved.search("any", mode="vector"))) == [
+        "Badgers sleep.",
+        "Herons nest.",
+        "Otters swim.",
+        "Owls hunt.",
+    ]
+    assert names(moved.search("after", mode="keyword")) == ["docs/after.md"] and other.check().problems == []
+
+
+def test_it_goes_on_where_it_was_interrupted(store, other, newer):
+    store.add(notes(*(f"note {n}" for n in range(300))))
+
+    def interrupt(done, total, name):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        other.store("test").reindex(progress=interrupt)
+    assert [each.embedder for each in other.stores()] == ["words"] and other.namespaces() == []
+    other.store("test").reindex()
+    assert sorted(text for text in newer.seen if text.startswith("note")) == sorted(
+        f"note {n}" for n in range(300)
+    )
+
+
+@pytest.mark.parametrize("ending", ["cancel", "remove", "delete"])
+def test_an_unfinished_copy_keeps_no_deleted_text(home, library, store, ending):
+    store.add(notes(secret="The code is zephyr."))
+    with pytest.raises(ZeroDivisionError):
+        store.reindex(chunk_tokens=50, progress=lambda done, *_: 1 / (1 - done))
+    if ending == "cancel":
+        assert store.reindex(cancel=True) and not store.reindex(cancel=True)
+    store.delete() if ending == "delete" else store.remove("secret")
+    library.compact()
+    assert not any(b"zephyr" in file.read_bytes() for file in home.rglob("*") if file.is_file())
+
+
+def test_a_size_of_passages_holds_for_later_documents_and_reuses_vectors(library, store, embedder):
+    store.add(notes(long=LONG, short="Herons nest."))
+    before = store.documents()[0].passages
+    assert store.reindex(chunk_tokens=50) and library.stores()[0].chunk_tokens == 50
+    store.add(notes(later=LONG))
+    later, long, _ = store.documents()
+    assert later.passages == long.passages > 3 * before
+    assert sum("Herons nest" in text for text in embedder.seen) == 1
+    with pytest.raises(InputError, match="32 to 4,096"):
+        store.reindex(chunk_tokens=5)
+
+
+def test_vectors_of_two_models_never_meet_in_a_write_or_a_search_that_is_overtaken(store, embedder, other):
+    store.add(notes("Herons nest."))
+    embedder.before_embedding = lambda texts: "Otters" in texts[0] and other.store("test").reindex()
+    with pytest.raises(ModelError, match="indexed with newer"):
+        store.add(notes(otter="Otters swim."))
+    assert len(store.documents()) == 1 and other.check().problems == []
+
+
+def test_a_write_and_a_search_that_are_overtaken_begin_again(library, store, embedder, monkeypatch):
+    store.add(notes("Herons nest."))
+    sizes, embed_query = [60, 50], embedder.embed_query
+
+    def overtake(text):
+        if text in ("weir", "long\nSentence 0") and sizes:
+            store.reindex(chunk_tokens=sizes.pop())
+        return embed_query(text)
+
+    embedder.before_embedding = lambda texts: len(sizes) == 2 and overtake("weir")
+    store.add([Document("long", LONG)])
+    assert store.documents()[1].passages > 10
+    monkeypatch.setattr(embedder, "embed_query", overtake)
+    assert names(store.search("weir", k=1)) == ["long"] and sizes == []
+
+
+def test_a_namespace_changes_its_embedder_with_its_history(memory, other):
+    memory.remember("Stand-up is at 09:00.", key="standup", at=day(1), topic="work")
+    fact = memory.remember("Stand-up is at 10:30.", key="standup", at=day(5))
+    memory.record([Turn("Ines", "I adopted a cat.", day(2)), Turn("Ola", "What is its name?", day(2))])
+    before, moved = memory.export("jsonl"), other.memory("user/ines")
+    assert moved.reindex() and moved.export("jsonl") == before and len(moved.history(fact.id)) == 2
+    assert texts(moved.recall("stand-up", 1, day(3), where={"topic": "work"})) == ["Stand-up is at 09:00."]
+    assert moved.remember("Stand-up is at 11:00.", key="standup").supersedes == fact.id
+    assert other.namespaces() == ["user/ines"] and other.check().problems == []
