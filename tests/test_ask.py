@@ -36,7 +36,7 @@ def test_it_searches_reads_on_and_cites(chatting, chat, can_stream):
         (1, "gate", True),
         (2, "key", True),
     ]
-    assert [name for name, _, _ in calls] == ["file_search", "recall", "read_document"]
+    assert [name for name, _, _ in calls] == ["recall", "file_search", "read_document"]
     assert (answer.model, answer.warnings, len(pieces) > 8) == ("scripted", (), can_stream)
     assert "forget" not in str(chat.requests) and "remember" not in str(chat.requests[0]["tools"][0])
 
@@ -121,7 +121,7 @@ def test_it_recalls_before_and_writes_back_after(chatting, chat):
     memory = chatting.memory("ines")
     memory.remember("Ines likes short answers.", pinned=True)
     memory.remember("On Sundays the gate does shut at noon.")
-    chat.script = [[call("remember", text="Ines works late.")], "On Sundays at noon [S2]."]
+    chat.script = [[call("remember", text="Ines works late.")], "On Sundays at noon [S1]."]
     answer = Tools(chatting, namespace="ines").ask(QUESTION, remember=True)
     assert "short answers" in chat.requests[0]["messages"][0]["content"]
     assert (

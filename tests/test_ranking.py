@@ -75,3 +75,16 @@ def test_a_match_gains_from_the_one_beside_it_in_its_section(store, tmp_path, jo
     store.ingest(write(tmp_path / "manual.md", join(*parts)))
     hits = store.search("boiler reset", mode="keyword", rerank=False)
     assert [hit.position for hit in hits] == order
+
+
+@pytest.mark.parametrize(
+    ("query", "heading"),
+    [
+        ("Staff handbook: I want to resign; what do I need to do?", "Notice period"),
+        ("Rolling back the booking API: how?", "Rolling back"),
+        ("How much parental leave do staff get? Answer format: one sentence", "Parental leave"),
+    ],
+)
+def test_an_aside_after_the_question_is_not_taken_for_it(samples, query, heading):
+    best = samples.search(query)[0]
+    assert best.headings[-1] == heading and best.score > 0.5

@@ -30,7 +30,9 @@ def searching(tool: str, query: str) -> Call:
 
 def answering(shelf: Shelf, toolbox: Toolbox, question: str, steps: int) -> tuple[str, Iterator[Event]]:
     """The model's name, and the events. The first searches are not left to it: a small one would guess."""
-    opening = [searching(t.name, question) for t in toolbox.offered() if t.name in ("file_search", "recall")]
+    offered = [tool.name for tool in toolbox.offered()]
+    # Recall comes first: a small model that last read "nothing is remembered" says that it found nothing.
+    opening = [searching(name, question) for name in ("recall", "file_search") if name in offered]
     if not shelf.has_chat:
         return quoting.MODEL, quoting.quote(toolbox, opening, shelf)
     messages: Messages = [{"role": "user", "content": question}]

@@ -10,13 +10,16 @@ from bookwheel.filters import OneOf
 from bookwheel.retrieval.candidates import Candidate, by_keyword, by_vector
 from bookwheel.retrieval.fusion import fuse, lifted
 from bookwheel.retrieval.naming import share_named
+from bookwheel.retrieval.rewriting import content_words
 
 _BREAK = re.compile(r"[:;]\s+")
 _LEAST_NAMED = 0.5  # file names have codes and versions that nobody says
 
 
 def last_part(query: str) -> str:
-    return _BREAK.split(query)[-1]
+    """What follows the opening, unless that is the question and this only an aside, like "how?"."""
+    opening, *rest = _BREAK.split(query, maxsplit=1)
+    return query if "?" in opening or not content_words("".join(rest)) else rest[0]
 
 
 def question(query: str, best: Candidate) -> str:

@@ -20,7 +20,7 @@ from bookwheel.retrieval.naming import is_identifier, share_named
 from bookwheel.retrieval.neighbours import with_neighbours
 from bookwheel.retrieval.request import Request
 from bookwheel.retrieval.scoring import calibrate
-from bookwheel.retrieval.second_hop import second_hop
+from bookwheel.retrieval.second_hop import leaves_words_open, second_hop
 from bookwheel.retrieval.stopwatch import Stopwatch
 from bookwheel.storage.interface import IndexDiscardedError, Storage
 from bookwheel.text.analysis import matches
@@ -95,7 +95,7 @@ class Search:
             ranked = focus.focus(asked, ranked, CANDIDATES, tuning.vector_weight)
         elif len({hit.stored.document.id for hit in best}) == len(best):  # no one document has the answer
             named = [hit for hit in best if share_named(hit.stored.document, query) == 1]
-            if named and self._request.mode == "hybrid":
+            if named and self._request.mode == "hybrid" and leaves_words_open(best[0]):
                 ranked = second_hop(ranked, named)
             else:
                 ranked = feedback(ranked, best, tuning.feedback_weight)
