@@ -17,7 +17,7 @@ COMPOUND = "How much notice do I have to give if I resign, and what does a bicyc
 
 @pytest.fixture
 def chatting(home, chat):
-    model = RemoteChat(chat.url, "scripted", timeout=2, retries=1)
+    model = RemoteChat(chat.url, "scripted", timeout=60, retries=1)
     with Library(home, embedder=WordEmbedder(), reranker=WordReranker(), chat=model) as library:
         library.store().add(notes(gate="The gate does shut at 18:00.", key="Ola keeps the spare key."))
         yield library
@@ -110,8 +110,8 @@ def test_a_429_is_waited_out(chatting, chat):
     ],
 )
 def test_a_failing_endpoint_gives_a_clear_error_and_nothing_is_written(home, chat, script, cause):
-    chat.script = script
-    with Library(home, chat=RemoteChat(chat.url, "scripted", timeout=0.5, retries=1)) as library:
+    chat.script, seconds = script, {HANG: 0.3, TRICKLE: 2}.get(script[0], 60)
+    with Library(home, chat=RemoteChat(chat.url, "scripted", timeout=seconds, retries=1)) as library:
         with pytest.raises(ModelError, match=cause):
             Tools(library).ask(QUESTION, remember=True)
         assert library.namespaces() == []

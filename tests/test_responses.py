@@ -1,6 +1,8 @@
 """POST /v1/responses, with OpenAI's client under strict validation, and with the Agents SDK."""
 
 import json
+from contextlib import closing
+from http.client import HTTPConnection
 
 import openai
 import pytest
@@ -8,7 +10,7 @@ from pydantic import BaseModel
 
 from chat_server import BREAK_OFF, TRICKLE, ChatServer, call
 from helpers import SAMPLES, optional
-from servers import Server
+from servers import Server, until
 
 QUESTION = "What does a bicycle cost on the Holm route?"
 SEARCH, ANSWER = [call("file_search", query=QUESTION)], "A bicycle to Holm costs 3.50 [S1]. Enjoy it [S99]."
@@ -167,15 +169,16 @@ def test_a_model_that_never_stops_makes_an_incomplete_response(client, chat, too
     assert (response.status, chat.script) == ("incomplete", [])
 
 
-def test_the_model_is_stopped_when_the_client_leaves(client, chat):
-    chat.script = [TRICKLE]
-    with client.responses.create(model="gpt", input="Go on.", stream=True) as stream:
-        next(event for event in stream if event.type.endswith("delta"))
-    assert chat.hung_up.wait(30)
+@pytest.mark.parametrize("stream", [True, False])
+def test_the_model_is_stopped_when_the_client_leaves(world, chat, stream):
     chat.hung_up.clear()
     chat.script = [TRICKLE]
-    with pytest.raises(openai.APITimeoutError):
-        client.responses.create(model="gpt", input="Go on.", timeout=1)
+    headers = {"Authorization": f"Bearer {world[0].key}", "Content-Type": "application/json"}
+    with closing(HTTPConnection(world[0].url.removeprefix("http://"))) as connection:
+        connection.request(
+            "POST", "/v1/responses", json.dumps({"input": "Go on.", "stream": stream}), headers
+        )
+        until(lambda: chat.requests)
     assert chat.hung_up.wait(30)
 
 
