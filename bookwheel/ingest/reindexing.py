@@ -48,7 +48,7 @@ def reindex(
                 storage.reindexing.copy(successor, dict(zip(documents, new, strict=True)))
                 done += len(documents)
             elif not is_indexed:  # only once: the last round must be quick, to fit between others' writes
-                storage.prepare(successor.id)
+                storage.settle(successor.id)
                 is_indexed = True
             elif storage.reindexing.switch(store, successor):
                 return True

@@ -14,6 +14,7 @@ from bookwheel.storage.interface import NewDocument, Origin, Storage
 
 _LARGEST_BATCH = 128  # texts; about a second's work, which is all that an interrupt loses
 _INDEX_EVERY = 4096  # passages; bounds what another process's search has to catch up on
+_BULK = 4096  # passages; after so many, the next process should find the indexes fully built
 _INDEX_AT_END = 64  # passages; fewer are left to the next search, so that a loop of small writes stays fast
 _FAILURES_IN_A_ROW = 3  # before asking whether the fault is the embedder's, not the documents'
 
@@ -27,7 +28,7 @@ class Writer:
         self._progress = progress or (lambda done, total, name: None)
         self._pending: list[Embedding] = []
         self._foreign: list[str] = []
-        self._done = self._waiting = self._unindexed = self._failures = 0
+        self._done = self._waiting = self._unindexed = self._indexed = self._failures = 0
         self._batch_size = 1  # it doubles, so that a short run is saved document by document
 
     def submit(self, document: NewDocument, replaces: str | None) -> None:
@@ -63,7 +64,9 @@ class Writer:
 
     def finish(self) -> Report:
         self.flush()
-        if self._unindexed >= _INDEX_AT_END or self.report.removed:
+        if self._indexed + self._unindexed >= _BULK:
+            self.storage.settle(self.store.id)
+        elif self._unindexed >= _INDEX_AT_END or self.report.removed:
             self._index()
         if self._foreign:
             self.report.warnings.append((self._foreign[0], foreign_warning(len(self._foreign) - 1)))
@@ -114,7 +117,7 @@ class Writer:
 
     def _index(self) -> None:
         self.storage.prepare(self.store.id)
-        self._unindexed = 0
+        self._indexed, self._unindexed = self._indexed + self._unindexed, 0
 
     def _tell(self, name: str, in_hand: float = 0.0) -> None:
         self._progress(self._done + in_hand, self.total, name)

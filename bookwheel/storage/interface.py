@@ -218,6 +218,9 @@ class Storage(Protocol):
 
     def remove(self, store: str, documents: Sequence[str]) -> None: ...
 
+    def settle(self, store: str) -> None:
+        """Prepare, and also wait for the slow indexing that is otherwise done in the background."""
+
     def prepare(self, store: str) -> None:
         """Do now the indexing that the next search would otherwise wait for."""
 

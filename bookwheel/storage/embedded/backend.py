@@ -11,6 +11,7 @@ from bookwheel.errors import NotFoundError, StoreGoneError
 from bookwheel.filters import Compound, Filter
 from bookwheel.records import DocumentInfo, EmbedderIdentity, StoreInfo, StoreRecord
 from bookwheel.storage.embedded import catalogue, compaction, folders, writes
+from bookwheel.storage.embedded.background import Background
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.files import EmbeddedFiles
 from bookwheel.storage.embedded.indexes import Indexes
@@ -48,6 +49,7 @@ class EmbeddedStorage:
         self.folder: Path | None = folder
         self._database = Database(folder / "catalogue.db")
         self._index_folder = folder / "indexes"
+        self._background = Background()
         self._indexes_of = lru_cache(_OPEN_INDEXES)(self._open_indexes)
         self.memories: Memories = EmbeddedMemories(self._database, self._indexes_of)
         self.stores: Stores = EmbeddedStores(self._database)
@@ -157,6 +159,9 @@ class EmbeddedStorage:
             for document in documents:
                 writes.remove_member(db, key, document)
 
+    def settle(self, store: str) -> None:
+        self._indexes_of(store).settle()
+
     def prepare(self, store: str) -> None:
         self._indexes_of(store).prepare()
 
@@ -180,12 +185,13 @@ class EmbeddedStorage:
                 self._indexes_of(store).delete()  # its files keep the words of deleted passages
         for record in self.find_stores():
             with suppress(StoreGoneError):
-                self.prepare(record.id)
+                self.settle(record.id)
         return max(0, before - compaction.size(folder))
 
     def close(self) -> None:
+        self._background.close()
         self._indexes_of.cache_clear()
         self._database.close()
 
     def _open_indexes(self, store: str) -> Indexes:
-        return Indexes(self._database, self._index_folder / store, store)
+        return Indexes(self._database, self._index_folder / store, store, self._background)

@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,10 @@ from bookwheel.storage.embedded.catalogue import decode_vectors
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import Vectors
 
+Keys = NDArray[np.int64]
 _VECTORS_AT_ONCE = 16_384
+_OF_DOCUMENT = f"BETWEEN d.key << {POSITION_BITS} AND ((d.key + 1) << {POSITION_BITS}) - 1"
+_CHANGED = "d.key IN (SELECT document FROM changes WHERE store = ?1 AND sequence > ?2)"
 
 
 class Mark(NamedTuple):
@@ -52,6 +55,29 @@ class ChangeLog:
             self._db.execute("SELECT passages FROM stores WHERE key = ?", (self._store,)).fetchone()[0]
         )
 
+    def is_of_memories(self) -> bool:
+        query = """SELECT coalesce(old.kind, own.kind) IN ('fact', 'turn') FROM stores own
+            LEFT JOIN stores old ON own.kind = 'successor' AND old.id = own.name WHERE own.key = ?"""
+        return bool(self._db.execute(query, (self._store,)).fetchone()[0])
+
+    def document_sizes(self) -> dict[int, int]:
+        """The number of passages in each, by key."""
+        query = "SELECT key, passages FROM documents WHERE store = ? ORDER BY key"
+        return dict(self._db.execute(query, (self._store,)))
+
+    def passages_added(self, since: Mark) -> int:
+        query = f"SELECT total(passages) FROM documents d WHERE {_CHANGED}"
+        return int(self._db.execute(query, (self._store, since.sequence)).fetchone()[0])
+
+    def agrees_with(self, keys: Keys, mark: Mark) -> bool:
+        """Whether an index at that mark has just the right passages, apart from later changes."""
+        changed = self.changed_documents(mark)
+        expected = np.fromiter(
+            (key for (key,) in self._rows("p.key", "passages p ON p.key", START)), np.int64
+        )
+        ours, theirs = (np.unique(k[~np.isin(k >> POSITION_BITS, changed)]) for k in (expected, keys))
+        return np.array_equal(ours, theirs)
+
     def changed_documents(self, since: Mark) -> list[int]:
         changed = "SELECT DISTINCT document FROM changes WHERE store = ? AND sequence > ?"
         return [key for (key,) in self._db.execute(changed, (self._store, since.sequence))]
@@ -62,18 +88,30 @@ class ChangeLog:
         for key, language, name, title, headings, text in rows:
             yield key, language, "\n".join(dict.fromkeys((name, title, *json.loads(headings), text)))
 
-    def vectors(self, since: Mark) -> Iterator[tuple[NDArray[np.int64], Vectors]]:
+    def vectors(self, since: Mark) -> Iterator[tuple[Keys, Vectors]]:
         """Those passages' vectors in batches, with a passage key for each row."""
         cursor = self._rows("passage, windows, data", "vectors ON passage", since)
         while rows := cursor.fetchmany(_VECTORS_AT_ONCE):
-            keys, windows, data = zip(*rows, strict=True)
-            yield np.repeat(np.array(keys, np.int64), windows), decode_vectors(b"".join(data), sum(windows))
+            yield _decoded(rows)
 
     def _rows(self, columns: str, join: str, since: Mark) -> sqlite3.Cursor:
-        changed = "d.key IN (SELECT document FROM changes WHERE store = ?1 AND sequence > ?2)"
         return self._db.execute(
-            f"""SELECT {columns} FROM documents d CROSS JOIN {join}
-                BETWEEN d.key << {POSITION_BITS} AND ((d.key + 1) << {POSITION_BITS}) - 1
-                WHERE {changed if since.sequence else "store = ?1 AND ?2 = 0"}""",
+            f"""SELECT {columns} FROM documents d CROSS JOIN {join} {_OF_DOCUMENT}
+                WHERE {_CHANGED if since.sequence else "store = ?1 AND ?2 = 0"}""",
             (self._store, since.sequence),
         )
+
+
+def vectors_of(db: sqlite3.Connection, documents: Sequence[int]) -> tuple[Keys, Vectors] | None:
+    """In the order of their passages, or None if they have none."""
+    rows = db.execute(
+        f"""SELECT passage, windows, data FROM documents d CROSS JOIN vectors ON passage {_OF_DOCUMENT}
+            WHERE d.key IN (SELECT value FROM json_each(?))""",
+        (json.dumps(documents),),
+    ).fetchall()
+    return _decoded(sorted(rows)) if rows else None
+
+
+def _decoded(rows: list[Any]) -> tuple[Keys, Vectors]:
+    keys, windows, data = zip(*rows, strict=True)
+    return np.repeat(np.array(keys, np.int64), windows), decode_vectors(b"".join(data), sum(windows))

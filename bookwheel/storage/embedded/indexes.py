@@ -12,9 +12,12 @@ from filelock import FileLock
 
 from bookwheel.filters import Filter
 from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.embedded.background import Background
+from bookwheel.storage.embedded.base_file import BaseFile, is_large
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database, storage_error
-from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic, keyword_faults
+from bookwheel.storage.embedded.keyword_faults import keyword_faults
+from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic, remove_keyword_index
 from bookwheel.storage.embedded.ledger import places
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import Selection, select
@@ -92,8 +95,9 @@ class EmbeddedView:
 
 
 class Indexes:
-    def __init__(self, database: Database, folder: Path, store_id: str) -> None:
+    def __init__(self, database: Database, folder: Path, store_id: str, background: Background) -> None:
         self._database, self._folder, self._store_id = database, folder, store_id
+        self._background, self._base = background, BaseFile(database, folder, store_id, self._locked)
         self._current: Pair | None = None
         self._vectors = VectorIndex()  # which may be ahead of the pair
         self._thread_lock = threading.Lock()
@@ -103,7 +107,8 @@ class Indexes:
         """The indexes and the catalogue at the same moment, so a document is never missing or stale."""
         with self._database.reading() as db:
             store, current = catalogue.store_key(db, self._store_id), self._current
-            if current and ChangeLog(db, store).is_searchable_at(current[1].mark):
+            log = ChangeLog(db, store)
+            if current and self._has_latest_base(current[1]) and log.is_searchable_at(current[1].mark):
                 yield self._view(db, store, current, where)
                 return
         with ExitStack() as stack:
@@ -116,38 +121,56 @@ class Indexes:
     def vectors(self) -> VectorIndex:
         """Caught up alone, which writes nothing."""
         with self._thread_lock, self._database.reading() as db:
-            return self._vectors_at(ChangeLog(db, catalogue.store_key(db, self._store_id)))
+            return self._vectors_at(self._log(db))
 
     def prepare(self) -> None:
-        """Only the keyword index is on disk, where the next process can use it."""
+        """Only what is on disk, where the next process can use it. A base is left to the background."""
         with self._locked(), self._database.reading() as db:
-            self._keywords(ChangeLog(db, catalogue.store_key(db, self._store_id)))
+            self._keywords(log := self._log(db))
+            self._tend_base(log)
+
+    def settle(self) -> None:
+        """Prepare, and wait for the base too."""
+        self.prepare()
+        self._base.build_if_due(threading.Event())
+
+    def verify(self, repair: bool) -> list[str]:
+        """What is wrong with the files. An index that is absent or behind the log has nothing wrong."""
+        with self._locked(), self._database.reading() as db:
+            log = self._log(db)
+            of_keywords, of_vectors = keyword_faults(self._folder, log), self._base.faults(log)
+            if repair and of_keywords:
+                self._current = None
+                remove_keyword_index(self._folder)
+            if repair and of_vectors:
+                self._base.remove()
+            is_wanted = of_keywords or of_vectors or is_large(log)
+        if repair and is_wanted:
+            self.settle()
+        return of_keywords + of_vectors
 
     def delete(self) -> None:
         with self._locked():
-            self._current, self._vectors = None, VectorIndex()
-            shutil.rmtree(self._folder, ignore_errors=True)
-
-    def verify(self, repair: bool) -> list[str]:
-        """An index that is absent, unfinished or behind the log is no fault: a search brings it up."""
-        with self._locked():
-            faults = keyword_faults(self._folder)
-        if faults and repair:
-            self.delete()
-            self.prepare()
-        return faults
+            self._remove()
 
     @contextmanager
     def handed_over_by(self, successor: "Indexes") -> Iterator[Callable[[], None]]:
         """Gives the call that takes over its files. No search begins a rebuild meanwhile."""
 
         def take_over() -> None:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            self._remove()
             with suppress(OSError):  # they are only caches
                 successor._folder.rename(self._folder)
 
         with self._locked(), successor._locked():
             yield take_over
+
+    def _remove(self) -> None:
+        self._current, self._vectors = None, VectorIndex()
+        remove_keyword_index(self._folder)
+        with suppress(OSError):
+            self._base.remove()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _view(self, db: sqlite3.Connection, store: int, indexes: Pair, where: Filter | None) -> EmbeddedView:
         return EmbeddedView(
@@ -155,14 +178,34 @@ class Indexes:
         )
 
     def _caught_up(self, log: ChangeLog) -> Pair:
-        if self._current and self._current[1].mark == log.head:  # another thread got here first
-            return self._current
-        return self._keywords(log), self._vectors_at(log)
+        if self._current and self._current[1].mark == log.head and self._has_latest_base(self._current[1]):
+            return self._current  # another thread got here first
+        keywords = self._keywords(log)
+        self._tend_base(log)
+        return keywords, self._vectors_at(log)
 
     def _vectors_at(self, log: ChangeLog) -> VectorIndex:
+        stamp = self._base.stamp() if is_large(log) else None
+        if stamp != self._vectors.stamp or (stamp and not log.has(self._vectors.mark)):
+            if base := self._base.open(log) if stamp else None:
+                self._vectors = VectorIndex(base.mark, base)
+            elif self._vectors.base:
+                self._vectors = VectorIndex()
+            self._vectors = replace(self._vectors, stamp=stamp)
         if self._vectors.mark != log.head:
             self._vectors = self._vectors.caught_up(log)
         return self._vectors
+
+    def _has_latest_base(self, vectors: VectorIndex) -> bool:
+        """Asked before each search, also because reading a mapped file that was cut short is fatal."""
+        return vectors.stamp is None or vectors.stamp == self._base.stamp()
+
+    def _tend_base(self, log: ChangeLog) -> None:
+        if is_large(log):
+            self._background.request(self._store_id, self._base.build_if_due)
+
+    def _log(self, db: sqlite3.Connection) -> ChangeLog:
+        return ChangeLog(db, catalogue.store_key(db, self._store_id))
 
     def _keywords(self, log: ChangeLog) -> KeywordIndex:
         try:

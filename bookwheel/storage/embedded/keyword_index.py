@@ -2,8 +2,8 @@
 
 import json
 import math
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +12,6 @@ from tantivy import Occur, Query
 
 from bookwheel.atomic import write_atomically
 from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
-from bookwheel.storage.embedded.checksums import damaged_files
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Scores
@@ -37,16 +36,14 @@ class KeywordIndex:
     def __init__(self, folder: Path, log: ChangeLog) -> None:
         """Bring the folder up to the log's head, and open it. The caller holds the folder's lock."""
         try:
-            state = json.loads((folder / _STATE).read_bytes())
-            mark = Mark(*state["mark"])
-            if state["version"] == _VERSION and log.has(mark):
+            if (mark := usable_mark(folder, log)) is not None:
                 self._open(_catch_up(tantivy.Index.open(str(folder)), folder, log, mark), folder)
                 if self._searcher.num_docs == log.passage_count():
                     return
         except BaseException as error:  # whatever is wrong with it, rebuild it
-            if not (isinstance(error, OSError | ValueError | LookupError | TypeError) or is_panic(error)):
+            if not is_damage(error):
                 raise
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_keyword_index(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self._open(_catch_up(tantivy.Index(_SCHEMA, str(folder), reuse=False), folder, log, START), folder)
 
@@ -113,14 +110,26 @@ class KeywordIndex:
         return int(cast(Any, found).count)
 
 
-def keyword_faults(folder: Path) -> list[str]:
-    if not (folder / _STATE).exists():
-        return []
+def usable_mark(folder: Path, log: ChangeLog) -> Mark | None:
+    """The point that the index has reached, if it can catch up from there."""
     try:
-        json.loads((folder / _STATE).read_bytes())
-        return [f"The keyword index's file {name} is damaged or missing." for name in damaged_files(folder)]
-    except (OSError, ValueError, LookupError, TypeError):
-        return ["The keyword index's list of files is damaged or missing."]
+        state = json.loads((folder / _STATE).read_bytes())
+    except FileNotFoundError:
+        return None
+    mark = Mark(*state["mark"])
+    return mark if state["version"] == _VERSION and log.has(mark) else None
+
+
+def remove_keyword_index(folder: Path) -> None:
+    """Its state goes first, so that what a crash leaves counts as no index. The vectors' files stay."""
+    for file in (folder / _STATE, *folder.glob("*")):
+        if file.stem != "vectors":
+            with suppress(OSError):
+                file.unlink()
+
+
+def is_damage(error: BaseException) -> bool:
+    return isinstance(error, OSError | ValueError | LookupError | TypeError) or is_panic(error)
 
 
 def is_panic(error: BaseException) -> bool:

@@ -4,7 +4,11 @@ import os
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bookwheel.filters import Compared, Compound, During, Filter, Lapsed, Not, OneOf, Within
 from bookwheel.records import Value
@@ -43,6 +47,13 @@ class Selection:
 
     def __contains__(self, document: int) -> bool:
         return (document in self.keys) != self.inverted
+
+    def passes(self, documents: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return np.isin(documents, self._array, invert=self.inverted)
+
+    @cached_property
+    def _array(self) -> NDArray[np.int64]:
+        return np.fromiter(self.keys, np.int64, len(self.keys))
 
 
 def select(db: sqlite3.Connection, store: int, where: Filter) -> set[int]:

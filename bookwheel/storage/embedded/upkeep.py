@@ -78,7 +78,7 @@ class EmbeddedUpkeep:
         with self._database.reading() as db:
             stores = catalogue.stores(db, "kind = 'documents'")
         for store in stores:
-            self._indexes_of(store.id).prepare()
+            self._indexes_of(store.id).settle()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Exact vector search with FAISS. An index never changes, so searches need no lock."""
+"""Vector search: exact segments in memory, after a large store's base. An index never changes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
+from bookwheel.storage.embedded.change_log import START, ChangeLog, Keys, Mark
+from bookwheel.storage.embedded.partitions import Partitions, exact_index
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Scores, Vectors
 
-Keys = NDArray[np.int64]
 _LARGEST_MERGE = 65_536  # rows; copying more would hold up the search that triggered it
 
 
 @contextmanager
-def _on_this_thread() -> Iterator[None]:
+def on_this_thread() -> Iterator[None]:
     """FAISS's other threads gain nothing on one query, and then spin on the cores that the models need."""
     import faiss
 
@@ -38,12 +38,7 @@ class _Segment:
 
     @classmethod
     def of(cls, keys: Keys, vectors: Vectors) -> "_Segment":
-        import faiss
-
-        # The catalogue's vectors are fp16, so this loses nothing and scans half the memory.
-        index = faiss.IndexScalarQuantizer(
-            vectors.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
-        )
+        index = exact_index(vectors.shape[1])
         index.add(vectors)
         return cls(index, keys, np.ones(len(keys), dtype=bool))
 
@@ -58,10 +53,10 @@ class _Segment:
     def belongs_to(self, documents: Keys) -> NDArray[np.bool_]:
         return np.isin(self.keys >> POSITION_BITS, documents)
 
-    def search(self, query: Vectors, limit: int, documents: Keys | None, inverted: bool) -> dict[int, float]:
+    def search(self, query: Vectors, limit: int, among: Selection | None) -> dict[int, float]:
         import faiss
 
-        wanted = self.alive if documents is None else self.alive & (self.belongs_to(documents) != inverted)
+        wanted = self.alive if among is None else self.alive & among.passes(self.keys >> POSITION_BITS)
         available = int(np.count_nonzero(wanted))
         bitmap = np.packbits(wanted, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
@@ -80,33 +75,30 @@ class _Segment:
 @dataclass(frozen=True)
 class VectorIndex:
     mark: Mark = START
+    base: Partitions | None = None
     segments: tuple[_Segment, ...] = ()
+    stamp: tuple[int, ...] | None = None  # of the base's file when last looked for; None in a small store
 
-    @_on_this_thread()
+    @on_this_thread()
     def caught_up(self, log: ChangeLog) -> "VectorIndex":
         """A new index, which shares with this one the segments that did not change."""
-        base = self if log.has(self.mark) else VectorIndex()
-        changed = np.array(log.changed_documents(base.mark) if base.segments else [], np.int64)
+        old = self if log.has(self.mark) else VectorIndex()
+        changed = np.array(log.changed_documents(old.mark) if old.base or old.segments else [], np.int64)
         kept = (
-            replace(segment, alive=segment.alive & ~segment.belongs_to(changed)) for segment in base.segments
+            replace(segment, alive=segment.alive & ~segment.belongs_to(changed)) for segment in old.segments
         )
         segments = [s if s.alive.mean() > 0.5 else _Segment.merging(s) for s in kept if s.alive.any()]
-        for keys, vectors in log.vectors(base.mark):
+        for keys, vectors in log.vectors(old.mark):
             segments.append(_Segment.of(keys, vectors))
         # Merging neighbours of like size keeps the segments few, and copies each row only a few times.
         while len(segments) > 1 and len(segments[-2].keys) <= min(
             2 * len(segments[-1].keys), _LARGEST_MERGE // 2
         ):
             segments[-2:] = [_Segment.merging(*segments[-2:])]
-        return VectorIndex(log.head, tuple(segments))
+        return VectorIndex(log.head, old.base and old.base.without(changed), tuple(segments), self.stamp)
 
-    @_on_this_thread()
+    @on_this_thread()
     def search(self, query: Vectors, limit: int, documents: Selection | None) -> Scores:
-        allowed = None if documents is None else np.fromiter(documents.keys, np.int64)
-        inverted = documents is not None and documents.inverted
-        found = [
-            hit
-            for segment in self.segments
-            for hit in segment.search(query, limit, allowed, inverted).items()
-        ]
+        parts = (self.base, *self.segments)
+        found = [hit for part in parts if part for hit in part.search(query, limit, documents).items()]
         return sorted(found, key=lambda hit: (-hit[1], hit[0]))[:limit]
