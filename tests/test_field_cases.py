@@ -171,7 +171,7 @@ def test_19_vectors_of_two_models_never_meet(home, other):
     with Library(home, embedder=other) as library:
         with pytest.raises(ModelError, match="was indexed with words"):
             library.store().search("kettle")
-        with pytest.raises(ModelError, match="ingest into a new store"):
+        with pytest.raises(ModelError, match="bookwheel reindex"):
             library.store().add(documents)
     with Library(home, embedder=WordEmbedder(8)) as library:
         assert names(library.store().search("red kettle", rerank=False))[0] == "0"

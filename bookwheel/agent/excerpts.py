@@ -28,7 +28,7 @@ def excerpt_of(passage: Hit | Passage, number: int, store: str, document: Docume
         next=passage.end if number + 1 < document.passages else None,
         store_id=store,
         end=passage.end,
-        numbers=range(number, number + 1),
+        numbers=(number, number + 1),
     )
 
 
@@ -91,7 +91,7 @@ def packed(wanted: Iterable[Excerpt], room: int, assured: int = 1) -> list[Excer
 
 def _runs(excerpts: list[Excerpt]) -> list[Excerpt]:
     runs: list[Excerpt] = []
-    for excerpt in sorted(excerpts, key=lambda each: (each.store_id, each.document, each.numbers.start)):
+    for excerpt in sorted(excerpts, key=lambda each: (each.store_id, each.document, each.numbers[0])):
         if runs and _follows(runs[-1], excerpt):
             runs[-1] = _joined(runs[-1], excerpt)
         else:
@@ -106,7 +106,7 @@ def _follows(first: Excerpt, second: Excerpt) -> bool:
         second.document,
         second.page,
     )
-    return same_page and first.numbers.stop == second.numbers.start and not (first.is_cut or second.is_cut)
+    return same_page and first.numbers[1] == second.numbers[0] and not (first.is_cut or second.is_cut)
 
 
 def _joined(first: Excerpt, second: Excerpt) -> Excerpt:
@@ -119,6 +119,6 @@ def _joined(first: Excerpt, second: Excerpt) -> Excerpt:
         score=max(first, second, key=lambda part: part.score or 0).score,
         next=second.next,
         end=second.end,
-        numbers=range(first.numbers.start, second.numbers.stop),
+        numbers=(first.numbers[0], second.numbers[1]),
         parts=(*parts_of(first), *parts_of(second)),
     )

@@ -31,7 +31,7 @@ class Excerpt:
     attributes: dict[str, Value] | None = field(default=None, hash=False)
     store_id: str = ""
     end: int = 0
-    numbers: range = range(0)  # of its passages, among the document's
+    numbers: tuple[int, int] = (0, 0)  # of its first passage in the document, and of the one after its last
     query: str = ""
     focus: int = 0  # the offset to keep, if it must be cut
     parts: "tuple[Excerpt, ...]" = ()  # that were joined
