@@ -272,7 +272,7 @@ class Store:
         if cancel:
             return self._storage.reindexing.abandon(store.id)
         chunking = Chunking(chunk_tokens) if chunk_tokens else None
-        changed = reindex(self._storage, self._library._shelf, store, preset, chunking, progress)
+        changed = reindex(self._storage, self._library._shelf, [store], preset, chunking, progress)
         self._preset = preset or self._preset
         return changed
 
@@ -309,13 +309,13 @@ class Store:
         return Writer(self._storage, store, self._library._shelf, progress)
 
     def _document_id(self, store: StoreRecord, document: str) -> str:
-        found = self._storage.find_documents(store.id, check_name("A document's name or id", document))
+        found = self._storage.sources(store.id, check_name("A document's name or id", document))
         if not found:
             raise NotFoundError(f"The store {store.name!r} has no document {document!r}. Check its name.")
         if len(found) > 1:
-            ids = ", ".join(f"{old.info.id} ({old.info.source or 'added text'})" for old in found)
+            ids = ", ".join(f"{each} ({source or 'added text'})" for each, source in found.items())
             raise InputError(f"Several documents are named {document!r}. Use one of their ids: {ids}.")
-        return found[0].info.id
+        return next(iter(found))
 
 
 class Parts(NamedTuple):

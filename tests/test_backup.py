@@ -1,5 +1,6 @@
 """check, backups and exports."""
 
+import io
 import json
 import sqlite3
 import zipfile
@@ -8,6 +9,8 @@ from contextlib import closing
 import pytest
 
 from bookwheel import InputError, Library, StorageError, Turn
+from bookwheel.access import ADMIN
+from bookwheel.library import parts
 from helpers import WordEmbedder, WordReranker, day, names, notes, write, write_pdf
 from servers import Server
 
@@ -58,8 +61,9 @@ def test_a_backup_replaces_only_a_backup(filled, tmp_path):
     for way, target in ((filled.backup, tmp_path / "docs/a.pdf"), (filled.export, tmp_path / "docs")):
         with pytest.raises(InputError, match="exists"):
             way(target)
-    with pytest.raises(StorageError, match="its folder exists"):
-        filled.backup(tmp_path / "nowhere/copy")
+    for name in ("nowhere/copy", "long" * 80):
+        with pytest.raises(StorageError, match="its folder exists"):
+            filled.backup(tmp_path / name)
 
 
 def without(kind):
@@ -130,6 +134,91 @@ def test_a_served_library_moves_with_its_uploads_keys_batches_and_responses(tmp_
     assert len(zipfile.ZipFile(tmp_path / "copy.zip").namelist()) == 4
 
 
+@pytest.fixture
+def upload(filled, home):
+    """The file with an upload's bytes."""
+    parts(filled).storage.files.add(io.BytesIO(b"Voles dig."), "voles.txt", "assistants", None, ADMIN)
+    return next((home / "uploads").iterdir())
+
+
+def test_a_changed_upload_is_left_out_of_a_backup_that_still_restores(filled, upload, tmp_path, caplog):
+    upload.write_text("Other bytes.")
+    filled.backup(tmp_path / "copy")
+    assert "'voles.txt' were lost" in caplog.text
+    with empty(tmp_path / "restored") as restored:
+        restored.restore(tmp_path / "copy")
+        assert seen_in(restored) == seen_in(filled) and "voles.txt" in restored.check().problems[0]
+
+
+def test_a_copy_without_its_upload_loads_nothing(filled, upload, tmp_path):
+    filled.export(tmp_path / "copy")
+    (tmp_path / "copy/uploads" / upload.name).unlink()
+    with empty(tmp_path / "restored") as restored, pytest.raises(InputError, match="not a whole"):
+        restored.restore(tmp_path / "copy")
+
+
+def test_uploads_outlast_a_lost_catalogue(filled, upload, home):
+    filled.close()
+    (home / "catalogue.db").write_bytes(b"")
+    with pytest.raises(StorageError, match="missing or empty"):
+        empty(home)
+    assert upload.exists()
+
+
+def test_check_deletes_no_upload_of_a_damaged_catalogue(filled, upload, home):
+    damage_with("DELETE FROM files", home)
+    assert filled.check().problems and upload.exists()
+
+
+def test_a_good_backup_outlasts_an_empty_or_damaged_library(filled, home, tmp_path):
+    filled.backup(tmp_path / "copy")
+    good = (tmp_path / "copy").read_bytes()
+    with empty(tmp_path / "mistyped") as other, pytest.raises(InputError, match="is empty"):
+        other.backup(tmp_path / "copy")
+    damage_with("UPDATE texts SET text = replace(text, 'Herons', 'Egrets')", home)
+    with pytest.raises(StorageError, match=r"docs/a\.pdf"):
+        filled.backup(tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == good
+
+
+def test_a_backup_follows_a_link(filled, tmp_path):
+    (tmp_path / "latest").symlink_to(tmp_path / "real")
+    filled.backup(tmp_path / "latest")
+    assert (tmp_path / "latest").is_symlink() and zipfile.is_zipfile(tmp_path / "real")
+
+
+def test_a_files_own_attributes_on_top_of_the_most_that_can_be_given_are_restored(library, store, tmp_path):
+    file = write(tmp_path / "a.md", "---\nteam: legal\n---\nHerons nest.")
+    store.ingest(file, attributes={f"key{n}": n for n in range(256)})
+    library.backup(tmp_path / "copy")
+    with empty(tmp_path / "restored") as restored:
+        restored.restore(tmp_path / "copy")
+        assert len(restored.store("test").documents()[0].attributes) == 257
+
+
+def damage_with(statement, home):
+    with closing(sqlite3.connect(home / "catalogue.db")) as db, db:
+        db.execute(statement)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM passages WHERE text LIKE 'Otters%'",
+        "UPDATE documents SET attributes = '{' WHERE name = 'docs/a.pdf'",
+        "UPDATE documents SET origin = replace(origin, 'size', 'sizf') WHERE name = 'docs/a.pdf'",
+        "UPDATE passages SET headings = '[' WHERE text LIKE 'Otters%'",
+        "UPDATE texts SET text = CAST(x'ff' AS TEXT) WHERE text LIKE 'Herons%'",
+    ],
+)
+def test_a_damaged_document_is_named_and_cured_by_removing_it(filled, store, home, tmp_path, damage):
+    damage_with(damage, home)
+    assert "'docs/a.pdf' in 'test'" in filled.check().problems[0]
+    store.remove("docs/a.pdf")
+    store.ingest(tmp_path / "docs")
+    assert filled.check().problems == [] and names(store.search("otters", k=1)) == ["docs/a.pdf"]
+
+
 @pytest.mark.parametrize(
     ("damage", "named"),
     [
@@ -137,7 +226,9 @@ def test_a_served_library_moves_with_its_uploads_keys_batches_and_responses(tmp_
             "DELETE FROM vectors WHERE passage = (SELECT min(passage) FROM vectors)",
             "'docs/a.pdf' in 'test' has lost vectors",
         ),
-        ("DELETE FROM passages WHERE text LIKE 'Otters%'", "has lost passages"),
+        ("UPDATE embedders SET identity = replace(identity, 'loadable', 'loadabld')", "cannot be read"),
+        ("UPDATE memories SET record = '{}'", "in 'user/ines' cannot be read"),
+        ("UPDATE stores SET passages = 99", "wrong count"),
         ("UPDATE texts SET text = replace(text, 'Herons', 'Egrets')", "do not match its text"),
         ("DELETE FROM memories", "has lost its record"),
         ("DELETE FROM files", "points at nothing"),
@@ -145,8 +236,7 @@ def test_a_served_library_moves_with_its_uploads_keys_batches_and_responses(tmp_
 )
 def test_check_names_what_is_wrong_in_the_catalogue(filled, home, damage, named):
     assert vars(filled.check()) == {"problems": [], "repaired": []}
-    with closing(sqlite3.connect(home / "catalogue.db")) as db, db:
-        db.execute(damage)
+    damage_with(damage, home)
     assert named in filled.check().problems[0]
 
 

@@ -140,3 +140,35 @@ def test_a_namespace_changes_its_embedder_with_its_history(memory, other):
     assert texts(moved.recall("stand-up", 1, day(3), where={"topic": "work"})) == ["Stand-up is at 09:00."]
     assert moved.remember("Stand-up is at 11:00.", key="standup").supersedes == fact.id
     assert other.namespaces() == ["user/ines"] and other.check().problems == []
+
+
+def interrupt_at(count):
+    def progress(done, total, name):
+        if done >= count:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def test_a_namespace_that_is_interrupted_among_its_turns_keeps_one_embedder(memory, other):
+    memory.remember("Stand-up is at 09:00.")
+    memory.record([Turn("Ines", "I adopted a cat.")])
+    with pytest.raises(KeyboardInterrupt):
+        other.memory("user/ines").reindex(progress=interrupt_at(2))
+    assert len(memory.recall("stand-up cat")) == 2
+    assert other.memory("user/ines").reindex() and len(other.memory("user/ines").recall("stand-up cat")) == 2
+
+
+def test_a_namespaces_first_turns_may_come_while_it_is_reindexed(memory, other):
+    memory.remember("Stand-up is at 09:00.")
+    waiting = [Turn("Ines", "I adopted a cat.")]
+    other.memory("user/ines").reindex(progress=lambda *_: waiting and memory.record([waiting.pop()]))
+    assert len(other.memory("user/ines").recall("stand-up cat")) == 2
+
+
+def test_it_begins_again_if_the_model_behind_a_name_has_changed(home, store, other):
+    store.add(notes(otter="Otters eat shellfish.", heron="Herons nest."))
+    with pytest.raises(KeyboardInterrupt):
+        other.store("test").reindex(progress=interrupt_at(1))
+    with Library(home, embedder=WordEmbedder(dimensions=32, seed=2, name="newer")) as library:
+        assert library.store("test").reindex() and by_vector(library.store("test"), "otters eat") == ["otter"]

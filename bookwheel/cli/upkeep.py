@@ -86,7 +86,7 @@ def reindex(
             else:
                 changed = library.store(name).reindex(preset, chunk_tokens, cancel=cancel, progress=progress)
     except KeyboardInterrupt:
-        complain("Interrupted. The store is as it was: run the same command to go on.", "yellow")
+        complain("Interrupted. Nothing is lost: run the same command to go on.", "yellow")
         raise typer.Exit(130) from None
     views.confirm(("cancelled" if cancel else "reindexed") if changed else "unchanged", name, as_json)
 

@@ -1,6 +1,7 @@
 """Giving a store's documents new passages and vectors, from the text that it holds."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from bookwheel.errors import StorageError, StoreGoneError
 from bookwheel.ingest.embedding import Embedding, embed
@@ -16,46 +17,79 @@ from bookwheel.storage.interface import NewDocument, Storage
 _PASSAGES_AT_ONCE = 256  # a few seconds' work, which is all that an interrupt loses
 
 
+@dataclass(frozen=True)
+class _Change:
+    store: StoreRecord
+    successor: StoreRecord
+    embedder: CheckedEmbedder
+    is_same_model: bool
+
+
 def reindex(
     storage: Storage,
     shelf: Shelf,
-    store: StoreRecord,
+    stores: Sequence[StoreRecord],
     preset: str | None,
     chunking: Chunking | None,
     progress: Progress | None,
 ) -> bool:
-    """False if the store is as asked already. The embedder is the chosen one, or else the preset's."""
+    """All change at one moment. False if they are as asked already."""
     if preset is not None:
         require_choice("The preset", preset, tuple(PRESETS))
+    storage.reindexing.sweep()  # an earlier run may have been interrupted after its switch
+    try:
+        changes = [change for store in stores if (change := _begin(storage, shelf, store, preset, chunking))]
+        if changes:
+            _carry_out(storage, changes, progress or (lambda done, total, name: None))
+    except StoreGoneError as error:
+        raise StorageError(
+            f"Another process has deleted or re-indexed {stores[0].name!r}, or given up its re-indexing."
+        ) from error
+    return bool(changes)
+
+
+def _begin(
+    storage: Storage, shelf: Shelf, store: StoreRecord, preset: str | None, chunking: Chunking | None
+) -> _Change | None:
+    """The embedder is the chosen one, or else the preset's."""
     keeps_model = preset is None and not shelf.has_chosen_embedder
     identity = store.embedder if keeps_model else shelf.identity_for_new_store(preset or store.preset)
     preset, chunking = preset or store.preset, chunking or store.chunking
-    is_same_model = keeps_model or not difference(
-        shelf.embedder(replace(store, embedder=identity)), store.embedder
-    )
+    goal = replace(store, embedder=identity)
+    is_same_model = keeps_model or not difference(shelf.embedder(goal), store.embedder)
     if is_same_model and (preset, chunking) == (store.preset, store.chunking):
-        return False
+        return None
+    embedder = shelf.embedder(goal)
     successor = storage.reindexing.successor(store, preset, identity, chunking)
-    embedder, goal = shelf.embedder(successor), replace(successor, kind=store.kind)
-    done, is_indexed = 0, False
-    try:
-        while True:
-            documents, waiting = storage.reindexing.waiting(store, successor, _PASSAGES_AT_ONCE)
-            if progress:
-                progress(done, done + waiting, next((document.name for document in documents.values()), ""))
-            if documents:
-                new = remade(list(documents.values()), goal, embedder, keep_vectors=is_same_model)
-                storage.reindexing.copy(successor, dict(zip(documents, new, strict=True)))
-                done += len(documents)
-            elif not is_indexed:  # only once: the last round must be quick, to fit between others' writes
-                storage.settle(successor.id)
-                is_indexed = True
-            elif storage.reindexing.switch(store, successor):
-                return True
-    except StoreGoneError as error:
-        raise StorageError(
-            f"Another process has deleted or re-indexed {store.name!r}, or given up its re-indexing."
-        ) from error
+    if difference(embedder, successor.embedder):  # it was begun with another model of this name
+        storage.reindexing.abandon(store.id)
+        successor = storage.reindexing.successor(store, preset, identity, chunking)
+    return _Change(store, successor, embedder, is_same_model)
+
+
+def _carry_out(storage: Storage, changes: list[_Change], progress: Progress) -> None:
+    def catch_up(done: int) -> int:
+        for change in changes:
+            done = _copy_waiting(storage, change, progress, done)
+        return done
+
+    done = catch_up(0)
+    for change in changes:  # only once: the last round must be quick, to fit between others' writes
+        storage.settle(change.successor.id)
+    while not storage.reindexing.switch([(change.store, change.successor) for change in changes]):
+        done = catch_up(done)
+
+
+def _copy_waiting(storage: Storage, change: _Change, progress: Progress, done: int) -> int:
+    goal = replace(change.successor, kind=change.store.kind)
+    while True:
+        documents, waiting = storage.reindexing.waiting(change.store, change.successor, _PASSAGES_AT_ONCE)
+        progress(done, done + waiting, next((document.name for document in documents.values()), ""))
+        if not documents:
+            return done
+        new = remade(list(documents.values()), goal, change.embedder, keep_vectors=change.is_same_model)
+        storage.reindexing.copy(change.successor, dict(zip(documents, new, strict=True)))
+        done += len(documents)
 
 
 def remade(

@@ -153,19 +153,18 @@ class Memory:
     def reindex(
         self, preset: str | None = None, *, cancel: bool = False, progress: Progress | None = None
     ) -> bool:
-        """As `Store.reindex`. Its facts change over first, and then its turns."""
+        """As `Store.reindex`. Its facts and turns change over together."""
         from bookwheel.ingest.reindexing import reindex
 
         storage, shelf = self._namespace.storage, self._namespace.shelf
         if not (stores := storage.memories.stores(self._namespace.name)):
             raise NotFoundError(f"There is no namespace {self._namespace.name!r}.")
-        changed = [
-            storage.reindexing.abandon(store.id)
-            if cancel
-            else reindex(storage, shelf, store, preset, None, progress)
-            for store in stores
-        ]
-        return any(changed)
+        if cancel:
+            return bool(sum(storage.reindexing.abandon(store.id) for store in stores))
+        # Both are made now: one that a write made meanwhile would be left with the old embedder.
+        name, first = self._namespace.name, stores[0]
+        stores = [storage.memories.create_store(name, kind, first.preset, first.embedder) for kind in KINDS]
+        return reindex(storage, shelf, stores, preset, None, progress)
 
     def _recall(
         self, request: Request, as_of: datetime | None, kind: Kind | None

@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO, cast
 
@@ -27,19 +27,24 @@ Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
 
 def save(upkeep: Upkeep, target: Path, zipped: bool) -> None:
     """It appears whole or not at all, and only its owner can read it."""
-    if target.is_dir() if zipped else target.exists():
-        raise InputError(f"{target} exists already. Give another name.")
-    if target.exists() and not _is_backup(target):
-        raise InputError(f"{target} exists, and is no backup. Give another name.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".bookwheel-", dir=target.parent) as scratch:
+        if target.is_dir() if zipped else target.exists():
+            raise InputError(f"{target} exists already. Give another name.")
+        if target.exists() and not _is_backup(target):
+            raise InputError(f"{target} exists, and is no backup. Give another name.")
+        real = Path(os.path.realpath(target))
+        with tempfile.TemporaryDirectory(prefix=".bookwheel-", dir=real.parent) as scratch:
             draft = Path(scratch) / "draft"
             with (_into_zip if zipped else _into_folder)(draft) as create:
-                _write(upkeep, create, target)
-            draft.replace(target)
-        sync_folder(target.parent)
+                count = _write(upkeep, create, target)
+            if not count and target.exists():
+                raise InputError(f"The library is empty, so {target} was kept. Check BOOKWHEEL_HOME.")
+            draft.replace(real)
+        sync_folder(real.parent)
     except OSError as error:
         raise _unwritable(target, error) from error
+    if not count:
+        _log.warning("The library is empty, and so is its copy. Check BOOKWHEEL_HOME.")
 
 
 def load(upkeep: Upkeep, source: Path) -> None:
@@ -49,41 +54,49 @@ def load(upkeep: Upkeep, source: Path) -> None:
             lines = stack.enter_context((root / _RECORDS).open("rb"))
 
         @contextmanager
-        def upload(digest: str) -> Iterator[BinaryIO | None]:
+        def upload(digest: str) -> Iterator[BinaryIO]:
             if not re.fullmatch("[0-9a-f]{64}", digest):
                 raise ValueError("its sha256 is none")
-            file = root / "uploads" / digest
-            with (
-                _readable(source, _ZIP_FAULTS),
-                file.open("rb") if file.exists() else nullcontext() as content,
-            ):
-                yield cast(BinaryIO | None, content)
+            with _readable(source):
+                content = (root / "uploads" / digest).open("rb")
+            with _readable(source, _ZIP_FAULTS), content:
+                yield cast(BinaryIO, content)
 
         upkeep.load(_read(lines, source), upload)
 
 
-def _write(upkeep: Upkeep, create: Opener, target: Path) -> None:
-    uploads, count = {}, 0
+def _write(upkeep: Upkeep, create: Opener, target: Path) -> int:
+    """Gives the number of records."""
+    is_whole: dict[str, bool] = {}
+    count = 0
     with upkeep.dump() as records:
         try:
             with create(_RECORDS) as file:
                 file.write(_line({"type": "bookwheel", "format": FORMAT}))
                 for record in records:
                     count += 1
-                    file.write(_line(record))
                     if record["type"] == "file" and record["sha256"]:
-                        uploads[record["sha256"]] = record["name"]
+                        is_whole[record["sha256"]] = _has_bytes(upkeep, record)
+                        record["lost"] = not is_whole[record["sha256"]]
+                    file.write(_line(record))
                 file.write(_line({"type": "end", "records": count}))
-            for digest, name in uploads.items():
-                if (content := upkeep.upload(digest)) is None:
-                    _log.warning(
-                        "The bytes of the upload %r were lost earlier, and are not in the copy.", name
-                    )
-                    continue
-                with content, create(f"uploads/{digest}") as file:
-                    shutil.copyfileobj(content, file)
+            for digest in filter(is_whole.get, is_whole):
+                if content := upkeep.upload(digest):
+                    with content, create(f"uploads/{digest}") as file:
+                        shutil.copyfileobj(content, file)
+                else:
+                    raise StorageError("An upload was damaged while it was copied. Run `bookwheel check`.")
         except OSError as error:  # here, or the library's own disk would get the blame
             raise _unwritable(target, error) from error
+    return count
+
+
+def _has_bytes(upkeep: Upkeep, file: Record) -> bool:
+    if content := upkeep.upload(file["sha256"]):
+        content.close()
+    else:
+        _log.warning("The bytes of the upload %r were lost earlier, and are not in the copy.", file["name"])
+    return content is not None
 
 
 def _read(lines: IO[bytes], source: Path) -> Iterator[Record]:

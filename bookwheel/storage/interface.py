@@ -187,6 +187,9 @@ class Storage(Protocol):
     def find_documents(self, store: str, name_or_id: str, *, by_id: bool = True) -> list[StoredDocument]:
         """The document with that id, else those with that name."""
 
+    def sources(self, store: str, name_or_id: str) -> dict[str, str | None]:
+        """The same documents' sources, by id. It reads no more, so that a damaged one can be removed."""
+
     def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]: ...
 
     def browse(

@@ -1,6 +1,6 @@
 """What re-indexing, checking and copying a library ask of a backend."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
@@ -27,8 +27,11 @@ class Reindexing(Protocol):
 
     def copy(self, successor: StoreRecord, documents: dict[int, "NewDocument"]) -> None: ...
 
-    def switch(self, store: StoreRecord, successor: StoreRecord) -> bool:
-        """In one transaction the successor becomes the store, unless documents are waiting again."""
+    def switch(self, pairs: Sequence[tuple[StoreRecord, StoreRecord]]) -> bool:
+        """In one transaction each store's successor takes its place, unless documents are waiting again."""
+
+    def sweep(self) -> None:
+        """Delete what is left of replaced stores and abandoned successors."""
 
     def abandon(self, store: str) -> bool:
         """Delete its successor. False if it has none."""
@@ -38,12 +41,12 @@ class Upkeep(Protocol):
     def check(self, repair: bool) -> Findings: ...
 
     def dump(self) -> AbstractContextManager[Iterator[Record]]:
-        """All of the library at one moment. Until it is closed, its uploads can be read."""
+        """All of the library at one moment, unless it is damaged. Until closed, its uploads can be read."""
 
     def upload(self, digest: str) -> BinaryIO | None:
-        """None, if its bytes have been lost."""
+        """None, if its bytes have been lost or have changed."""
 
     def load(
-        self, records: Iterable[Record], upload: Callable[[str], AbstractContextManager[BinaryIO | None]]
+        self, records: Iterable[Record], upload: Callable[[str], AbstractContextManager[BinaryIO]]
     ) -> None:
         """Into an empty library: all of them, or none."""

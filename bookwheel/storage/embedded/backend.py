@@ -1,6 +1,7 @@
 """The storage interface over one folder."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -56,8 +57,7 @@ class EmbeddedStorage:
         files = EmbeddedFiles(self._database, folder / "uploads")
         self.files: Files = files
         self.upkeep: Upkeep = EmbeddedUpkeep(self._database, files, self._indexes_of)
-        self._successors = EmbeddedReindexing(self._database, self._indexes_of)
-        self.reindexing: Reindexing = self._successors
+        self.reindexing: Reindexing = EmbeddedReindexing(self._database, self._indexes_of)
         self.jobs: Jobs = EmbeddedJobs(self._database, folder / "jobs.lock")
         self.keys: Keys = EmbeddedKeys(self._database)
         self.judgements: Judgements = EmbeddedJudgements(self._database)
@@ -92,13 +92,22 @@ class EmbeddedStorage:
         with self._database.writing() as db:
             writes.delete_store(db, catalogue.store_key(db, store))
         self._indexes_of(store).delete()
-        self._successors.sweep()
+        self.reindexing.sweep()
 
     def find_documents(self, store: str, name_or_id: str, *, by_id: bool = True) -> list[StoredDocument]:
         with self._database.reading() as db:
             key = catalogue.store_key(db, store)
             found = catalogue.documents(db, "store = ? AND id = ?", key, name_or_id) if by_id else []
             return found or catalogue.documents(db, "store = ? AND name = ?", key, name_or_id)
+
+    def sources(self, store: str, name_or_id: str) -> dict[str, str | None]:
+        with self._database.reading() as db:
+            query = "SELECT id, source FROM documents WHERE store = ? AND {} = ? ORDER BY id"
+            values = catalogue.store_key(db, store), name_or_id
+            rows = db.execute(query.format("id"), values).fetchall() or db.execute(
+                query.format("name"), values
+            )
+            return {document: source and os.fsdecode(source) for document, source in rows}
 
     def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]:
         with self._database.reading() as db:
@@ -178,7 +187,7 @@ class EmbeddedStorage:
             expire()
         self.files.sweep()
         compaction.prune(self._database)
-        self._successors.sweep()
+        self.reindexing.sweep()
         self._database.rewrite()
         with self._database.explained():
             for store in {path.stem for path in self._index_folder.glob("vs_*")}:

@@ -1,14 +1,19 @@
 """Finding what is wrong in the catalogue and the uploads. The caller holds the transaction."""
 
-import hashlib
+import json
 import sqlite3
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
-from bookwheel.storage.embedded.catalogue import passage_range
+from bookwheel.errors import describe
+from bookwheel.recollections import from_json
+from bookwheel.storage.embedded import catalogue, dumping
+from bookwheel.storage.embedded.files import EmbeddedFiles
 from bookwheel.storage.embedded.schema import POSITION_BITS
 
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
+_UNREADABLE = (*MALFORMED, sqlite3.OperationalError)  # the last is for text that is not UTF-8
 _MOST = 20  # faults of one kind
 _OWN = f"BETWEEN d.key << {POSITION_BITS} AND ((d.key + 1) << {POSITION_BITS}) - 1"
 _DOCUMENTS = (
@@ -29,6 +34,8 @@ _RULES = {
     "The file {} in {!r} has lost its document.": """SELECT file, s.name FROM members m
         JOIN stores s ON s.key = m.store WHERE status = 'completed'
         AND NOT EXISTS (SELECT 1 FROM documents WHERE store = m.store AND id = file)""",
+}
+_TOTALS = {
     "The store {!r} has the wrong count of passages.": """SELECT name FROM stores s
         WHERE passages != (SELECT total(passages) FROM documents WHERE store = s.key)""",
     "{} passages belong to no document.": """SELECT extra FROM (SELECT (SELECT count(*) FROM passages)
@@ -48,31 +55,52 @@ def file_faults(db: sqlite3.Connection) -> list[str]:
 
 
 def content_faults(db: sqlite3.Connection) -> list[str]:
-    rules = (
-        rule.format(*row) for rule, query in _RULES.items() for row in db.execute(f"{query} LIMIT {_MOST}")
-    )
-    return [*rules, *islice(_span_faults(db), _MOST)]
+    """What would spoil a copy of the library."""
+    return _broken(db, _RULES) or _unreadable_rows(db) or list(islice(_document_faults(db), _MOST))
 
 
-def upload_faults(db: sqlite3.Connection, folder: Path) -> Iterator[str]:
-    for digest, name in db.execute(
-        "SELECT digest, min(name) FROM files WHERE digest NOTNULL GROUP BY digest"
-    ):
+def total_faults(db: sqlite3.Connection) -> list[str]:
+    """What a copy would not have, since restoring counts anew."""
+    return _broken(db, _TOTALS)
+
+
+def upload_faults(db: sqlite3.Connection, files: EmbeddedFiles) -> Iterator[str]:
+    uploads = "SELECT digest, min(name) FROM files WHERE digest NOTNULL GROUP BY digest"
+    for digest, name in db.execute(uploads):
+        if content := files.whole(digest):
+            content.close()
+        else:
+            yield f"The bytes of the upload {name!r} are missing or have changed."
+
+
+def _broken(db: sqlite3.Connection, rules: dict[str, str]) -> list[str]:
+    return [
+        rule.format(*row) for rule, query in rules.items() for row in db.execute(f"{query} LIMIT {_MOST}")
+    ]
+
+
+def _unreadable_rows(db: sqlite3.Connection) -> list[str]:
+    try:
+        catalogue.stores(db, "true")
+        deque(dumping.all_but_documents(db), maxlen=0)
+    except _UNREADABLE as error:
+        return [f"The catalogue has a row that cannot be read ({describe(error)[:200]})."]
+    return []
+
+
+def _document_faults(db: sqlite3.Connection) -> Iterator[str]:
+    documents = """SELECT d.store, d.id, coalesce(nullif(d.name, ''), d.id), s.name, record FROM documents d
+        CROSS JOIN stores s ON s.key = d.store LEFT JOIN memories ON document = d.key"""
+    for store, document, name, store_name, memory in db.execute(documents):
         try:
-            with (folder / digest).open("rb") as content:
-                if hashlib.file_digest(content, "sha256").hexdigest() != digest:
-                    yield f"The bytes of the upload {name!r} have changed."
-        except FileNotFoundError:
-            yield f"The bytes of the upload {name!r} are missing."
-
-
-def _span_faults(db: sqlite3.Connection) -> Iterator[str]:
-    spans = "SELECT span_start, span_end, text FROM passages WHERE key BETWEEN ? AND ?"
-    for key, name, text in db.execute(
-        "SELECT key, name, text FROM documents CROSS JOIN texts ON document = key"
-    ):
-        passages = db.execute(spans, passage_range(key))
+            whole = catalogue.whole_document(db, store, document)
+            if memory:
+                from_json(json.loads(memory) | {"text": whole.text}, store_name)
+        except _UNREADABLE:
+            yield f"The document {name!r} in {store_name!r} cannot be read."
+            continue
+        text = whole.text
         if not all(
-            start < end <= len(text) and own.endswith(text[start:end]) for start, end, own in passages
+            p.start < p.end <= len(text) and p.text.endswith(text[p.start : p.end]) for p in whole.passages
         ):
-            yield f"The passages of the document {name!r} do not match its text."
+            yield f"The passages of the document {name!r} in {store_name!r} do not match its text."

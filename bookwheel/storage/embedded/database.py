@@ -1,5 +1,6 @@
 """Connections to the catalogue, and transactions on them."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -100,6 +101,11 @@ class Database:
 
         # SQLite does not wait for other processes when it changes the journal mode.
         with FileLock(self._file.with_suffix(".lock")):
+            if not self._format(connection) and any((self._file.parent / "uploads").glob("?" * 64)):
+                raise StorageError(
+                    f"{self._file} is missing or empty, but the library has uploads. "
+                    "Put it back, or restore a backup into a new folder."
+                )
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("BEGIN IMMEDIATE")
             schema.migrate(connection, self._format(connection))
@@ -109,7 +115,7 @@ class Database:
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.DatabaseError, OSError) as error:
+        except (sqlite3.DatabaseError, OSError, json.JSONDecodeError) as error:
             raise storage_error(self._file.parent, error) from error
 
 
@@ -117,6 +123,8 @@ def storage_error(folder: Path, error: BaseException) -> StorageError:
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
         fix = "Its catalogue is damaged: restore a backup into a new folder."
+    elif isinstance(error, json.JSONDecodeError) or "Could not decode" in str(error):
+        fix = "A row of its catalogue is damaged: `bookwheel check` names it."
     elif code.startswith("SQLITE_BUSY"):
         fix = "Another program is holding its catalogue: close that, and try again."
     else:

@@ -46,11 +46,19 @@ _QUERIES = {
 
 
 def records(db: sqlite3.Connection) -> Iterator[Record]:
+    yield from all_but_documents(db)
+    yield from _documents(db)
+
+
+def all_but_documents(db: sqlite3.Connection) -> Iterator[Record]:
     for kind, query in _QUERIES.items():
         rows = db.execute(query)
         names = [column[0] for column in rows.description]
         for row in rows:
             yield {"type": kind} | {name: _plain(name, value) for name, value in zip(names, row, strict=True)}
+
+
+def _documents(db: sqlite3.Connection) -> Iterator[Record]:
     documents = f"""SELECT d.store, s.id, d.id, updated_at, gist, record FROM documents d
         CROSS JOIN stores s ON s.key = d.store LEFT JOIN memories ON document = d.key
         WHERE {_LIVING} ORDER BY d.key"""

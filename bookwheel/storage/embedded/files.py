@@ -7,7 +7,7 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from bookwheel.access import Key
 from bookwheel.atomic import sync_folder
-from bookwheel.errors import NotFoundError, StorageError
+from bookwheel.errors import NotFoundError
 from bookwheel.resources import FileInfo, Page, Paging
 from bookwheel.storage.embedded import writes
 from bookwheel.storage.embedded.database import Database
@@ -60,8 +60,16 @@ class EmbeddedFiles:
         """Meanwhile no process deletes an upload's bytes, so a snapshot of the catalogue has them all."""
         with self._database.explained(), FileLock(self._keeping):
             yield
-        with suppress(StorageError):  # the disk may be full, which must not stop a backup
-            self.sweep()
+
+    def whole(self, digest: str) -> BinaryIO | None:
+        """An upload's bytes, unless they are missing or have changed."""
+        with suppress(FileNotFoundError), ExitStack() as stack:
+            content = stack.enter_context((self.folder / digest).open("rb"))
+            if hashlib.file_digest(content, "sha256").hexdigest() == digest:
+                content.seek(0)
+                stack.pop_all()
+                return content
+        return None
 
     def find(self, files: Sequence[str], key: Key) -> dict[str, FileInfo]:
         query, values = _seen_by(key)
@@ -119,7 +127,9 @@ class EmbeddedFiles:
                 with suppress(FileNotFoundError):
                     if draft.stat().st_mtime < time.time() - _ABANDONED_DRAFT:
                         draft.unlink()
-            unused = [file.name for file in self.folder.glob("?" * 64) if not _is_used(db, file.name)]
+            # From the table itself: a damaged index must not make an upload look unused.
+            used = {digest for digest, _ in db.execute("SELECT digest, name FROM files")}
+            unused = [file.name for file in self.folder.glob("?" * 64) if file.name not in used]
         self._discard(unused)
 
     def _discard(self, digests: Iterable[str]) -> None:

@@ -96,12 +96,14 @@ def _load_document(db: sqlite3.Connection, record: Record) -> None:
         passages.append(Passage(**given))
     document = NewDocument(
         **{name: record[name] for name in ("name", "title", "source", "language", "text")},
-        attributes=check_attributes(record["attributes"]) if store.kind == "documents" else {},
+        attributes=record["attributes"] if store.kind == "documents" else {},
         origin=Origin(**record["origin"]),
         blocks=[Block(**block) for block in record["blocks"]],
         passages=passages,
         vectors=vectors,
     )
+    for key, value in document.attributes.items():  # with a file's own, they may be more than can be given
+        check_attributes({key: value})
     if store.kind == "documents":
         writes.insert_document(db, store.generation, record["id"], document, document.attributes)
     else:

@@ -5,7 +5,8 @@ A new version of a document gets a higher key, so all that is above the last cop
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import astuple, replace
 
 from bookwheel.records import Chunking, EmbedderIdentity, StoreRecord
@@ -19,6 +20,8 @@ _LAST = "SELECT coalesce(max(original), 0) FROM documents WHERE store = :new AND
 _WAITING = f"FROM documents WHERE store = :old AND key > ({_LAST})"
 _STALE = """SELECT id FROM documents copy WHERE store = ?
     AND NOT EXISTS (SELECT 1 FROM documents WHERE key = copy.original)"""
+_UNCOPIED = """SELECT store, id FROM documents WHERE key = ?1
+    AND NOT EXISTS (SELECT 1 FROM documents WHERE store = ?2 AND original = ?1)"""
 _COPY_OF = "(SELECT key FROM documents WHERE store = :new AND original = document)"
 # What can change without a new version is taken over only now.
 _HAND_OVER = (
@@ -84,24 +87,26 @@ class EmbeddedReindexing:
         with self._database.writing() as db:
             new = catalogue.current_key(db, successor)
             for original, document in documents.items():
-                live = db.execute("SELECT store, id FROM documents WHERE key = ?", (original,)).fetchall()
-                for old, name in live:  # unless it has been changed or removed meanwhile
+                # Unless it has been changed or removed meanwhile, or another process has copied it.
+                for old, name in db.execute(_UNCOPIED, (original, new)).fetchall():
                     writes.delete_document(db, new, name)
                     key = writes.insert_document(db, new, name, replace(document, source=None), {})
                     db.execute("UPDATE documents SET original = ? WHERE key = ?", (original, key))
                     writes.note_usage(db, old, name, document)
 
-    def switch(self, store: StoreRecord, successor: StoreRecord) -> bool:
-        indexes, ready = self._indexes_of(store.id), self._indexes_of(successor.id)
-        with indexes.handed_over_by(ready) as take_over:
+    def switch(self, pairs: Sequence[tuple[StoreRecord, StoreRecord]]) -> bool:
+        with ExitStack() as stack:
+            take_overs = [
+                stack.enter_context(self._indexes_of(store.id).handed_over_by(self._indexes_of(successor.id)))
+                for store, successor in pairs
+            ]
             with self._database.writing() as db:
-                keys = _keys(db, store, successor)
-                if db.execute(f"SELECT 1 {_WAITING} LIMIT 1", keys).fetchall():
+                if any(db.execute(f"SELECT 1 {_WAITING} LIMIT 1", _keys(db, *p)).fetchall() for p in pairs):
                     return False
-                drop_stale(db, keys["new"])
-                for statement in _HAND_OVER:
-                    db.execute(statement, {**keys, "id": store.id, "spare": successor.id})
-            take_over()
+                for store, successor in pairs:
+                    _hand_over(db, store, successor)
+            for take_over in take_overs:
+                take_over()
         self.sweep()
         return True
 
@@ -112,7 +117,7 @@ class EmbeddedReindexing:
         return had_one
 
     def sweep(self) -> None:
-        """Delete the retired stores, bit by bit."""
+        """Bit by bit."""
         some = f"SELECT id FROM documents WHERE store = ? LIMIT {_DELETED_AT_ONCE}"
         while True:
             with self._database.writing() as db:
@@ -133,6 +138,13 @@ def drop_stale(db: sqlite3.Connection, successor: int) -> None:
     """The copies of documents that have since been changed or removed."""
     for (document,) in db.execute(_STALE, (successor,)).fetchall():
         writes.delete_document(db, successor, document)
+
+
+def _hand_over(db: sqlite3.Connection, store: StoreRecord, successor: StoreRecord) -> None:
+    keys = _keys(db, store, successor)
+    drop_stale(db, keys["new"])
+    for statement in _HAND_OVER:
+        db.execute(statement, {**keys, "id": store.id, "spare": successor.id})
 
 
 def _keys(db: sqlite3.Connection, store: StoreRecord, successor: StoreRecord) -> dict[str, int]:

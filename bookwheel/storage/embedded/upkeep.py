@@ -13,7 +13,6 @@ from bookwheel.storage.embedded.files import EmbeddedFiles
 from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.upkeep import Record
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 _REFUSED = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
 
 
@@ -26,9 +25,9 @@ class EmbeddedUpkeep:
     def check(self, repair: bool) -> Findings:
         """Indexes are left alone while the catalogue is damaged: they would be rebuilt from it."""
         with self._files.kept(), self._database.reading() as db:
-            if faults := checking.file_faults(db) or checking.content_faults(db):
+            if faults := checking.file_faults(db) or checking.content_faults(db) + checking.total_faults(db):
                 return Findings(problems=faults)
-            findings = Findings(problems=list(checking.upload_faults(db, self._files.folder)))
+            findings = Findings(problems=list(checking.upload_faults(db, self._files)))
             stores = catalogue.stores(db, "kind != 'retired'")
         for store in stores:
             with suppress(StoreGoneError):
@@ -37,26 +36,26 @@ class EmbeddedUpkeep:
                     for fault in self._indexes_of(store.id).verify(repair)
                 ]
                 (findings.repaired if repair else findings.problems).extend(found)
+        if repair:
+            self._sweep()
         return findings
 
     @contextmanager
     def dump(self) -> Iterator[Iterator[Record]]:
         with self._files.kept(), self._database.reading() as db:
-            try:
-                yield dumping.records(db)
-            except InputError:
-                raise
-            except _MALFORMED as error:
+            if faults := checking.content_faults(db):
                 raise StorageError(
-                    f"The library is damaged ({describe(error)}). Run `bookwheel check`."
-                ) from error
+                    f"Nothing was written, because it could not be restored. {faults[0]} "
+                    "Run `bookwheel check`, and remove what it names."
+                )
+            yield dumping.records(db)
+        self._sweep()
 
     def upload(self, digest: str) -> BinaryIO | None:
-        file = self._files.folder / digest
-        return file.open("rb") if file.exists() else None
+        return self._files.whole(digest)
 
     def load(
-        self, records: Iterable[Record], upload: Callable[[str], AbstractContextManager[BinaryIO | None]]
+        self, records: Iterable[Record], upload: Callable[[str], AbstractContextManager[BinaryIO]]
     ) -> None:
         try:
             with self._database.writing() as db:
@@ -65,27 +64,30 @@ class EmbeddedUpkeep:
                 for number, record in enumerate(records, 2):
                     with _blaming(number):
                         loading.load(db, record)
-                        if record["type"] == "file" and record["sha256"]:
+                        if record["type"] == "file" and record["sha256"] and not record.get("lost"):
                             with upload(record["sha256"]) as content:
-                                if content:  # one that was lost before the backup is for `check` to name
-                                    self._files.put(content, record["sha256"])
+                                self._files.put(content, record["sha256"])
                 if faults := checking.content_faults(db):
                     raise InputError(f"Nothing was loaded, because the copy is not whole. {faults[0]}")
         except BaseException:
-            with suppress(StorageError):
-                self._files.sweep()
+            self._sweep()
             raise
         with self._database.reading() as db:
             stores = catalogue.stores(db, "kind = 'documents'")
         for store in stores:
             self._indexes_of(store.id).settle()
 
+    def _sweep(self) -> None:
+        """The uploads that were deleted while they were kept."""
+        with suppress(StorageError):  # the disk may be full, which must not stop a backup
+            self._files.sweep()
+
 
 @contextmanager
 def _blaming(line: int) -> Iterator[None]:
     try:
         yield
-    except (*_MALFORMED, *_REFUSED) as error:
+    except (*checking.MALFORMED, *_REFUSED) as error:
         raise InputError(
             f"Nothing was loaded: record {line} cannot be used ({describe(error)[:200]})."
         ) from error

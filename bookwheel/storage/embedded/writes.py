@@ -142,7 +142,8 @@ def remove_member(db: sqlite3.Connection, store: int, file: str) -> None:
 
 def delete_document(db: sqlite3.Connection, store: int, document_id: str) -> None:
     if (key := document_key(db, store, document_id)) is not None:
-        count = db.execute("DELETE FROM passages WHERE key BETWEEN ? AND ?", passage_range(key)).rowcount
+        (count,) = db.execute("SELECT passages FROM documents WHERE key = ?", (key,)).fetchone()
+        db.execute("DELETE FROM passages WHERE key BETWEEN ? AND ?", passage_range(key))
         db.execute("DELETE FROM vectors WHERE passage BETWEEN ? AND ?", passage_range(key))
         db.execute("DELETE FROM documents WHERE key = ?", (key,))
         log_change(db, store, key, -count)
