@@ -248,16 +248,20 @@ def test_special_tokens_in_text_stay_text():
     assert LocalEmbedder(SMALL_MODEL, Settings(cache=CACHE)).count_tokens("[SEP]") == 3
 
 
-def test_int8_that_drifts_falls_back_to_fp32(model_folder, tmp_path, monkeypatch, caplog):
+@pytest.mark.parametrize(("saturating", "precision"), [(["int8"], "int8"), (["int8", "uint8"], "fp32")])
+def test_int8_that_drifts_falls_back_to_unsigned_weights_and_then_to_fp32(
+    model_folder, tmp_path, monkeypatch, caplog, saturating, precision
+):
     constant = Graph.constant  # with clipped weights, as if a kernel saturated
     monkeypatch.setattr(
-        Graph, "constant", lambda g, a: constant(g, a.clip(-30, 30) if a.dtype == np.int8 else a)
+        Graph, "constant", lambda g, a: constant(g, a.clip(0, 30) if a.dtype.name in saturating else a)
     )
     embedder = LocalEmbedder(str(model_folder), Settings(cache=str(tmp_path / "cache")))
     exact = LocalEmbedder(SMALL_MODEL, Settings(cache=CACHE, precision="fp32"))
-    assert embedder.engine.precision == "fp32"
-    assert "drifts in int8" in caplog.text
-    assert cosines(embedder.embed_documents(PASSAGES[:3]), exact.embed_documents(PASSAGES[:3])).min() > 0.9999
+    assert embedder.engine.precision == precision
+    assert ("drifts in int8" in caplog.text) == (precision == "fp32")
+    agreement = cosines(embedder.embed_documents(PASSAGES[:3]), exact.embed_documents(PASSAGES[:3]))
+    assert agreement.min() > {"int8": 0.99, "fp32": 0.9999}[precision]
 
 
 def test_a_store_outlives_a_moved_model_another_precision_and_a_damaged_graph(

@@ -31,11 +31,14 @@ def build(source: Source, tokenizer: Tokenizer, head: str, precision: str) -> tu
 
     fitting, checking = _samples(tokenizer, paired=head == "score")
     watcher = Session(exact.serialise([output, *exact.watched.values()]))
-    quantised = Graph(_ranges(watcher, list(exact.watched), fitting))
-    graph = quantised.serialise([model(quantised, config, weights).build(head)])
-    if _agree(_outputs(watcher, checking), _outputs(Session(graph), checking)):
-        return graph, "int8"
-    log.warning("%s drifts in int8 on this CPU, so it runs in fp32, at about half the speed.", source.name)
+    ranges, expected = _ranges(watcher, list(exact.watched), fitting), _outputs(watcher, checking)
+    # Signed weights are faster, but without VNNI their products saturate at 16 bits.
+    for signed in (True, False):
+        quantised = Graph(ranges, signed=signed)
+        graph = quantised.serialise([model(quantised, config, weights).build(head)])
+        if _agree(expected, _outputs(Session(graph), checking)):
+            return graph, "int8"
+    log.warning("%s drifts in int8 on this CPU, so it runs in fp32, which is slower.", source.name)
     return exact.serialise([output]), "fp32"
 
 

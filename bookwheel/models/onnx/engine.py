@@ -19,7 +19,7 @@ from bookwheel.models.tokenizer import Tokenizer
 
 log = logging.getLogger("bookwheel")
 
-GRAPH_VERSION = 1  # raise it when the builder's output changes
+GRAPH_VERSION = 2  # raise it when the builder's output changes
 
 
 class OnnxEngine:

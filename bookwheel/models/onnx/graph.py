@@ -24,8 +24,8 @@ class Input:
 class Graph:
     """int8 if given `ranges`: the lowest and highest value seen in each channel of each watched input."""
 
-    def __init__(self, ranges: Ranges | None = None) -> None:
-        self.ranges = ranges
+    def __init__(self, ranges: Ranges | None = None, *, signed: bool = True) -> None:
+        self.ranges, self._signed = ranges, signed
         self.watched: dict[str, str] = {}
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
@@ -67,8 +67,13 @@ class Graph:
         bias = bias + weight @ source.centre
         weight = weight * source.scale
         step = np.maximum(np.abs(weight).max(axis=1), 1e-12) / 127
-        whole = np.rint(weight / step[:, None]).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", source.value, whole.T, step, "", bias)
+        whole = np.rint(weight / step[:, None]).T
+        if self._signed:
+            return self.op("DynamicQuantizeMatMul", source.value, whole.astype(np.int8), step, "", bias)
+        zero = np.full(len(step), 128, np.uint8)
+        return self.op(
+            "DynamicQuantizeMatMul", source.value, (whole + zero).astype(np.uint8), step, zero, bias
+        )
 
     def linear_by_token(self, source: Input, weight: Floats, bias: Floats) -> str:
         """As `linear`, with an int8 scale for each token, since a few dwarf the rest.
