@@ -132,6 +132,29 @@ def test_a_part_of_the_base_gives_nearly_all_hits_and_a_narrow_filter_all(librar
     assert [[cosine for _, cosine in nearest(library, queries[0], where=w)] for w in narrow] == filtered
 
 
+@pytest.mark.parametrize("dimensions", [256, 300])
+def test_sketches_spare_most_rows_and_lose_few_hits(tmp_path, monkeypatch, dimensions):
+    chance = np.random.default_rng(0)
+    subjects = chance.normal(size=(60, dimensions)) + 1  # they lean one way, as a model's do
+    vectors = subjects[np.arange(620) % 60] + chance.normal(size=(620, dimensions))
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    embedder = WordEmbedder(dimensions)
+    vector_of = {f"own{n}": vector for n, vector in enumerate(vectors)}
+    embedder.embed_documents = lambda texts: [vector_of.get(text.split()[-1], vectors[0]) for text in texts]
+    with Library(tmp_path / "sketched", embedder=embedder) as library:
+        library.store("test").add([Document(str(n), f"own{n}") for n in range(600)])
+        with indexes(library).view(None) as view:
+            exact = [view.vector(query, 1) for query in vectors[600:]]
+            for name, value in {"_LEAST_SCANNED": 0, "_SHARE_SCANNED": 1, "_LEAST_SCORED": 0}.items():
+                monkeypatch.setattr(partitions, name, value)
+            scored, best = [], partitions.Partitions._best
+            monkeypatch.setattr(
+                partitions.Partitions, "_best", lambda *given: scored.append(len(given[2])) or best(*given)
+            )
+            assert [view.vector(query, 1) for query in vectors[600:]] == exact
+    assert 0 < max(scored) < 100
+
+
 def test_a_filter_that_passes_only_far_partitions_still_fills_the_list(library, large, monkeypatch):
     monkeypatch.setattr(partitions, "_LEAST_SCANNED", 0)
     hits = nearest(library, documents(1)[0].text, where={"type": "ne", "key": "subject", "value": 0})
@@ -242,6 +265,7 @@ DAMAGE = {
     "emptied": lambda content: b"",
     "cut short": lambda content: content[: len(content) // 2],
     "vectors": lambda content: b"\xff" * 1000 + content[1000:],
+    "sketches": lambda content: content[: SIZE * 128] + b"\xff" * 80 + content[SIZE * 128 + 80 :],
     "keys": lambda content: content[:-1500] + bytes(200) + content[-1300:],
 }
 

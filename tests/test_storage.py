@@ -166,3 +166,30 @@ def test_a_library_is_private_and_refuses_use_once_closed(library, home):
     library.close()
     with pytest.raises(StorageError, match="closed"):
         library.stores()
+
+
+def test_work_on_one_document_does_not_read_the_whole_store(home, monkeypatch):
+    """It counts SQLite's instructions, which are the same on any machine."""
+    steps, connect = [], sqlite3.connect
+
+    def counting(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 10)
+        return connection
+
+    def cost(store):
+        store.search("kettle", rerank=False)
+        steps.clear()
+        store.add(notes(new="kettle"))
+        store.add(notes(new="a hot kettle"))
+        store.search("kettle", rerank=False)
+        store.remove("new")
+        return len(steps)
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
+    with Library(home, embedder=WordEmbedder()) as library:
+        store = library.store()
+        store.add([Document(f"first {n}", f"own{n}") for n in range(200)])
+        small = cost(store)
+        store.add([Document(f"second {n}", f"own{n}") for n in range(1500)])
+        assert cost(store) < 1.2 * small

@@ -102,7 +102,7 @@ class EmbeddedStorage:
 
     def sources(self, store: str, name_or_id: str) -> dict[str, str | None]:
         with self._database.reading() as db:
-            query = "SELECT id, source FROM documents WHERE store = ? AND {} = ? ORDER BY id"
+            query = "SELECT id, source FROM documents WHERE store = ? AND {} = ? ORDER BY +id"
             values = catalogue.store_key(db, store), name_or_id
             rows = db.execute(query.format("id"), values).fetchall() or db.execute(
                 query.format("name"), values

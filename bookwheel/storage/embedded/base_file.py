@@ -110,7 +110,7 @@ class BaseFile:
 
     def _matches_checksum(self, base: Partitions) -> bool:
         with self._file.open("rb") as stream:
-            return checksum(stream, base.vectors.nbytes) == base.checksum
+            return checksum(stream, base.vectors.nbytes + base.sketches.nbytes) == base.checksum
 
     def _build(self, stop: Event) -> None:
         # The draft comes before the first read, so whatever deletes the indexes later ends this too.

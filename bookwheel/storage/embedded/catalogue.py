@@ -101,7 +101,8 @@ def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
 
 
 def documents(db: sqlite3.Connection, condition: str, *values: object) -> list[StoredDocument]:
-    rows = db.execute(f"SELECT origin, {INFO} FROM documents WHERE {condition} ORDER BY name, id", values)
+    # Without the plus signs, SQLite reads the whole store in that order to save itself a sort.
+    rows = db.execute(f"SELECT origin, {INFO} FROM documents WHERE {condition} ORDER BY +name, +id", values)
     return [StoredDocument(_info(row[1:]), Origin(**json.loads(row[0]))) for row in rows]
 
 

@@ -14,7 +14,7 @@ from bookwheel.storage.embedded.database import Database
 _PASSAGE = "SELECT text FROM passages WHERE key BETWEEN ? AND ? AND span_start = ? AND span_end = ?"
 _MARKS = """SELECT question, d.id, d.name, span_start, span_end, digest, grade FROM members m
     CROSS JOIN feedback f ON f.member = m.key CROSS JOIN documents d ON d.store = m.store AND d.id = m.file
-    WHERE m.store = ? ORDER BY d.id"""
+    WHERE m.store = ? ORDER BY +d.id"""
 
 
 class EmbeddedJudgements:

@@ -6,6 +6,7 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
+from bookwheel.storage.embedded import sketches
 from bookwheel.storage.embedded.catalogue import HALF_FLOAT
 from bookwheel.storage.embedded.change_log import Keys, Mark, vectors_of
 from bookwheel.storage.embedded.database import Database
@@ -44,8 +45,10 @@ class Partitioning:
         keys, partitions = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(partitions, kind="stable")
         starts = np.searchsorted(partitions[order], np.arange(len(centroids) + 1))
-        self._write_vectors(stream, found, starts[:-1].tolist(), centroids.shape[1])
-        append_archive(stream, mark, self._passages, centroids=centroids, starts=starts, keys=keys[order])
+        centre = centroids.mean(axis=0)
+        self._write_vectors(stream, found, starts.tolist(), centre)
+        arrays = {"centroids": centroids, "centre": centre, "starts": starts, "keys": keys[order]}
+        append_archive(stream, mark, self._passages, **arrays)
 
     def _centroids(self) -> Vectors:
         """By Lloyd's algorithm, here because FAISS's cannot be stopped part way."""
@@ -69,16 +72,19 @@ class Partitioning:
         return np.concatenate(nearest)
 
     def _write_vectors(
-        self, stream: BinaryIO, found: list[tuple[Keys, Keys]], ends: list[int], dimensions: int
+        self, stream: BinaryIO, found: list[tuple[Keys, Keys]], starts: list[int], centre: Vectors
     ) -> None:
         """Read again, and added to their partitions. Those of a document that has gone since are zero."""
+        *ends, rows = starts
         for keys, partitions in found:
-            vectors = np.zeros((len(keys), dimensions), HALF_FLOAT)
+            vectors = np.zeros((len(keys), len(centre)), HALF_FLOAT)
             for left, their_vectors in self._read([np.unique(keys >> POSITION_BITS)]):
                 vectors[np.isin(keys, left)] = their_vectors
+            sections = {0: vectors, rows * vectors[0].nbytes: sketches.of(vectors.astype(np.float32), centre)}
             for partition, members in _grouped(partitions):
-                stream.seek(ends[partition] * vectors[0].nbytes)
-                stream.write(vectors[members].tobytes())
+                for offset, section in sections.items():
+                    stream.seek(offset + ends[partition] * section[0].nbytes)
+                    stream.write(section[members].tobytes())
                 ends[partition] += len(members)
 
     def _read(self, batches: list[Keys]) -> Iterator[tuple[Keys, Vectors]]:

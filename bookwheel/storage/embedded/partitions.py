@@ -1,7 +1,7 @@
 """The base of a large vector index: a mapped file, in which vectors that are alike lie together.
 
-The file has the catalogue's fp16 vectors, partition after partition, so a score needs no second look. After
-them comes a NumPy archive of all else. That is a zip file, which has checksums and is read from its end.
+The file has the catalogue's fp16 vectors, partition after partition, and then their sketches in the same order.
+Last comes a NumPy archive of all else. That is a zip file, which has checksums and is read from its end.
 """
 
 import mmap
@@ -14,14 +14,16 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from bookwheel.storage.embedded import sketches
 from bookwheel.storage.embedded.catalogue import HALF_FLOAT
 from bookwheel.storage.embedded.change_log import Keys, Mark
 from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Vectors
 
-VERSION = 1
-_LEAST_SCANNED, _SHARE_SCANNED = 50_000, 0.08  # of the rows; a search among fewer is exact
+VERSION = 2
+_LEAST_SCANNED, _SHARE_SCANNED = 50_000, 0.2  # of the rows; a search among fewer is exact
+_LEAST_SCORED, _SHARE_SCORED = 6000, 0.03  # of the rows scanned
 _ROWS_AT_ONCE = 2048  # which stay in the processor's cache between being copied and scored
 _BYTES_AT_ONCE = 1 << 20
 
@@ -30,11 +32,13 @@ _BYTES_AT_ONCE = 1 << 20
 class Partitions:
     mark: Mark
     passages: int  # in the store, at that mark
-    checksum: int  # of the vectors
+    checksum: int  # of the vectors and sketches
     centroids: Vectors
+    centre: Vectors  # of the sketches
     starts: Keys  # each partition's first row, and then the number of rows
     keys: Keys  # of each row's passage
     vectors: NDArray[np.float16]
+    sketches: NDArray[np.uint8]
     living: NDArray[np.int32]  # rows, in order
     documents: Keys  # of the living rows
 
@@ -45,16 +49,19 @@ class Partitions:
             if (arrays := _read_archive(stream)) is None:
                 return None
             keys, centroids = arrays["keys"], arrays["centroids"]
-            size = 2 * len(keys) * centroids.shape[1]
+            numbers = len(keys) * centroids.shape[1]
+            size = 2 * numbers + len(keys) * sketches.size(centroids.shape[1])
             mapped = mmap.mmap(stream.fileno(), size, access=mmap.ACCESS_READ)
         return cls(
             mark=Mark(*arrays["mark"].tolist()),
             passages=int(arrays["passages"]),
             checksum=int(arrays["checksum"]),
             centroids=centroids,
+            centre=arrays["centre"],
             starts=arrays["starts"],
             keys=keys,
-            vectors=np.frombuffer(mapped, HALF_FLOAT).reshape(len(keys), -1),
+            vectors=np.frombuffer(mapped, HALF_FLOAT, numbers).reshape(len(keys), -1),
+            sketches=np.frombuffer(mapped, np.uint8, offset=2 * numbers).reshape(len(keys), -1),
             living=np.arange(len(keys), dtype=np.int32),
             documents=keys >> POSITION_BITS,
         )
@@ -68,13 +75,22 @@ class Partitions:
 
     def search(self, query: Vectors, limit: int, among: Selection | None) -> dict[int, float]:
         wanted = self.living if among is None else self.living[among.passes(self.documents)]
-        rows = self._nearest(query, wanted, max(_LEAST_SCANNED, _SHARE_SCANNED * len(self.keys), 20 * limit))
+        rows = wanted if len(wanted) <= _LEAST_SCANNED else self._likeliest(query, wanted, 40 * limit)
         best: dict[int, float] = {}
         count = 0
         while len(best) < limit and count < len(rows):  # again if windows of one passage took several places
             count = min(len(rows), max(count * 4, limit + limit // 2))
             best = self._best(query, rows, count)
         return best
+
+    def _likeliest(self, query: Vectors, wanted: NDArray[np.int32], least: int) -> NDArray[np.int32]:
+        """Of the wanted rows in the nearest partitions, those whose sketches are most like the query's."""
+        rows = self._nearest(query, wanted, max(_LEAST_SCANNED, _SHARE_SCANNED * len(self.keys), least))
+        count = round(max(_LEAST_SCORED, _SHARE_SCORED * len(rows), least))
+        if count >= len(rows) or len(query) < sketches.LEAST_DIMENSIONS:
+            return rows
+        [sketch] = sketches.of(query[None], self.centre)
+        return rows[sketches.closest(sketch, self.sketches.take(rows, axis=0), count)]
 
     def _nearest(self, query: Vectors, wanted: NDArray[np.int32], enough: float) -> NDArray[np.int32]:
         """The wanted rows of the nearest partitions. The fewer a filter passes, the further this reaches."""
@@ -107,7 +123,7 @@ def exact_index(dimensions: int) -> Any:
 
 
 def append_archive(stream: BinaryIO, mark: Mark, passages: int, **arrays: Any) -> None:
-    """After the vectors, which end the stream so far."""
+    """After the sketches, which end the stream so far."""
     size = stream.seek(0, os.SEEK_END)
     np.savez(stream, version=VERSION, mark=mark, passages=passages, checksum=checksum(stream, size), **arrays)
 
@@ -125,7 +141,7 @@ def _read_archive(stream: BinaryIO) -> dict[str, Any] | None:
         with np.lib.npyio.NpzFile(stream) as archive:
             if archive["version"] != VERSION:
                 return None
-            names = ("mark", "passages", "checksum", "centroids", "starts", "keys")
+            names = ("mark", "passages", "checksum", "centroids", "centre", "starts", "keys")
             return {name: archive[name] for name in names}
     except Exception as error:  # zipfile and NumPy have many names for damage
         raise ValueError("The archive is damaged.") from error
