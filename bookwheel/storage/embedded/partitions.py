@@ -1,6 +1,6 @@
 """The base of a large vector index: a mapped file, in which vectors that are alike lie together.
 
-The file has the catalogue's fp16 vectors, partition after partition, and then their sketches in the same order.
+The file has the catalogue's fp16 vectors, partition after partition, and their sketches in the same order.
 Last comes a NumPy archive of all else. That is a zip file, which has checksums and is read from its end.
 """
 

@@ -26,6 +26,6 @@ def closest(sketch: NDArray[np.uint8], others: NDArray[np.uint8], count: int) ->
     import faiss
 
     distances = np.empty(len(others), np.int32)
-    ours, theirs, found = map(faiss.swig_ptr, (sketch, others, distances))
-    faiss.hammings(ours, theirs, 1, len(others), len(sketch), found)
+    ours, theirs, found = faiss.swig_ptr(sketch), faiss.swig_ptr(others), faiss.swig_ptr(distances)
+    faiss.hammings(ours, theirs, 1, len(others), len(sketch), found)  # type: ignore[attr-defined]
     return np.flatnonzero(distances <= np.searchsorted(np.cumsum(np.bincount(distances)), count))
