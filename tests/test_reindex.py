@@ -67,15 +67,18 @@ def test_the_old_index_serves_until_the_switch_and_changes_meanwhile_are_kept(st
     assert names(moved.search("after", mode="keyword")) == ["docs/after.md"] and other.check().problems == []
 
 
-def test_it_goes_on_where_it_was_interrupted(store, other, newer):
-    store.add(notes(*(f"note {n}" for n in range(300))))
-
-    def interrupt(done, total, name):
-        if done:
+def interrupt_at(count):
+    def progress(done, total, name):
+        if done >= count:
             raise KeyboardInterrupt
 
+    return progress
+
+
+def test_it_goes_on_where_it_was_interrupted(store, other, newer):
+    store.add(notes(*(f"note {n}" for n in range(300))))
     with pytest.raises(KeyboardInterrupt):
-        other.store("test").reindex(progress=interrupt)
+        other.store("test").reindex(progress=interrupt_at(1))
     assert [each.embedder for each in other.stores()] == ["words"] and other.namespaces() == []
     other.store("test").reindex()
     assert sorted(text for text in newer.seen if text.startswith("note")) == sorted(
@@ -140,14 +143,6 @@ def test_a_namespace_changes_its_embedder_with_its_history(memory, other):
     assert texts(moved.recall("stand-up", 1, day(3), where={"topic": "work"})) == ["Stand-up is at 09:00."]
     assert moved.remember("Stand-up is at 11:00.", key="standup").supersedes == fact.id
     assert other.namespaces() == ["user/ines"] and other.check().problems == []
-
-
-def interrupt_at(count):
-    def progress(done, total, name):
-        if done >= count:
-            raise KeyboardInterrupt
-
-    return progress
 
 
 def test_a_namespace_that_is_interrupted_among_its_turns_keeps_one_embedder(memory, other):
