@@ -13,9 +13,9 @@ import beir
 from bookwheel import Library
 from bookwheel.library import parts
 from bookwheel.records import EmbedderIdentity, Passage
-from bookwheel.storage.embedded.catalogue import decode_vectors
-from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import NewDocument, Origin, Vectors
+from bookwheel.storage.sql.catalogue import decode_vectors
+from bookwheel.storage.sql.engine import POSITION_BITS
 
 PASSAGES_A_DOCUMENT = 10
 WORDS_A_PASSAGE = 100

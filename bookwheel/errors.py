@@ -22,7 +22,12 @@ class StorageError(BookwheelError):
 
 
 class UnsupportedError(InputError):
-    """A file is of a kind that cannot be read, or not without an extra."""
+    """A kind of file, or a feature, cannot be used, or not without an extra."""
+
+
+class MissingExtraError(UnsupportedError):
+    def __init__(self, what: str, extra: str) -> None:
+        super().__init__(f"{what}. In Bookwheel's source folder, run: pip install '.[{extra}]'")
 
 
 class StoreGoneError(NotFoundError):

@@ -23,7 +23,7 @@ _LARGEST = {
 class Settings:
     """Each field is read from BOOKWHEEL_ and its name in capitals."""
 
-    home: str = ""
+    home: str = field(default="", repr=False)  # a URL may have a password
     cache: str = ""
     embedder: str = ""
     embedder_url: str = ""

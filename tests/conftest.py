@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from bookwheel import Library
 from chat_server import ChatServer
+from databases import Cluster, homes
 from helpers import SAMPLES, WordEmbedder, WordReranker, write
 from servers import Endpoint, Server
 
@@ -20,10 +21,31 @@ for variable in [name for name in os.environ if name.startswith("BOOKWHEEL_") an
     del os.environ[variable]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Keep each test's library in PostgreSQL.")
+
+
+def pytest_runtest_setup(item):
+    if item.config.option.postgres and item.get_closest_marker("embedded"):
+        pytest.skip("is about the embedded backend's files")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster(fsync="off") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session", autouse=True)
+def backend(request):
+    if request.config.option.postgres:
+        homes.cluster = request.getfixturevalue("cluster")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("BOOKWHEEL_HOME", str(tmp_path / "library"))
-    return tmp_path / "library"
+    monkeypatch.setenv("BOOKWHEEL_HOME", str(homes.of(tmp_path)))
+    return homes.of(tmp_path)
 
 
 @pytest.fixture
@@ -55,7 +77,7 @@ def real_memory(real_library):
 
 @pytest.fixture(scope="session")
 def real_library(tmp_path_factory):
-    with Library(tmp_path_factory.mktemp("real")) as library:
+    with Library(homes.of(tmp_path_factory.mktemp("real"))) as library:
         yield library
 
 

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 
+from databases import homes
 from helpers import WordEmbedder
 
 
@@ -59,7 +60,7 @@ class Client(httpx2.Client):
 
 class Server:
     def __init__(self, folder, *arguments, key="admin-secret", **settings):
-        self.home, self.key, self._arguments = folder / "library", key, arguments
+        self.home, self.key, self._arguments = settings.get("home") or homes.of(folder), key, arguments
         self._log = folder / "server.log"
         settings = {"home": self.home, "api_key": key, **settings}
         own = {

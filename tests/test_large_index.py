@@ -12,7 +12,8 @@ import pytest
 from bookwheel import Document, Library, StorageError, Turn
 from bookwheel.ingest import writer
 from bookwheel.library import parts, scope_of
-from bookwheel.storage.embedded import background, base_file, change_log, partitioning, partitions
+from bookwheel.storage import background
+from bookwheel.storage.embedded import base_file, change_log, partitioning, partitions
 from helpers import WordEmbedder, names, notes, python
 from servers import until
 
@@ -231,7 +232,8 @@ def test_compact_leaves_no_vector_of_a_removed_document(home, library, large):
 
 BUILD_AND_END = """
 import os, sys, threading, bookwheel, helpers
-from bookwheel.storage.embedded import background, base_file, partitioning
+from bookwheel.storage import background
+from bookwheel.storage.embedded import base_file, partitioning
 base_file.LARGE, background._SECONDS_BEFORE, partitioning._ROUNDS = 100, 0, 10**9
 reached, grouped = threading.Event(), partitioning._grouped
 partitioning._grouped = lambda partitions: reached.set() or grouped(partitions)

@@ -157,7 +157,7 @@ def test_unusable_locations_are_explained(tmp_path):
         db.execute("CREATE TABLE theirs (x)")
     with pytest.raises(StorageError, match="another program"):
         reopen(tmp_path)
-    with pytest.raises(InputError, match="not a URL"):
+    with pytest.raises(InputError, match="postgresql://"):
         reopen("mysql://localhost/db")
 
 

@@ -26,7 +26,7 @@ from bookwheel.api.routes import (
     stores,
 )
 from bookwheel.api.state import State
-from bookwheel.ingest.readers.reading import MissingExtraError
+from bookwheel.errors import MissingExtraError
 
 
 def create_app(state: State, hosts: Collection[str], any_host: bool) -> FastAPI:

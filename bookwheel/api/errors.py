@@ -74,7 +74,10 @@ def _fault(error: BaseException, request_id: str) -> Response:
     if isinstance(error, ModelError):
         return _response(503, f"A model is down, not set, or gave a reply that cannot be used. {advice}")
     if isinstance(error, StorageError | HTTPException):
-        return _response(503, f"The library could not be read or written. Its disk may be full. {advice}")
+        return _response(
+            503,
+            f"The library could not be read or written. Its disk may be full, or its database down. {advice}",
+        )
     return _response(500, f"Something went wrong in the server. {advice}")
 
 

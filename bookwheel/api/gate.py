@@ -4,7 +4,7 @@ import base64
 import re
 import secrets
 import time
-from asyncio import CancelledError
+from asyncio import CancelledError, to_thread
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bookwheel import events
-from bookwheel.access import Key
+from bookwheel.access import ADMIN, Key
 from bookwheel.api import limits, origins
 from bookwheel.api.errors import response_to
 from bookwheel.api.state import State
@@ -58,7 +58,7 @@ class Gate:
 
         try:
             with ExitStack() as slots:
-                await self._app(scope, self._admit(scope, headers, receive, slots), send_with_headers)
+                await self._app(scope, await self._admit(scope, headers, receive, slots), send_with_headers)
         except (Exception, CancelledError) as error:
             if status:
                 raise
@@ -66,7 +66,7 @@ class Gate:
         finally:
             self._record(scope, status, time.perf_counter() - start)
 
-    def _admit(self, scope: Scope, headers: Headers, receive: Receive, slots: ExitStack) -> Receive:
+    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, slots: ExitStack) -> Receive:
         if not self._any_host:
             origins.check_host(headers, self._hosts)
         origins.check_origin(headers, self._hosts)
@@ -74,7 +74,7 @@ class Gate:
         if call in (("GET", "/health"), ("HEAD", "/health")):
             return receive
         slots.enter_context(self._state.requests.one())
-        key = self._identify(headers, is_docs=bool(_DOCS.fullmatch(scope["path"])))
+        key = await self._identify(headers, is_docs=bool(_DOCS.fullmatch(scope["path"])))
         caller = Caller(self._state.parts, key, self._state.preset)
         scope["state"].update(caller=caller, key=key.id)
         self._rate.take(key.id)
@@ -84,7 +84,7 @@ class Gate:
             limit = self._state.upload_bytes + limits.FORM_BYTES
         return limits.bounded(receive, headers.get("content-length", ""), limit)
 
-    def _identify(self, headers: Headers, is_docs: bool) -> Key:
+    async def _identify(self, headers: Headers, is_docs: bool) -> Key:
         """A browser gives a key as a password. It then sends that unasked, so it opens only the docs."""
         scheme, _, credentials = headers.get("authorization", "").partition(" ")
         secret = credentials.strip() if scheme.lower() == "bearer" else ""
@@ -92,7 +92,8 @@ class Gate:
             with suppress(ValueError):
                 secret = base64.b64decode(credentials).decode().partition(":")[2]
         try:
-            return self._state.keys.identify(secret)  # it never waits, and a thread would cost more
+            keys = self._state.keys
+            return ADMIN if keys.is_admin(secret) else await to_thread(keys.identify, secret)
         except UnknownKeyError as error:
             self._rate.take("")
             if is_docs:

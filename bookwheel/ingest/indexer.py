@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import threading
 from dataclasses import astuple
 
 from bookwheel import events
@@ -33,28 +34,30 @@ class Indexer:
     def __init__(self, storage: Storage, shelf: Shelf, workers: Workers, password: str | None) -> None:
         self._storage, self._jobs, self._shelf, self._workers = storage, storage.jobs, shelf, workers
         self._password = password
-        self._reading: set[Job] = set()
+        self._running: set[Job] = set()
+        self._claiming = threading.Lock()
 
     def run_next(self) -> bool:
         """Whether there was a job to run."""
-        if (job := self._jobs.claim()) is None:
-            return False
-        if job.attempt > len(RETRY_SECONDS) + 1:
-            message = "The indexer was killed each time it tried this file. Give it more memory, or split it."
-            self._fail(job, Problem("server_error", message))
-            return True
+        with self._claiming:
+            if (job := self._jobs.claim(list(self._running))) is None:
+                return False
+            self._running.add(job)
         try:
-            self._index(job)
-        except InputError as error:
-            is_unsupported = isinstance(error, UnsupportedError)
-            self._fail(job, Problem("unsupported_file" if is_unsupported else "invalid_file", str(error)))
-        except ReindexedError as error:
-            self._retry(job, error)
-        except NotFoundError as error:
-            self._fail(job, Problem("server_error", str(error)))
-        except Exception as error:
-            self._retry(job, error)
+            self._run(job)
+        finally:
+            self._running.discard(job)
         return True
+
+    def renew_leases(self) -> None:
+        if held := list(self._running):
+            self._jobs.renew(held)
+
+    def give_back(self) -> None:
+        """For a process that is about to end. It claims no more."""
+        self._claiming.acquire()
+        if held := list(self._running):
+            self._jobs.give_back(held)
 
     def publish(self) -> None:
         """Only now is a file completed, so that no search has to wait for its indexing."""
@@ -69,9 +72,26 @@ class Indexer:
             events.note("indexed", store=store, files=len(tickets))
 
     def stop_cancelled_readers(self) -> None:
-        for job in list(self._reading):
+        for job in list(self._running):
             if not self._jobs.is_wanted(job):
                 self._workers.abandon(job)
+
+    def _run(self, job: Job) -> None:
+        if job.attempt > len(RETRY_SECONDS) + 1:
+            message = "The indexer was killed each time it tried this file. Give it more memory, or split it."
+            self._fail(job, Problem("server_error", message))
+            return
+        try:
+            self._index(job)
+        except InputError as error:
+            is_unsupported = isinstance(error, UnsupportedError)
+            self._fail(job, Problem("unsupported_file" if is_unsupported else "invalid_file", str(error)))
+        except ReindexedError as error:
+            self._retry(job, error)
+        except NotFoundError as error:
+            self._fail(job, Problem("server_error", str(error)))
+        except Exception as error:
+            self._retry(job, error)
 
     def _index(self, job: Job) -> None:
         reading, origin = self._read(job)
@@ -90,11 +110,7 @@ class Indexer:
             detect(job.name, content.read(HEAD))  # refuses a large file of no use before it is in memory
             content.seek(0)
             data = content.read()
-        self._reading.add(job)
-        try:
-            reading = self._workers.read(File(job.name, data, self._password), owner=job)
-        finally:
-            self._reading.discard(job)
+        reading = self._workers.read(File(job.name, data, self._password), owner=job)
         digest, options = hashlib.sha256(data).hexdigest(), {"chunking": astuple(job.chunking)}
         return reading, Origin(digest, VERSION, options, size=len(data), is_upload=True)
 

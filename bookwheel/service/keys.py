@@ -47,12 +47,15 @@ class Keyring:
     def has_working_key(self) -> bool:
         return bool(self._admin) or any(not key.revoked_at for key in self.all())
 
+    def is_admin(self, secret: str) -> bool:
+        """Whether it is BOOKWHEEL_API_KEY. Unlike `identify`, this never waits for the library."""
+        return self._admin is not None and secrets.compare_digest(digest(secret), self._admin)
+
     def identify(self, secret: str) -> Key:
         """Read on each request, so that a new or revoked key counts at once."""
-        given = digest(secret)
-        if (self._admin and secrets.compare_digest(given, self._admin)) or not self.is_locked():
+        if self.is_admin(secret) or not self.is_locked():
             return ADMIN
-        if key := self._keys.find(given):
+        if key := self._keys.find(digest(secret)):
             return key
         problem = "This key is wrong or revoked" if secret else "Send a key, as Authorization: Bearer KEY"
         raise UnknownKeyError(f"{problem}. On the server, `bookwheel keys create` makes one.")

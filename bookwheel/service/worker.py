@@ -1,7 +1,8 @@
-"""The process behind a server that indexes uploads, follows folders and enforces expiry.
+"""The process behind `serve` and `worker` that indexes uploads, follows folders and enforces expiry.
 
 In the server's own process, this work would hold the interpreter's lock while searches wait for it.
-It ends when its stdin does, or at any error that it cannot blame on one job. The server starts another.
+It ends when its stdin does, or at an error that it can neither blame on one job nor wait out.
+Its supervisor then starts another.
 """
 
 import logging
@@ -13,9 +14,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from bookwheel import events
+from bookwheel.errors import StorageError
 from bookwheel.ingest.indexer import Indexer
 from bookwheel.library import Library, parts
 from bookwheel.records import Report
+from bookwheel.storage.serving import LEASE_SECONDS
 
 _NICENESS = 10  # searches get nine tenths of a core that both want
 _JOBS_AT_ONCE = 2  # one is read while the other is embedded, and a long one does not block the queue
@@ -29,7 +32,6 @@ class Worker:
         _, self._storage, shelf, readers = parts(library)
         self._indexer = Indexer(self._storage, shelf, readers, self._password)
         self._stop = threading.Event()
-        self._has_turn = False
 
     def run(self, store: str, paths: list[str]) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._stop.set())
@@ -38,8 +40,7 @@ class Worker:
         for path in paths:
             self._start(self._follow, store, path)
         self._stop.wait()
-        if self._has_turn:
-            self._storage.jobs.give_back()
+        self._indexer.give_back()
 
     def _start(self, task: Callable[..., object], *arguments: object) -> None:
         def guarded() -> None:
@@ -57,10 +58,10 @@ class Worker:
 
     def _index(self) -> None:
         with self._storage.jobs.turn():
-            self._has_turn = True
             for _ in range(_JOBS_AT_ONCE):
                 self._start(self._repeat, self._indexer.run_next, _POLL_SECONDS)
             self._start(self._repeat, self._indexer.publish, _POLL_SECONDS)
+            self._start(self._repeat, self._indexer.renew_leases, LEASE_SECONDS / 5)
             self._start(self._repeat, self._indexer.stop_cancelled_readers, 1)
             for chore in (
                 self._storage.stores.expire,
@@ -73,9 +74,15 @@ class Worker:
             threading.Event().wait()  # the turn ends with the process, when no thread can write any more
 
     def _repeat(self, step: Callable[[], bool | None], pause: float) -> None:
-        """At once, if the step says that it found work."""
-        while not self._stop.wait(0 if step() else pause):
-            pass
+        """At once, if the step says that it found work. A database that is away is waited for."""
+        wait, is_failing = 0.0, False
+        while not self._stop.wait(wait):
+            try:
+                wait, is_failing = 0 if step() else pause, False
+            except StorageError as error:
+                if not is_failing:
+                    events.note("library not usable", logging.ERROR, **events.fault(error))
+                wait, is_failing = max(pause, 1), True
 
     def _follow(self, store: str, path: str) -> None:
         """A path's trouble must not stop uploads, so it is waited out."""

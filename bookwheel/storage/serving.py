@@ -1,6 +1,6 @@
 """What a server asks of a backend, beyond documents and search. Each write is one transaction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypedDict
@@ -12,6 +12,8 @@ from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Pagin
 if TYPE_CHECKING:
     from bookwheel.storage.interface import NewDocument
 
+LEASE_SECONDS = 15
+
 
 class StoreChanges(TypedDict, total=False):
     name: str
@@ -22,7 +24,7 @@ class StoreChanges(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Job:
-    """An attempt to index an upload. Once the job is cancelled or replaced, its ticket is void."""
+    """An attempt to index an upload. It is void once the job is cancelled, replaced or taken by another."""
 
     ticket: int
     store_id: str
@@ -101,22 +103,27 @@ class Members(Protocol):
 
 
 class Jobs(Protocol):
-    """A job waits, runs, is stored, and ends when its document is in the indexes too."""
+    """A job waits, runs, is stored, and ends when its document is in the indexes too.
+
+    A running job is leased for LEASE_SECONDS, and then waits again. `held` is all that the caller is running.
+    """
 
     def turn(self) -> AbstractContextManager[None]:
-        """Wait for the right to run jobs. Those that a dead process was running wait again."""
+        """Wait for the right to run jobs."""
 
     def count(self) -> int: ...
 
-    def claim(self) -> Job | None:
+    def claim(self, held: Collection[Job]) -> Job | None:
         """The attempt is counted now, so that one which kills its process counts too."""
+
+    def renew(self, held: Collection[Job]) -> None: ...
 
     def is_wanted(self, job: Job) -> bool: ...
 
     def postpone(self, job: Job, seconds: float) -> None: ...
 
-    def give_back(self) -> None:
-        """Let the running jobs wait again, with the attempt not counted."""
+    def give_back(self, held: Collection[Job]) -> None:
+        """Let them wait again, with the attempt not counted."""
 
     def fail(self, job: Job, problem: Problem) -> None: ...
 

@@ -1,5 +1,6 @@
 """Text to keyword terms. There is no query syntax: a query goes through the same steps as a passage."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -59,6 +60,11 @@ def query_terms(query: str, languages: Sequence[str]) -> list[Term]:
     forms = [form for token in _TOKEN.findall(canonical(query)) for form in _forms(token)]
     wanted = _without_function_words(forms, languages) or forms
     return list(dict.fromkeys(_term(form, [*languages, "en"]) for form in wanted))
+
+
+def idf(frequency: int, passages: int) -> float:
+    """BM25's weight for a term that so many of the passages have, as in Lucene."""
+    return math.log(1 + (max(passages - frequency, 0) + 0.5) / (frequency + 0.5))
 
 
 def matches(text: str, language: str, wanted: Sequence[Term]) -> tuple[tuple[int, int], ...]:

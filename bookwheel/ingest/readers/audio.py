@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bookwheel.errors import InputError
+from bookwheel.errors import InputError, MissingExtraError
 from bookwheel.ingest import readers
 from bookwheel.ingest.readers.builder import Builder
 from bookwheel.ingest.readers.formats import sound_format
-from bookwheel.ingest.readers.reading import File, MissingExtraError, Reading
+from bookwheel.ingest.readers.reading import File, Reading
 from bookwheel.models.source import locate
 from bookwheel.settings import Settings
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bookwheel.errors import MissingExtraError
 from bookwheel.ingest.readers.layout.segments import Page, Segment, in_rows
-from bookwheel.ingest.readers.reading import MissingExtraError
 
 LONGEST_SIDE = 2400  # pixels; an A4 page at about 200 to the inch
 

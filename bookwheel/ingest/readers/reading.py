@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from bookwheel.errors import UnsupportedError
 from bookwheel.records import Block, Value
 
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*+\S.*)*+")
@@ -34,8 +33,3 @@ def paragraphs(text: str, start: int = 0, end: int | None = None) -> list[Block]
     """A block for each run of lines that are not blank."""
     found = _PARAGRAPH.finditer(text, start, len(text) if end is None else end)
     return [Block("paragraph", *match.span()) for match in found]
-
-
-class MissingExtraError(UnsupportedError):
-    def __init__(self, what: str, extra: str) -> None:
-        super().__init__(f"{what}. In Bookwheel's source folder, run: pip install '.[{extra}]'")

@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from bookwheel.storage.embedded import catalogue
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.partitioning import Abandoned, Partitioning
 from bookwheel.storage.embedded.partitions import Partitions, checksum
+from bookwheel.storage.sql import catalogue
 
 LARGE = 32_768  # passages; below this, loading them all takes a fraction of a second
 _LONGEST_TAIL = 0.05  # passages added and removed since the base was built, as a share of it

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bookwheel.storage.embedded.catalogue import decode_vectors
-from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import Vectors
+from bookwheel.storage.sql.catalogue import OF_DOCUMENT, decode_vectors, keyword_text
+from bookwheel.storage.sql.engine import POSITION_BITS
 
 Keys = NDArray[np.int64]
 _VECTORS_AT_ONCE = 16_384
-_OF_DOCUMENT = f"BETWEEN d.key << {POSITION_BITS} AND ((d.key + 1) << {POSITION_BITS}) - 1"
 _CHANGED = "d.key IN (SELECT document FROM changes WHERE store = ?1 AND sequence > ?2)"
 
 
@@ -85,8 +84,8 @@ class ChangeLog:
     def texts(self, since: Mark) -> Iterator[tuple[int, str, str]]:
         """The key, language and keyword text of each passage that the changed documents now have."""
         rows = self._rows("p.key, language, name, title, headings, text", "passages p ON p.key", since)
-        for key, language, name, title, headings, text in rows:
-            yield key, language, "\n".join(dict.fromkeys((name, title, *json.loads(headings), text)))
+        for key, language, *columns in rows:
+            yield key, language, keyword_text(*columns)
 
     def vectors(self, since: Mark) -> Iterator[tuple[Keys, Vectors]]:
         """Those passages' vectors in batches, with a passage key for each row."""
@@ -96,8 +95,8 @@ class ChangeLog:
 
     def _rows(self, columns: str, join: str, since: Mark) -> sqlite3.Cursor:
         return self._db.execute(
-            f"""SELECT {columns} FROM documents d CROSS JOIN {join} {_OF_DOCUMENT}
-                WHERE {_CHANGED if since.sequence else "store = ?1 AND ?2 = 0"}""",
+            f"""SELECT {columns} FROM documents d CROSS JOIN {join} {OF_DOCUMENT}
+                WHERE {_CHANGED if since.sequence else "d.store = ?1 AND ?2 = 0"}""",
             (self._store, since.sequence),
         )
 
@@ -105,7 +104,7 @@ class ChangeLog:
 def vectors_of(db: sqlite3.Connection, documents: Sequence[int]) -> tuple[Keys, Vectors] | None:
     """In the order of their passages, or None if they have none."""
     rows = db.execute(
-        f"""SELECT passage, windows, data FROM documents d CROSS JOIN vectors ON passage {_OF_DOCUMENT}
+        f"""SELECT passage, windows, data FROM documents d CROSS JOIN vectors ON passage {OF_DOCUMENT}
             WHERE d.key IN (SELECT value FROM json_each(?))""",
         (json.dumps(documents),),
     ).fetchall()

@@ -3,14 +3,17 @@
 import json
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from itertools import islice
 from pathlib import Path
 
 from bookwheel.errors import StorageError, describe
 from bookwheel.storage.embedded import schema
 
 _LONGEST_WAIT = 120.0  # seconds for another writer, which holds its lock only while it inserts
+_MOST_FAULTS = 20
 
 
 class Database:
@@ -27,13 +30,28 @@ class Database:
                     self._upgrade(connection)
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
-        """A snapshot, fixed at its first query. It blocks no writer."""
         return self._transaction("BEGIN")
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self, only_store: str | None = None) -> Iterator[sqlite3.Connection]:
         with self._write_lock, self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
+
+    def now(self, db: sqlite3.Connection) -> float:
+        return time.time()
+
+    def faults(self, db: sqlite3.Connection) -> list[str]:
+        faults = [text for (text,) in db.execute(f"PRAGMA integrity_check({_MOST_FAULTS})") if text != "ok"]
+        if not faults:
+            dangling = islice(db.execute("PRAGMA foreign_key_check"), _MOST_FAULTS)
+            faults = [f"a row of {row[0]} points at nothing" for row in dangling]
+        return [f"The catalogue is damaged: {' '.join(text.split())}." for text in faults]
+
+    def is_about_values(self, error: Exception) -> bool:
+        is_refusal = isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError)
+        return is_refusal or (
+            isinstance(error, sqlite3.OperationalError) and "Could not decode" in str(error)
+        )
 
     def rewrite(self) -> None:
         """Leave no free page, and nothing in the write-ahead log. Other writers wait meanwhile."""

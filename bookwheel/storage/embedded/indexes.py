@@ -11,19 +11,20 @@ from pathlib import Path
 from filelock import FileLock
 
 from bookwheel.filters import Filter
-from bookwheel.storage.embedded import catalogue
-from bookwheel.storage.embedded.background import Background
+from bookwheel.records import StoreRecord
+from bookwheel.storage.background import Background
 from bookwheel.storage.embedded.base_file import BaseFile, is_large
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database, storage_error
 from bookwheel.storage.embedded.keyword_faults import keyword_faults
 from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic, remove_keyword_index
-from bookwheel.storage.embedded.ledger import places
-from bookwheel.storage.embedded.schema import POSITION_BITS
-from bookwheel.storage.embedded.selection import Selection, select
 from bookwheel.storage.embedded.vector_index import VectorIndex
 from bookwheel.storage.interface import IndexDiscardedError, Scores, StoredPassage, Vectors
 from bookwheel.storage.remembering import Place
+from bookwheel.storage.sql import catalogue
+from bookwheel.storage.sql.engine import POSITION_BITS
+from bookwheel.storage.sql.ledger import places
+from bookwheel.storage.sql.selection import Selection, select
 from bookwheel.text.analysis import Term
 
 Pair = tuple[KeywordIndex, VectorIndex]
@@ -62,13 +63,13 @@ class EmbeddedView:
         return found
 
     def embeddings(self, keys: Sequence[int]) -> dict[int, Vectors]:
-        if len(found := catalogue.first_vectors(self.db, keys)) < len(keys):
+        if len(found := catalogue.first_vectors(self.db, self.store, keys)) < len(keys):
             raise self._damaged()
         return found
 
     def places(self, keys: Sequence[int]) -> dict[int, Place]:
         wanted = [key for key in keys if self.allowed is None or key >> POSITION_BITS in self.allowed]
-        if len(found := places(self.db, wanted)) < len(wanted):
+        if len(found := places(self.db, self.store, wanted)) < len(wanted):
             raise self._damaged()
         return found
 
@@ -103,10 +104,10 @@ class Indexes:
         self._thread_lock = threading.Lock()
 
     @contextmanager
-    def view(self, where: Filter | None) -> Iterator[EmbeddedView]:
+    def view(self, record: StoreRecord, where: Filter | None) -> Iterator[EmbeddedView]:
         """The indexes and the catalogue at the same moment, so a document is never missing or stale."""
         with self._database.reading() as db:
-            store, current = catalogue.store_key(db, self._store_id), self._current
+            store, current = catalogue.current_key(db, record), self._current
             log = ChangeLog(db, store)
             if current and self._has_latest_base(current[1]) and log.is_searchable_at(current[1].mark):
                 yield self._view(db, store, current, where)
@@ -114,14 +115,15 @@ class Indexes:
         with ExitStack() as stack:
             with self._locked():  # before the snapshot is taken, or another process could index past it
                 db = stack.enter_context(self._database.reading())
-                store = catalogue.store_key(db, self._store_id)  # it may have been re-indexed since
+                store = catalogue.current_key(db, record)  # it may have been re-indexed since
                 self._current = current = self._caught_up(ChangeLog(db, store))
             yield self._view(db, store, current, where)
 
-    def vectors(self) -> VectorIndex:
-        """Caught up alone, which writes nothing."""
+    def nearest(self, store: StoreRecord, vector: Vectors, limit: int) -> Scores:
+        """The vector index is caught up alone, which writes nothing."""
         with self._thread_lock, self._database.reading() as db:
-            return self._vectors_at(self._log(db))
+            index = self._vectors_at(ChangeLog(db, catalogue.current_key(db, store)))
+        return index.search(vector, limit, None)
 
     def prepare(self) -> None:
         """Only what is on disk, where the next process can use it. A base is left to the background."""

@@ -1,7 +1,6 @@
 """BM25 with tantivy, over terms that text analysis has already made."""
 
 import json
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +11,9 @@ from tantivy import Occur, Query
 
 from bookwheel.atomic import write_atomically
 from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
-from bookwheel.storage.embedded.schema import POSITION_BITS
-from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Scores
+from bookwheel.storage.sql.engine import POSITION_BITS
+from bookwheel.storage.sql.selection import Selection
 from bookwheel.text import analysis
 
 _REMEMBERED_TERMS = 10_000
@@ -62,7 +61,7 @@ class KeywordIndex:
         return sorted(zip(keys, (score for score, _ in hits), strict=True), key=lambda hit: (-hit[1], hit[0]))
 
     def full_score(self, terms: Sequence[analysis.Term]) -> float:
-        return sum(_idf(self._frequency(term), self._searcher.num_docs) for term in terms)
+        return sum(analysis.idf(self._frequency(term), self._searcher.num_docs) for term in terms)
 
     def _open(self, searcher: tantivy.Searcher, folder: Path) -> None:
         self._searcher = searcher
@@ -81,11 +80,11 @@ class KeywordIndex:
         tantivy's own weight counts deleted passages until it merges them away, and would let a stem that
         is rare only because it is another language's outweigh the usual one.
         """
-        wanted = _idf(self._frequency(term), self._searcher.num_docs)
+        wanted = analysis.idf(self._frequency(term), self._searcher.num_docs)
         queries = [
             Query.boost_query(
                 Query.term_query(_SCHEMA, "terms", spelling, index_option="freq"),
-                wanted / _idf(self._searcher.doc_freq("terms", spelling), self._with_deleted),
+                wanted / analysis.idf(self._searcher.doc_freq("terms", spelling), self._with_deleted),
             )
             for spelling in term
         ]
@@ -135,10 +134,6 @@ def is_damage(error: BaseException) -> bool:
 def is_panic(error: BaseException) -> bool:
     """tantivy can panic on a damaged file. That is no Exception, and its class cannot be imported."""
     return type(error).__name__ == "PanicException"
-
-
-def _idf(frequency: int, passages: int) -> float:
-    return math.log(1 + (max(passages - frequency, 0) + 0.5) / (frequency + 0.5))
 
 
 def _catch_up(index: tantivy.Index, folder: Path, log: ChangeLog, since: Mark) -> tantivy.Searcher:

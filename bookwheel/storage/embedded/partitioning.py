@@ -7,13 +7,13 @@ from typing import BinaryIO, TypeVar
 import numpy as np
 
 from bookwheel.storage.embedded import sketches
-from bookwheel.storage.embedded.catalogue import HALF_FLOAT
 from bookwheel.storage.embedded.change_log import Keys, Mark, vectors_of
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.partitions import append_archive
-from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.embedded.vector_index import on_this_thread
 from bookwheel.storage.interface import Vectors
+from bookwheel.storage.sql.catalogue import HALF_FLOAT
+from bookwheel.storage.sql.engine import POSITION_BITS
 
 T = TypeVar("T")
 _PASSAGES_AT_ONCE = 8192

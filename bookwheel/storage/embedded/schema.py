@@ -9,13 +9,9 @@ if TYPE_CHECKING:
 
 APPLICATION_ID = int.from_bytes(b"Bkwl")
 
-# A passage's key is its document's key followed by its position, so a document is a range of keys.
-POSITION_BITS = 24
-
-
 # AUTOINCREMENT: a key is never used twice, so a stale index cannot point at other text.
 _DOCUMENT_TABLES = (
-    "CREATE TABLE embedders (key INTEGER PRIMARY KEY, identity TEXT NOT NULL)",
+    "CREATE TABLE embedders (key INTEGER PRIMARY KEY, identity TEXT NOT NULL, dimensions INTEGER NOT NULL)",
     """CREATE TABLE stores (
         key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL,
         name TEXT NOT NULL, preset TEXT NOT NULL, passages INTEGER NOT NULL DEFAULT 0,
@@ -31,23 +27,24 @@ _DOCUMENT_TABLES = (
     # While a store is re-indexed, `original` is the key of the document that one is a copy of.
     "CREATE INDEX documents_by_original ON documents (store, original) WHERE original NOTNULL",
     """CREATE TABLE texts (
-        document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
+        document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, store INTEGER NOT NULL,
         text TEXT NOT NULL, blocks TEXT NOT NULL)""",
-    # `value` has no type, so that numbers, strings and booleans (as blobs) stay apart.
     """CREATE TABLE attributes (
         document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE, store INTEGER NOT NULL,
-        key TEXT NOT NULL, value NOT NULL, PRIMARY KEY (document, key)) WITHOUT ROWID""",
+        key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (document, key)) WITHOUT ROWID""",
     """CREATE TABLE passages (
-        key INTEGER PRIMARY KEY, span_start INTEGER NOT NULL, span_end INTEGER NOT NULL, page INTEGER,
-        seconds REAL, headings TEXT NOT NULL, text TEXT NOT NULL)""",
+        key INTEGER PRIMARY KEY, store INTEGER NOT NULL, span_start INTEGER NOT NULL,
+        span_end INTEGER NOT NULL, page INTEGER, seconds REAL, headings TEXT NOT NULL, text TEXT NOT NULL)""",
     """CREATE TABLE folders (
         store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE, path BLOB NOT NULL,
         options TEXT NOT NULL, PRIMARY KEY (store, path)) WITHOUT ROWID""",
     """CREATE TABLE vectors (
-        passage INTEGER PRIMARY KEY, digest BLOB NOT NULL, windows INTEGER NOT NULL, data BLOB NOT NULL)""",
+        passage INTEGER PRIMARY KEY, store INTEGER NOT NULL, digest BLOB NOT NULL, windows INTEGER NOT NULL,
+        data BLOB NOT NULL)""",
     # `nonce` tells this history from that of a restored copy, which would repeat sequence numbers.
     """CREATE TABLE changes (
-        sequence INTEGER PRIMARY KEY AUTOINCREMENT, store INTEGER NOT NULL REFERENCES stores,
+        sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+        store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE,
         document INTEGER NOT NULL, nonce INTEGER NOT NULL DEFAULT (random()))""",
 )
 _SERVING_TABLES = (

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from bookwheel.storage.embedded.change_log import START, ChangeLog, Keys, Mark
 from bookwheel.storage.embedded.partitions import Partitions, exact_index
-from bookwheel.storage.embedded.schema import POSITION_BITS
-from bookwheel.storage.embedded.selection import Selection
 from bookwheel.storage.interface import Scores, Vectors
+from bookwheel.storage.sql.engine import POSITION_BITS
+from bookwheel.storage.sql.selection import Selection
 
 _LARGEST_MERGE = 65_536  # rows; copying more would hold up the search that triggered it
 

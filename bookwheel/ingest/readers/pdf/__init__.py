@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pypdfium2
 from pypdfium2 import raw
 
-from bookwheel.errors import InputError, describe
+from bookwheel.errors import InputError, MissingExtraError, describe
 from bookwheel.ingest.readers import ocr
 from bookwheel.ingest.readers.builder import Builder
 from bookwheel.ingest.readers.layout import add_pages
@@ -18,7 +18,7 @@ from bookwheel.ingest.readers.pdf.forms import fill_in
 from bookwheel.ingest.readers.pdf.glyphs import Glyphs, usual_turns
 from bookwheel.ingest.readers.pdf.lines import read_page
 from bookwheel.ingest.readers.pdf.rules import read_ruling
-from bookwheel.ingest.readers.reading import File, MissingExtraError, Reading
+from bookwheel.ingest.readers.reading import File, Reading
 
 if TYPE_CHECKING:
     from bookwheel.ingest.readers.pdf.extras import Field

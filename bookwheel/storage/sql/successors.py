@@ -4,36 +4,37 @@ A new version of a document gets a higher key, so all that is above the last cop
 """
 
 import json
-import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, replace
 
 from bookwheel.records import Chunking, EmbedderIdentity, StoreRecord
-from bookwheel.storage.embedded import catalogue, writes
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.interface import NewDocument
+from bookwheel.storage.sql import catalogue, writes
+from bookwheel.storage.sql.engine import Connection, Database, Indexes
 
 _OF_STORE = "kind = 'successor' AND name = ?"
 _LAST = "SELECT coalesce(max(original), 0) FROM documents WHERE store = :new AND original NOTNULL"
 _WAITING = f"FROM documents WHERE store = :old AND key > ({_LAST})"
-_STALE = """SELECT id FROM documents copy WHERE store = ?
-    AND NOT EXISTS (SELECT 1 FROM documents WHERE key = copy.original)"""
-_UNCOPIED = """SELECT store, id FROM documents WHERE key = ?1
-    AND NOT EXISTS (SELECT 1 FROM documents WHERE store = ?2 AND original = ?1)"""
+_STALE = """SELECT id FROM documents copy WHERE store = :new
+    AND NOT EXISTS (SELECT 1 FROM documents WHERE store = :old AND key = copy.original)"""
+_UNCOPIED = """SELECT id FROM documents WHERE store = :old AND key = :original
+    AND NOT EXISTS (SELECT 1 FROM documents WHERE store = :new AND original = :original)"""
+_PREDECESSOR = "SELECT key FROM stores WHERE id = (SELECT name FROM stores WHERE key = ?)"
+_ORIGINS = """SELECT copy.key, old.origin, copy.origin FROM documents copy
+    CROSS JOIN documents old ON old.store = :old AND old.key = copy.original
+    WHERE copy.store = :new AND copy.origin != old.origin"""
 _COPY_OF = "(SELECT key FROM documents WHERE store = :new AND original = document)"
 # What can change without a new version is taken over only now.
 _HAND_OVER = (
     """INSERT INTO changes (store, document) SELECT :new, copy.key FROM documents copy
-        CROSS JOIN documents old ON old.key = copy.original
+        CROSS JOIN documents old ON old.store = :old AND old.key = copy.original
         WHERE copy.store = :new AND copy.name != old.name""",
     f"UPDATE attributes SET store = :new, document = {_COPY_OF} WHERE store = :old",
     f"UPDATE memories SET store = :new, document = {_COPY_OF} WHERE store = :old",
     """UPDATE documents AS copy SET name = old.name, source = old.source, attributes = old.attributes,
-        updated_at = old.updated_at, original = NULL,
-        origin = json_set(old.origin, '$.warnings', json(json_extract(copy.origin, '$.warnings')))
-        FROM documents old WHERE copy.store = :new AND old.key = copy.original""",
+        updated_at = old.updated_at, original = NULL
+        FROM documents old WHERE copy.store = :new AND old.store = :old AND old.key = copy.original""",
     *(
         f"UPDATE {table} SET store = :new WHERE store = :old"
         for table in ("members", "departures", "jobs", "batches", "folders")
@@ -48,7 +49,7 @@ _HAND_OVER = (
 _DELETED_AT_ONCE = 200  # documents, so that other writers get their turns
 
 
-class EmbeddedReindexing:
+class SqlReindexing:
     def __init__(self, database: Database, indexes_of: Callable[[str], Indexes]) -> None:
         self._database, self._indexes_of = database, indexes_of
 
@@ -86,12 +87,17 @@ class EmbeddedReindexing:
     def copy(self, successor: StoreRecord, documents: dict[int, NewDocument]) -> None:
         with self._database.writing() as db:
             new = catalogue.current_key(db, successor)
+            old = _predecessor(db, new)
             for original, document in documents.items():
                 # Unless it has been changed or removed meanwhile, or another process has copied it.
-                for old, name in db.execute(_UNCOPIED, (original, new)).fetchall():
+                for (name,) in db.execute(
+                    _UNCOPIED, {"old": old, "new": new, "original": original}
+                ).fetchall():
                     writes.delete_document(db, new, name)
                     key = writes.insert_document(db, new, name, replace(document, source=None), {})
-                    db.execute("UPDATE documents SET original = ? WHERE key = ?", (original, key))
+                    db.execute(
+                        "UPDATE documents SET original = ? WHERE store = ? AND key = ?", (original, new, key)
+                    )
                     writes.note_usage(db, old, name, document)
 
     def switch(self, pairs: Sequence[tuple[StoreRecord, StoreRecord]]) -> bool:
@@ -134,20 +140,28 @@ class EmbeddedReindexing:
                 self._indexes_of(store).delete()
 
 
-def drop_stale(db: sqlite3.Connection, successor: int) -> None:
+def drop_stale(db: Connection, successor: int) -> None:
     """The copies of documents that have since been changed or removed."""
-    for (document,) in db.execute(_STALE, (successor,)).fetchall():
+    for (document,) in db.execute(_STALE, {"old": _predecessor(db, successor), "new": successor}).fetchall():
         writes.delete_document(db, successor, document)
 
 
-def _hand_over(db: sqlite3.Connection, store: StoreRecord, successor: StoreRecord) -> None:
+def _predecessor(db: Connection, successor: int) -> int:
+    """0, once the successor has taken its place or it has been deleted."""
+    return int((db.execute(_PREDECESSOR, (successor,)).fetchone() or [0])[0])
+
+
+def _hand_over(db: Connection, store: StoreRecord, successor: StoreRecord) -> None:
     keys = _keys(db, store, successor)
     drop_stale(db, keys["new"])
+    for key, old, own in db.execute(_ORIGINS, keys).fetchall():
+        origin = json.dumps(json.loads(old) | {"warnings": json.loads(own)["warnings"]})
+        db.execute("UPDATE documents SET origin = ? WHERE store = ? AND key = ?", (origin, keys["new"], key))
     for statement in _HAND_OVER:
         db.execute(statement, {**keys, "id": store.id, "spare": successor.id})
 
 
-def _keys(db: sqlite3.Connection, store: StoreRecord, successor: StoreRecord) -> dict[str, int]:
+def _keys(db: Connection, store: StoreRecord, successor: StoreRecord) -> dict[str, int]:
     return {"old": catalogue.current_key(db, store), "new": catalogue.current_key(db, successor)}
 
 

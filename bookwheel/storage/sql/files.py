@@ -1,25 +1,18 @@
 """Files: rows in the catalogue, and for uploads their bytes, kept once for each content."""
 
 import hashlib
-import json
-import os
-import sqlite3
 import time
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
-from typing import Any, BinaryIO
-
-from filelock import FileLock, Timeout
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from io import BufferedIOBase
+from typing import Any, BinaryIO, cast
 
 from bookwheel.access import Key
-from bookwheel.atomic import sync_folder
 from bookwheel.errors import NotFoundError
 from bookwheel.resources import FileInfo, Page, Paging
-from bookwheel.storage.embedded import writes
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.ids import new_id, page_of_rows
+from bookwheel.storage.sql import writes
+from bookwheel.storage.sql.engine import Connection, Database, Strings, Uploads
+from bookwheel.storage.sql.ids import new_id, page_of_rows
 
 _INFOS = "SELECT id, name, size, purpose, digest IS NOT NULL, created_at, expires_at FROM files"
 _IN_SCOPE = """(owner = :owner OR EXISTS (SELECT 1 FROM members CROSS JOIN stores ON stores.key = store
@@ -27,48 +20,39 @@ _IN_SCOPE = """(owner = :owner OR EXISTS (SELECT 1 FROM members CROSS JOIN store
 _DISOWN = "UPDATE files SET owner = NULL WHERE id = :file AND (owner = :key OR :any)"
 _OWNED = """SELECT 1 FROM files WHERE id = ? AND owner NOTNULL
     AND owner NOT IN (SELECT id FROM keys WHERE revoked_at NOTNULL)"""
-_ABANDONED_DRAFT = 3600  # seconds
 
 
-class EmbeddedFiles:
+class SqlFiles:
     """Bytes are put in place and deleted under the write lock, so equal uploads cannot lose theirs."""
 
-    def __init__(self, database: Database, folder: Path) -> None:
-        self._database, self.folder = database, folder
-        self._keeping = folder.with_suffix(".lock")
+    def __init__(self, database: Database, uploads: Uploads) -> None:
+        self._database, self.uploads = database, uploads
 
     def add(self, content: BinaryIO, name: str, purpose: str, lifetime: int | None, key: Key) -> FileInfo:
-        with self._drafted(content) as (draft, digest, size), self._database.writing() as db:
-            draft.replace(self.folder / digest)
-            sync_folder(self.folder)
+        with self.uploads.drafted(content) as draft, self._database.writing() as db:
+            draft.keep(db)
             file, now = new_id(db, "files", "file-"), time.time()
             expires = None if lifetime is None else now + lifetime
-            row = (file, name, size, purpose, digest, key.id, now, expires)
+            row = (file, name, draft.size, purpose, draft.digest, key.id, now, expires)
             db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-        return FileInfo(file, name, size, purpose, True, now, expires)
+        return FileInfo(file, name, draft.size, purpose, True, now, expires)
 
-    def put(self, content: BinaryIO, digest: str) -> None:
-        """The caller holds the write lock, and adds the row."""
-        with self._drafted(content) as (draft, found, _):
-            if found != digest:
+    def put(self, db: Connection, content: BinaryIO, digest: str) -> None:
+        """The caller holds the write transaction, and adds the row."""
+        with self.uploads.drafted(content) as draft:
+            if draft.digest != digest:
                 raise ValueError("its upload's bytes have changed")
-            draft.replace(self.folder / digest)
-            sync_folder(self.folder)
-
-    @contextmanager
-    def kept(self) -> Iterator[None]:
-        """Meanwhile no process deletes an upload's bytes, so a snapshot of the catalogue has them all."""
-        with self._database.explained(), FileLock(self._keeping):
-            yield
+            draft.keep(db)
 
     def whole(self, digest: str) -> BinaryIO | None:
         """An upload's bytes, unless they are missing or have changed."""
-        with suppress(FileNotFoundError), ExitStack() as stack:
-            content = stack.enter_context((self.folder / digest).open("rb"))
-            if hashlib.file_digest(content, "sha256").hexdigest() == digest:
-                content.seek(0)
-                stack.pop_all()
-                return content
+        with ExitStack() as stack:
+            if content := self.uploads.open(digest):
+                stack.enter_context(content)
+                if hashlib.file_digest(cast(BufferedIOBase, content), "sha256").hexdigest() == digest:
+                    content.seek(0)
+                    stack.pop_all()
+                    return content
         return None
 
     def find(self, files: Sequence[str], key: Key) -> dict[str, FileInfo]:
@@ -76,21 +60,22 @@ class EmbeddedFiles:
         with self._database.reading() as db:
             rows = db.execute(
                 f"{query} AND id IN (SELECT value FROM json_each(:files))",
-                values | {"files": json.dumps(files)},
+                values | {"files": Strings(files)},
             )
             return {row[0]: _info(row) for row in rows}
 
     def page(self, paging: Paging, purpose: str | None, key: Key) -> Page[FileInfo]:
         query, values = _seen_by(key)
-        query += " AND (:purpose IS NULL OR purpose = :purpose)"
+        query += " AND purpose = :purpose" * (purpose is not None)
         with self._database.reading() as db:
             rows = page_of_rows(db, query, values | {"purpose": purpose}, paging)
         return Page([_info(row) for row in rows.items], rows.has_more)
 
     def open(self, file: str) -> BinaryIO:
-        with self._database.reading() as db, suppress(FileNotFoundError):
+        with self._database.reading() as db:
             for (digest,) in db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchall():
-                return (self.folder / str(digest)).open("rb")
+                if digest and (content := self.uploads.open(digest)):
+                    return content
         raise NotFoundError(f"The content of {file} is gone. Upload it again.")
 
     def holders(self, file: str) -> list[str]:
@@ -122,64 +107,39 @@ class EmbeddedFiles:
         self._discard(digests)
 
     def sweep(self) -> None:
+        digests = self.uploads.sweep()
         with self._database.reading() as db:
-            for draft in self.folder.glob("*.draft"):
-                with suppress(FileNotFoundError):
-                    if draft.stat().st_mtime < time.time() - _ABANDONED_DRAFT:
-                        draft.unlink()
             # From the table itself: a damaged index must not make an upload look unused.
             used = {digest for digest, _ in db.execute("SELECT digest, name FROM files")}
-            unused = [file.name for file in self.folder.glob("?" * 64) if file.name not in used]
-        self._discard(unused)
+        self._discard(digest for digest in digests if digest not in used)
 
     def _discard(self, digests: Iterable[str]) -> None:
         """After the rows' deletion is committed: a crash must not leave a row without its bytes."""
         for digest in digests:
-            with self._database.writing() as db, suppress(Timeout), FileLock(self._keeping, timeout=0):
+            with self._database.writing() as db:
                 if not _is_used(db, digest):
-                    (self.folder / digest).unlink(missing_ok=True)
-
-    @contextmanager
-    def _drafted(self, content: BinaryIO) -> Iterator[tuple[Path, str, int]]:
-        draft = self.folder / f"{uuid.uuid4().hex}.draft"
-        with self._database.explained():
-            try:
-                self.folder.mkdir(mode=0o700, exist_ok=True)
-                yield draft, *_copy(content, draft)
-            finally:
-                draft.unlink(missing_ok=True)
-
-
-def _copy(content: BinaryIO, target: Path) -> tuple[str, int]:
-    digest = hashlib.sha256()
-    with target.open("wb") as copy:
-        while piece := content.read(2**20):
-            digest.update(piece)
-            copy.write(piece)
-        copy.flush()
-        os.fsync(copy.fileno())
-        return digest.hexdigest(), copy.tell()
+                    self.uploads.discard(db, digest)
 
 
 def _seen_by(key: Key) -> tuple[str, dict[str, object]]:
     stores = key.stores("read")
     query = f"{_INFOS} WHERE (expires_at IS NULL OR expires_at > :now)"
-    values: dict[str, object] = {"now": time.time(), "owner": key.id, "stores": json.dumps(stores)}
+    values: dict[str, object] = {"now": time.time(), "owner": key.id, "stores": Strings(stores or ())}
     return query if stores is None else f"{query} AND {_IN_SCOPE}", values
 
 
-def _holders(db: sqlite3.Connection, file: str) -> list[tuple[int, str]]:
+def _holders(db: Connection, file: str) -> list[tuple[int, str]]:
     query = "SELECT store, id FROM members CROSS JOIN stores ON stores.key = store WHERE file = ?"
     return db.execute(query, (file,)).fetchall()
 
 
-def _delete(db: sqlite3.Connection, file: str) -> list[str]:
+def _delete(db: Connection, file: str) -> list[str]:
     digests = db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchall()
     db.execute("DELETE FROM files WHERE id = ?", (file,))
     return [digest for (digest,) in digests if digest]
 
 
-def _is_used(db: sqlite3.Connection, digest: str) -> bool:
+def _is_used(db: Connection, digest: str) -> bool:
     return db.execute("SELECT 1 FROM files WHERE digest = ?", (digest,)).fetchone() is not None
 
 

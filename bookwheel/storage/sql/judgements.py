@@ -2,22 +2,24 @@
 
 import hashlib
 import json
-import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.records import Feedback, Tuning
-from bookwheel.storage.embedded import catalogue
-from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.sql import catalogue
+from bookwheel.storage.sql.engine import Connection, Database
 
-_PASSAGE = "SELECT text FROM passages WHERE key BETWEEN ? AND ? AND span_start = ? AND span_end = ?"
+_PASSAGE = """SELECT text FROM passages WHERE store = ? AND key BETWEEN ? AND ?
+    AND span_start = ? AND span_end = ?"""
+_MEMBER = "FROM members WHERE store = ? AND file = ?"
 _MARKS = """SELECT question, d.id, d.name, span_start, span_end, digest, grade FROM members m
     CROSS JOIN feedback f ON f.member = m.key CROSS JOIN documents d ON d.store = m.store AND d.id = m.file
-    WHERE m.store = ? ORDER BY +d.id"""
+    WHERE m.store = ? ORDER BY +d.id, question, span_start"""
 
 
-class EmbeddedJudgements:
+class SqlJudgements:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -37,13 +39,18 @@ class EmbeddedJudgements:
                 raise NotFoundError(
                     f"This store has no document {document[:80]!r}. Give a hit of this store."
                 )
-            found = db.execute(_PASSAGE, (*catalogue.passage_range(number), *span)).fetchone()
+            found = db.execute(_PASSAGE, (key, *catalogue.passage_range(number), *span)).fetchone()
             if not found or text not in (None, found[0]):
                 raise InputError(
                     "start and end must be those of a hit. If its document has changed, search again."
                 )
             db.execute(
-                "REPLACE INTO feedback SELECT key, ?, ?, ?, ?, ? FROM members WHERE store = ? AND file = ?",
+                f"DELETE FROM feedback WHERE question = ? AND span_start = ? "
+                f"AND member = (SELECT key {_MEMBER})",
+                (question, span[0], key, document),
+            )
+            db.execute(
+                f"INSERT INTO feedback SELECT key, ?, ?, ?, ?, ? {_MEMBER}",
                 (question, *span, _digest(found[0][span[0] - span[1] :]), grade, key, document),
             )
 
@@ -53,21 +60,24 @@ class EmbeddedJudgements:
         return sorted(found, key=lambda each: each.question)
 
     def set_tuning(self, store: str, tuning: Tuning) -> None:
-        with self._database.writing() as db:
-            db.execute(
-                "UPDATE stores SET tunings = json_insert(tunings, '$[#]', json(?)) WHERE key = ?",
-                (json.dumps(asdict(tuning)), catalogue.store_key(db, store)),
-            )
+        with self._tunings(store) as tunings:
+            tunings.append(asdict(tuning))
 
     def undo_tuning(self, store: str) -> bool:
+        with self._tunings(store) as tunings:
+            return bool(tunings) and tunings.pop() is not None
+
+    @contextmanager
+    def _tunings(self, store: str) -> Iterator[list[object]]:
+        """To be changed in place."""
         with self._database.writing() as db:
-            undo = (
-                "UPDATE stores SET tunings = json_remove(tunings, '$[#-1]') WHERE key = ? AND tunings != '[]'"
-            )
-            return bool(db.execute(undo, (catalogue.store_key(db, store),)).rowcount)
+            key = catalogue.store_key(db, store)
+            tunings = json.loads(db.execute("SELECT tunings FROM stores WHERE key = ?", (key,)).fetchone()[0])
+            yield tunings
+            db.execute("UPDATE stores SET tunings = ? WHERE key = ?", (json.dumps(tunings), key))
 
 
-def _feedback(db: sqlite3.Connection, store: int) -> Iterator[Feedback]:
+def _feedback(db: Connection, store: int) -> Iterator[Feedback]:
     last, text = None, ""
     for question, document, name, start, end, digest, grade in db.execute(_MARKS, (store,)).fetchall():
         if document != last:

@@ -1,28 +1,26 @@
 """Finding what is wrong in the catalogue and the uploads. The caller holds the transaction."""
 
 import json
-import sqlite3
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from bookwheel.errors import describe
 from bookwheel.recollections import from_json
-from bookwheel.storage.embedded import catalogue, dumping
-from bookwheel.storage.embedded.files import EmbeddedFiles
-from bookwheel.storage.embedded.schema import POSITION_BITS
+from bookwheel.storage.sql import catalogue, dumping
+from bookwheel.storage.sql.engine import Connection
+from bookwheel.storage.sql.files import SqlFiles
 
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
-_UNREADABLE = (*MALFORMED, sqlite3.OperationalError)  # the last is for text that is not UTF-8
+IsMalformed = Callable[[Exception], bool]
 _MOST = 20  # faults of one kind
-_OWN = f"BETWEEN d.key << {POSITION_BITS} AND ((d.key + 1) << {POSITION_BITS}) - 1"
+_OWN = f"{catalogue.OF_DOCUMENT} AND store = d.store"
 _DOCUMENTS = (
     "SELECT coalesce(nullif(d.name, ''), d.id), s.name FROM documents d JOIN stores s ON s.key = d.store"
 )
-_VECTOR_BYTES = "SELECT 2 * json_array_length(identity, '$.probe') FROM embedders WHERE key = s.embedder"
+_VECTOR_BYTES = "SELECT 2 * dimensions FROM embedders WHERE key = s.embedder"
 _RULES = {
     "The document {!r} in {!r} has lost its text.": f"""{_DOCUMENTS}
-        WHERE NOT EXISTS (SELECT 1 FROM texts WHERE document = d.key)""",
+        WHERE NOT EXISTS (SELECT 1 FROM texts WHERE store = d.store AND document = d.key)""",
     "The document {!r} in {!r} has lost passages.": f"""{_DOCUMENTS}
         WHERE d.passages != (SELECT count(*) FROM passages WHERE key {_OWN})""",
     "The document {!r} in {!r} has lost vectors.": f"""{_DOCUMENTS} WHERE d.passages != (SELECT count(*)
@@ -37,34 +35,27 @@ _RULES = {
 }
 _TOTALS = {
     "The store {!r} has the wrong count of passages.": """SELECT name FROM stores s
-        WHERE passages != (SELECT total(passages) FROM documents WHERE store = s.key)""",
+        WHERE passages != (SELECT coalesce(sum(passages), 0) FROM documents WHERE store = s.key)""",
     "{} passages belong to no document.": """SELECT extra FROM (SELECT (SELECT count(*) FROM passages)
-        - (SELECT coalesce(sum(passages), 0) FROM documents) AS extra) WHERE extra > 0""",
+        - (SELECT coalesce(sum(passages), 0) FROM documents) AS extra) AS counted WHERE extra > 0""",
 }
 
 
-def file_faults(db: sqlite3.Connection) -> list[str]:
-    """SQLite's own checks. If they fail, no other can be trusted."""
-    faults = [text for (text,) in db.execute(f"PRAGMA integrity_check({_MOST})") if text != "ok"]
-    if not faults:
-        faults = [
-            f"a row of {row[0]} points at nothing"
-            for row in islice(db.execute("PRAGMA foreign_key_check"), _MOST)
-        ]
-    return [f"The catalogue is damaged: {' '.join(text.split())}." for text in faults]
-
-
-def content_faults(db: sqlite3.Connection) -> list[str]:
+def content_faults(db: Connection, is_malformed: IsMalformed) -> list[str]:
     """What would spoil a copy of the library."""
-    return _broken(db, _RULES) or _unreadable_rows(db) or list(islice(_document_faults(db), _MOST))
+    return (
+        _broken(db, _RULES)
+        or _unreadable_rows(db, is_malformed)
+        or list(islice(_document_faults(db, is_malformed), _MOST))
+    )
 
 
-def total_faults(db: sqlite3.Connection) -> list[str]:
+def total_faults(db: Connection) -> list[str]:
     """What a copy would not have, since restoring counts anew."""
     return _broken(db, _TOTALS)
 
 
-def upload_faults(db: sqlite3.Connection, files: EmbeddedFiles) -> Iterator[str]:
+def upload_faults(db: Connection, files: SqlFiles) -> Iterator[str]:
     uploads = "SELECT digest, min(name) FROM files WHERE digest NOTNULL GROUP BY digest"
     for digest, name in db.execute(uploads):
         if content := files.whole(digest):
@@ -73,30 +64,35 @@ def upload_faults(db: sqlite3.Connection, files: EmbeddedFiles) -> Iterator[str]
             yield f"The bytes of the upload {name!r} are missing or have changed."
 
 
-def _broken(db: sqlite3.Connection, rules: dict[str, str]) -> list[str]:
+def _broken(db: Connection, rules: dict[str, str]) -> list[str]:
     return [
         rule.format(*row) for rule, query in rules.items() for row in db.execute(f"{query} LIMIT {_MOST}")
     ]
 
 
-def _unreadable_rows(db: sqlite3.Connection) -> list[str]:
+def _unreadable_rows(db: Connection, is_malformed: IsMalformed) -> list[str]:
     try:
         catalogue.stores(db, "true")
         deque(dumping.all_but_documents(db), maxlen=0)
-    except _UNREADABLE as error:
+    except Exception as error:
+        if not is_malformed(error):
+            raise
         return [f"The catalogue has a row that cannot be read ({describe(error)[:200]})."]
     return []
 
 
-def _document_faults(db: sqlite3.Connection) -> Iterator[str]:
+def _document_faults(db: Connection, is_malformed: IsMalformed) -> Iterator[str]:
     documents = """SELECT d.store, d.id, coalesce(nullif(d.name, ''), d.id), s.name, record FROM documents d
-        CROSS JOIN stores s ON s.key = d.store LEFT JOIN memories ON document = d.key"""
+        CROSS JOIN stores s ON s.key = d.store
+        LEFT JOIN memories m ON m.store = d.store AND document = d.key"""
     for store, document, name, store_name, memory in db.execute(documents):
         try:
             whole = catalogue.whole_document(db, store, document)
             if memory:
                 from_json(json.loads(memory) | {"text": whole.text}, store_name)
-        except _UNREADABLE:
+        except Exception as error:
+            if not is_malformed(error):
+                raise
             yield f"The document {name!r} in {store_name!r} cannot be read."
             continue
         text = whole.text

@@ -1,7 +1,6 @@
 """The files of one store, and the batches in which they were attached."""
 
 import json
-import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -11,19 +10,19 @@ from typing import Any
 from bookwheel.errors import BusyError, InputError, NotFoundError
 from bookwheel.records import Chunking, Passage, Value
 from bookwheel.resources import Attachment, Batch, Member, Page, Paging, Problem, Status
-from bookwheel.storage.embedded import catalogue, jobs, writes
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.ids import new_id, page_of_rows, unknown_cursor
+from bookwheel.storage.sql import catalogue, jobs, writes
+from bookwheel.storage.sql.engine import Connection, Database
+from bookwheel.storage.sql.ids import new_id, page_of_rows, unknown_cursor
 
 _MEMBERS = """SELECT file, files.name, status, coalesce(m.attributes, d.attributes), chunking, usage, problem,
     origin, m.created_at, (SELECT chunking FROM stores WHERE key = :store)
     FROM members m CROSS JOIN files ON files.id = file
     LEFT JOIN documents d ON d.store = m.store AND d.id = file WHERE m.store = :store"""
 _IN_BATCH = "IN (SELECT member FROM batch_members WHERE batch = :batch AND coalesce(status = :status, true))"
-Transaction = tuple[sqlite3.Connection, int]  # with the store's key
+Transaction = tuple[Connection, int]  # with the store's key
 
 
-class EmbeddedMembers:
+class SqlMembers:
     def __init__(self, database: Database, store: str) -> None:
         self._database, self._store = database, store
 
@@ -37,8 +36,8 @@ class EmbeddedMembers:
             db.execute("INSERT INTO batches VALUES (?, ?, ?)", (batch, store, time.time()))
             members = _attach_all(db, store, attachments, queue_limit)
             db.executemany(
-                "INSERT OR IGNORE INTO batch_members SELECT ?, key, status FROM members WHERE key = ?",
-                ((batch, m) for m in members),
+                "INSERT INTO batch_members SELECT ?, key, status FROM members WHERE key = ?",
+                ((batch, member) for member in set(members)),
             )
             return self._batch(db, store, batch)
 
@@ -80,7 +79,7 @@ class EmbeddedMembers:
     def passages(self, file: str, first: int, count: int) -> list[Passage]:
         with self._in(self._database.reading()) as (db, store):
             document = catalogue.document_key(db, store, file)
-            return [] if document is None else catalogue.run_of_passages(db, document, first, count)
+            return [] if document is None else catalogue.run_of_passages(db, store, document, first, count)
 
     def batch(self, batch: str) -> Batch:
         with self._in(self._database.reading()) as (db, store):
@@ -94,11 +93,11 @@ class EmbeddedMembers:
                 jobs.end(db, ticket, "completed" if state == "stored" else "cancelled")
 
     @contextmanager
-    def _in(self, transaction: AbstractContextManager[sqlite3.Connection]) -> Iterator[Transaction]:
+    def _in(self, transaction: AbstractContextManager[Connection]) -> Iterator[Transaction]:
         with transaction as db:
             yield db, catalogue.store_key(db, self._store)
 
-    def _batch(self, db: sqlite3.Connection, store: int, batch: str) -> Batch:
+    def _batch(self, db: Connection, store: int, batch: str) -> Batch:
         counts = "SELECT status, count(*) FROM batch_members WHERE batch = :batch GROUP BY status"
         created = _batch_time(db, store, batch)
         return Batch(batch, self._store, created, dict(db.execute(counts, {"batch": batch})))
@@ -121,9 +120,7 @@ class EmbeddedMembers:
         )
 
 
-def _attach_all(
-    db: sqlite3.Connection, store: int, attachments: Sequence[Attachment], limit: int
-) -> list[int]:
+def _attach_all(db: Connection, store: int, attachments: Sequence[Attachment], limit: int) -> list[int]:
     waiting = jobs.count(db)
     members = [_attach(db, store, attachment) for attachment in attachments]
     wanted = jobs.count(db) - waiting
@@ -135,13 +132,13 @@ def _attach_all(
     return members
 
 
-def _attach(db: sqlite3.Connection, store: int, attachment: Attachment) -> int:
+def _attach(db: Connection, store: int, attachment: Attachment) -> int:
     file = attachment.file_id
     if not db.execute("SELECT 1 FROM files WHERE id = ?", (file,)).fetchone():
         raise NotFoundError(f"The file {file} has been deleted.")
     db.execute(
-        "INSERT OR IGNORE INTO members (store, file, status, attributes, created_at) "
-        "VALUES (?, ?, 'cancelled', '{}', ?)",
+        "INSERT INTO members (store, file, status, attributes, created_at) "
+        "VALUES (?, ?, 'cancelled', '{}', ?) ON CONFLICT DO NOTHING",
         (store, file, time.time()),
     )
     member, status, old = db.execute(
@@ -157,14 +154,14 @@ def _attach(db: sqlite3.Connection, store: int, attachment: Attachment) -> int:
     return int(member)
 
 
-def _key(db: sqlite3.Connection, store: int, file: str) -> int:
+def _key(db: Connection, store: int, file: str) -> int:
     row = db.execute("SELECT key FROM members WHERE store = ? AND file = ?", (store, file)).fetchone()
     if row is None:
         raise NotFoundError(f"The store has no file {file[:80]!r}. List its files to see their ids.")
     return int(row[0])
 
 
-def _place(db: sqlite3.Connection, store: int, file: str) -> int:
+def _place(db: Connection, store: int, file: str) -> int:
     for table in ("members", "departures"):
         if row := db.execute(
             f"SELECT key FROM {table} WHERE store = ? AND file = ?", (store, file)
@@ -173,7 +170,7 @@ def _place(db: sqlite3.Connection, store: int, file: str) -> int:
     raise unknown_cursor(file)
 
 
-def _batch_time(db: sqlite3.Connection, store: int, batch: str) -> float:
+def _batch_time(db: Connection, store: int, batch: str) -> float:
     row = db.execute("SELECT created_at FROM batches WHERE id = ? AND store = ?", (batch, store)).fetchone()
     if row is None:
         raise NotFoundError(f"The store has no batch {batch[:80]!r}. Check its id.")

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import re
-import sqlite3
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,11 @@ from bookwheel.access import Grant
 from bookwheel.filters import check_attributes
 from bookwheel.recollections import KINDS, from_json
 from bookwheel.records import Block, Chunking, EmbedderIdentity, Passage, StoreRecord
-from bookwheel.storage.embedded import catalogue, jobs, writes
-from bookwheel.storage.embedded.dumping import HEX, PARSED
-from bookwheel.storage.embedded.ledger import EmbeddedLedger
 from bookwheel.storage.interface import NewDocument, Origin
+from bookwheel.storage.sql import catalogue, jobs, writes
+from bookwheel.storage.sql.dumping import HEX, PARSED
+from bookwheel.storage.sql.engine import Connection
+from bookwheel.storage.sql.ledger import SqlLedger
 from bookwheel.storage.upkeep import Record
 
 _STORE = "(SELECT key FROM stores WHERE id = :store)"
@@ -29,8 +29,8 @@ _STATEMENTS = {
     "folder": f"INSERT INTO folders VALUES ({_STORE}, :path, :options)",
     "file": """INSERT INTO files VALUES
         (:id, :name, :size, :purpose, :sha256, :owner, :created_at, :expires_at)""",
-    "member": f"""INSERT INTO members VALUES
-        (NULL, {_STORE}, :file, :status, :usage, :created_at, :chunking, :problem, :attributes)""",
+    "member": f"""INSERT INTO members (store, file, status, usage, created_at, chunking, problem, attributes)
+        VALUES ({_STORE}, :file, :status, :usage, :created_at, :chunking, :problem, :attributes)""",
     "batch": f"INSERT INTO batches VALUES (:id, {_STORE}, :created_at)",
     "batch_member": f"INSERT INTO batch_members VALUES (:batch, {_MEMBER}, :status)",
     "feedback": f"INSERT INTO feedback VALUES ({_MEMBER}, :question, :start, :end, :text_digest, :grade)",
@@ -40,13 +40,13 @@ _STATEMENTS = {
 _IDS = {"key": "key_", "store": "vs_", "file": "file-", "batch": "vsfb_"}
 
 
-def is_empty(db: sqlite3.Connection) -> bool:
+def is_empty(db: Connection) -> bool:
     return not any(
         db.execute(f"SELECT 1 FROM {t} LIMIT 1").fetchall() for t in ("stores", "files", "keys", "responses")
     )
 
 
-def load(db: sqlite3.Connection, record: Record) -> None:
+def load(db: Connection, record: Record) -> None:
     """A record that is not as documented raises whatever it runs into."""
     kind = record["type"]
     if kind == "document":
@@ -57,9 +57,9 @@ def load(db: sqlite3.Connection, record: Record) -> None:
     values = {name: _stored(name, value) for name, value in record.items()}
     if kind == "store":
         values["embedder"] = writes.embedder_key(db, EmbedderIdentity(**record["embedder"]))
-    key = db.execute(_STATEMENTS[kind], values).lastrowid or 0
+    db.execute(_STATEMENTS[kind], values)
     if kind == "member" and record["status"] == "in_progress":
-        jobs.start(db, catalogue.store_key(db, record["store"]), key)
+        jobs.start(db, *db.execute(f"SELECT {_STORE}, {_MEMBER}", values).fetchone())
     _require_readable(db, record)
 
 
@@ -73,7 +73,7 @@ def _stored(name: str, value: Any) -> object:
     return os.fsencode(value) if name == "path" else value
 
 
-def _require_readable(db: sqlite3.Connection, record: Record) -> None:
+def _require_readable(db: Connection, record: Record) -> None:
     """Better refused now, than failing at every later use."""
     if record["type"] == "key":
         for grant in record["grants"]:
@@ -84,11 +84,11 @@ def _require_readable(db: sqlite3.Connection, record: Record) -> None:
         Chunking(*record["chunking"] or ())
 
 
-def _store(db: sqlite3.Connection, store: str) -> StoreRecord:
+def _store(db: Connection, store: str) -> StoreRecord:
     return catalogue.stores(db, "id = ?", store)[0]
 
 
-def _load_document(db: sqlite3.Connection, record: Record) -> None:
+def _load_document(db: Connection, record: Record) -> None:
     store, passages, vectors = _store(db, record["store"]), [], []
     for given in map(dict, record["passages"]):
         rows = np.frombuffer(base64.b64decode(given.pop("vectors"), validate=True), catalogue.HALF_FLOAT)
@@ -108,6 +108,6 @@ def _load_document(db: sqlite3.Connection, record: Record) -> None:
         writes.insert_document(db, store.generation, record["id"], document, document.attributes)
     else:
         memory = from_json(record["memory"] | {"text": document.text}, store.name)
-        EmbeddedLedger(db, store.generation, store.name).insert(memory, record["gist"], document)
+        SqlLedger(db, store.generation, store.name).insert(memory, record["gist"], document)
     dated = "UPDATE documents SET updated_at = ? WHERE store = ? AND id = ?"
     db.execute(dated, (float(record["updated_at"]), store.generation, record["id"]))

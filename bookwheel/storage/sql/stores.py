@@ -1,17 +1,16 @@
 """Stores as a server describes them: with metadata, counts of their files, and expiry."""
 
 import json
-import sqlite3
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from bookwheel.records import EmbedderIdentity
 from bookwheel.resources import Page, Paging, StoreState
-from bookwheel.storage.embedded import catalogue, writes
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.ids import page_of_rows
 from bookwheel.storage.serving import StoreChanges
+from bookwheel.storage.sql import catalogue, writes
+from bookwheel.storage.sql.engine import Connection, Database, Strings
+from bookwheel.storage.sql.ids import page_of_rows
 
 _STATES = f"""SELECT key, id, name, description, metadata, created_at, active_at, idle_days,
     {catalogue.EXPIRES_AT} FROM stores"""
@@ -20,7 +19,7 @@ _EXPIRED = f"""SELECT key FROM stores WHERE idle_days IS NOT NULL AND {catalogue
 _DEPARTURES_KEPT = 86_400  # seconds for which a removed file's id works as a cursor
 
 
-class EmbeddedStores:
+class SqlStores:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -38,7 +37,7 @@ class EmbeddedStores:
     def page(self, paging: Paging, among: Sequence[str] | None) -> Page[StoreState]:
         condition = "kind = 'documents'" if among is None else "id IN (SELECT value FROM json_each(:among))"
         with self._database.reading() as db:
-            rows = page_of_rows(db, f"{_STATES} WHERE {condition}", {"among": json.dumps(among)}, paging)
+            rows = page_of_rows(db, f"{_STATES} WHERE {condition}", {"among": Strings(among or ())}, paging)
             return Page([_state(db, row) for row in rows.items], rows.has_more)
 
     def update(self, store: str, changes: StoreChanges) -> None:
@@ -52,14 +51,14 @@ class EmbeddedStores:
             db.execute("DELETE FROM departures WHERE at < ?", (time.time() - _DEPARTURES_KEPT,))
 
 
-def _update(db: sqlite3.Connection, store: str, changes: StoreChanges) -> None:
+def _update(db: Connection, store: str, changes: StoreChanges) -> None:
     key = catalogue.store_key(db, store)
     for column, value in {**changes, "active_at": time.time()}.items():
         stored = json.dumps(value) if column == "metadata" else value
         db.execute(f"UPDATE stores SET {column} = ? WHERE key = ?", (stored, key))
 
 
-def _state(db: sqlite3.Connection, row: Sequence[Any]) -> StoreState:
+def _state(db: Connection, row: Sequence[Any]) -> StoreState:
     key, store, name, description, metadata, created, active, idle_days, expires = row
     groups = db.execute(
         "SELECT status, count(*), sum(usage) FROM members WHERE store = ? GROUP BY status", (key,)

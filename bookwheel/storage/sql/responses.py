@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from bookwheel.storage.embedded.database import Database
+from bookwheel.storage.sql.engine import Database
 
 
-class EmbeddedResponses:
+class SqlResponses:
     def __init__(self, database: Database) -> None:
         self._database = database
 

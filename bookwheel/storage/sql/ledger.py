@@ -1,17 +1,16 @@
 """The rows of one store's memories. The caller holds the transaction."""
 
 import json
-import sqlite3
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
 from bookwheel.recollections import Recollection, as_json, from_json
 from bookwheel.records import Value
-from bookwheel.storage.embedded import catalogue, writes
-from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.remembering import Place
+from bookwheel.storage.sql import catalogue, writes
+from bookwheel.storage.sql.engine import POSITION_BITS, Connection, Integers, Strings
 
 _CHANGING = "chain, key, at, confirmed_at, until, expires, pinned, record"
 _IN_THREAD = "SELECT document FROM memories WHERE store = m.store AND thread = m.thread AND (at, document)"
@@ -19,35 +18,40 @@ _LATER = f"{_IN_THREAD} > (m.at, m.document) ORDER BY at, document LIMIT 1"
 _PLACES = f"""SELECT value, m.document, at, confirmed_at, speaker, thread, length(text), instr(text, '?'),
     ({_IN_THREAD} < (m.at, m.document) ORDER BY at DESC, document DESC LIMIT 1),
     ({_LATER}), ({_LATER} OFFSET 1)
-    FROM json_each(?) CROSS JOIN memories m ON m.document = value >> {POSITION_BITS}
-    CROSS JOIN texts ON texts.document = m.document"""
+    FROM json_each(?) CROSS JOIN memories m ON m.store = ? AND m.document = value >> {POSITION_BITS}
+    CROSS JOIN texts ON texts.store = m.store AND texts.document = m.document"""
 # One step for each speaker, where DISTINCT would visit each turn.
-_SPEAKERS = """WITH RECURSIVE found (name) AS (SELECT '' UNION ALL
-    SELECT (SELECT min(speaker) FROM memories WHERE store = ? AND speaker > name)
-    FROM found WHERE name NOTNULL) SELECT name FROM found WHERE name > '' LIMIT 10000"""
+_SPEAKERS = """WITH RECURSIVE found (name) AS (
+    SELECT min(speaker) FROM memories WHERE store = ?1 AND speaker NOTNULL UNION ALL
+    SELECT (SELECT min(speaker) FROM memories WHERE store = ?1 AND speaker > name)
+    FROM found WHERE name NOTNULL) SELECT name FROM found WHERE name NOTNULL LIMIT 10000"""
+_LAST_OF_CHAINS = """SELECT document FROM (SELECT document,
+    row_number() OVER (PARTITION BY +chain ORDER BY at DESC, until NOTNULL, document DESC) AS place
+    FROM memories WHERE store = ?1 AND {} = ?2) AS placed WHERE place = 1"""
 
 
-class EmbeddedLedger:
-    def __init__(self, db: sqlite3.Connection, store: int, namespace: str) -> None:
+class SqlLedger:
+    def __init__(self, db: Connection, store: int, namespace: str) -> None:
         self._db, self._store, self._namespace = db, store, namespace
 
     def get(self, ids: Sequence[str]) -> dict[str, Recollection]:
-        documents = (
-            "SELECT d.key FROM json_each(?2) j CROSS JOIN documents d ON d.store = ?1 AND d.id = j.value"
-        )
-        return {memory.id: memory for memory in self._where(f"document IN ({documents})", json.dumps(ids))}
+        documents = """SELECT d.key AS document FROM json_each(?2) j
+            CROSS JOIN documents d ON d.store = ?1 AND d.id = j.value"""
+        return {memory.id: memory for memory in self._among(documents, Strings(ids))}
 
     def open_facts(self, documents: Sequence[int], count: int) -> list[Recollection]:
+        """In the order given."""
         rows = self._db.execute(
-            """SELECT record, text FROM json_each(?) j CROSS JOIN memories ON document = value
-            CROSS JOIN texts USING (document) WHERE until IS NULL LIMIT ?""",
-            (json.dumps(documents), count),
+            """SELECT document, record, text FROM json_each(?) j
+            CROSS JOIN memories m ON m.store = ? AND m.document = value
+            CROSS JOIN texts USING (store, document) WHERE until IS NULL""",
+            (Integers(documents), self._store),
         )
-        return [self._memory(*row) for row in rows]
+        found = {document: rest for document, *rest in rows}
+        return [self._memory(*found[key]) for key in [key for key in documents if key in found][:count]]
 
     def latest(self, column: Literal["key", "gist"], value: str) -> list[Recollection]:
-        last = f"SELECT document, max(at) FROM memories WHERE store = ?1 AND {column} = ?2 GROUP BY +chain"
-        return self._where(f"document IN (SELECT document FROM ({last}))", value)[::-1]
+        return self._among(_LAST_OF_CHAINS.format(column), value)[::-1]
 
     def chain(self, chain: str, since: float | None = None) -> list[Recollection]:
         return self._where("store = ?1 AND chain = ?2 AND coalesce(until >= ?3, true)", chain, since)
@@ -75,8 +79,8 @@ class EmbeddedLedger:
     def update(self, memory: Recollection) -> None:
         key = catalogue.document_key(self._db, self._store, memory.id)
         self._db.execute(
-            f"UPDATE memories SET ({_CHANGING}) = (?{', ?' * 7}) WHERE document = ?",
-            (*_changing(memory), key),
+            f"UPDATE memories SET ({_CHANGING}) = (?{', ?' * 7}) WHERE store = ? AND document = ?",
+            (*_changing(memory), self._store, key),
         )
         writes.set_attributes(self._db, self._store, memory.id, _filterable(memory))
 
@@ -85,9 +89,18 @@ class EmbeddedLedger:
             writes.delete_document(self._db, self._store, memory)
 
     def _where(self, condition: str, *values: object) -> list[Recollection]:
+        return self._from("memories m", f"WHERE {condition}", values)
+
+    def _among(self, documents: str, value: object) -> list[Recollection]:
+        """Those that a query gives."""
+        return self._from(
+            f"({documents}) AS found CROSS JOIN memories m USING (document)", "WHERE store = ?1", [value]
+        )
+
+    def _from(self, tables: str, where: str, values: Sequence[object]) -> list[Recollection]:
         # The plus keeps SQLite from walking the whole store in order of time.
         rows = self._db.execute(
-            f"SELECT record, text FROM memories CROSS JOIN texts USING (document) WHERE {condition} "
+            f"SELECT record, text FROM {tables} CROSS JOIN texts USING (store, document) {where} "
             "ORDER BY +at, document",
             (self._store, *values),
         )
@@ -97,10 +110,10 @@ class EmbeddedLedger:
         return from_json(json.loads(record) | {"text": text}, self._namespace)
 
 
-def places(db: sqlite3.Connection, passages: Sequence[int]) -> dict[int, Place]:
+def places(db: Connection, store: int, passages: Sequence[int]) -> dict[int, Place]:
     found = {}
     for key, document, at, confirmed, speaker, thread, length, asks, *near in db.execute(
-        _PLACES, (json.dumps(passages),)
+        _PLACES, (Integers(passages), store)
     ):
         others = {step: other << POSITION_BITS for step, other in zip((-1, 1, 2), near, strict=True) if other}
         found[key] = Place(

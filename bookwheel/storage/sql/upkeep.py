@@ -1,31 +1,27 @@
 """Checking the library, and copying all of it out and in."""
 
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from bookwheel.errors import InputError, StorageError, StoreGoneError, describe
 from bookwheel.records import Findings
-from bookwheel.storage.embedded import catalogue, checking, dumping, loading
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.files import EmbeddedFiles
-from bookwheel.storage.embedded.indexes import Indexes
+from bookwheel.storage.sql import catalogue, checking, dumping, loading
+from bookwheel.storage.sql.engine import Connection, Database, Indexes
+from bookwheel.storage.sql.files import SqlFiles
 from bookwheel.storage.upkeep import Record
 
-_REFUSED = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 
 
-class EmbeddedUpkeep:
-    def __init__(
-        self, database: Database, files: EmbeddedFiles, indexes_of: Callable[[str], Indexes]
-    ) -> None:
+class SqlUpkeep:
+    def __init__(self, database: Database, files: SqlFiles, indexes_of: Callable[[str], Indexes]) -> None:
         self._database, self._files, self._indexes_of = database, files, indexes_of
 
     def check(self, repair: bool) -> Findings:
         """Indexes are left alone while the catalogue is damaged: they would be rebuilt from it."""
-        with self._files.kept(), self._database.reading() as db:
-            if faults := checking.file_faults(db) or checking.content_faults(db) + checking.total_faults(db):
+        with self._files.uploads.kept(), self._database.reading() as db:
+            if faults := self._database.faults(db) or self._content_faults(db) + checking.total_faults(db):
                 return Findings(problems=faults)
             findings = Findings(problems=list(checking.upload_faults(db, self._files)))
             stores = catalogue.stores(db, "kind != 'retired'")
@@ -42,8 +38,8 @@ class EmbeddedUpkeep:
 
     @contextmanager
     def dump(self) -> Iterator[Iterator[Record]]:
-        with self._files.kept(), self._database.reading() as db:
-            if faults := checking.content_faults(db):
+        with self._files.uploads.kept(), self._database.reading() as db:
+            if faults := self._content_faults(db):
                 raise StorageError(
                     f"Nothing was written, because it could not be restored. {faults[0]} "
                     "Run `bookwheel check`, and remove what it names."
@@ -60,14 +56,16 @@ class EmbeddedUpkeep:
         try:
             with self._database.writing() as db:
                 if not loading.is_empty(db):
-                    raise InputError("This library is not empty. Set BOOKWHEEL_HOME to a new folder.")
+                    raise InputError(
+                        "This library is not empty. Set BOOKWHEEL_HOME to a new folder or database."
+                    )
                 for number, record in enumerate(records, 2):
-                    with _blaming(number):
+                    with self._blaming(number):
                         loading.load(db, record)
                         if record["type"] == "file" and record["sha256"] and not record.get("lost"):
                             with upload(record["sha256"]) as content:
-                                self._files.put(content, record["sha256"])
-                if faults := checking.content_faults(db):
+                                self._files.put(db, content, record["sha256"])
+                if faults := self._content_faults(db):
                     raise InputError(f"Nothing was loaded, because the copy is not whole. {faults[0]}")
         except BaseException:
             self._sweep()
@@ -82,12 +80,19 @@ class EmbeddedUpkeep:
         with suppress(StorageError):  # the disk may be full, which must not stop a backup
             self._files.sweep()
 
+    def _content_faults(self, db: Connection) -> list[str]:
+        return checking.content_faults(db, self._is_malformed)
 
-@contextmanager
-def _blaming(line: int) -> Iterator[None]:
-    try:
-        yield
-    except (*checking.MALFORMED, *_REFUSED) as error:
-        raise InputError(
-            f"Nothing was loaded: record {line} cannot be used ({describe(error)[:200]})."
-        ) from error
+    def _is_malformed(self, error: Exception) -> bool:
+        return isinstance(error, _MALFORMED) or self._database.is_about_values(error)
+
+    @contextmanager
+    def _blaming(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not self._is_malformed(error):
+                raise
+            raise InputError(
+                f"Nothing was loaded: record {line} cannot be used ({describe(error)[:200]})."
+            ) from error

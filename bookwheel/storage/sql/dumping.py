@@ -3,12 +3,12 @@
 import base64
 import json
 import os
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from bookwheel.storage.embedded import catalogue
+from bookwheel.storage.sql import catalogue
+from bookwheel.storage.sql.engine import Connection
 from bookwheel.storage.upkeep import Record
 
 # The columns that are JSON, and those that are bytes.
@@ -29,28 +29,29 @@ _MEMBER = "CROSS JOIN members m ON m.key = member"
 _LIVING = "kind IN ('documents', 'fact', 'turn')"
 # In the order in which they can be loaded.
 _QUERIES = {
-    "key": "SELECT id, name, grants, digest AS secret_digest, created_at, revoked_at FROM keys",
+    "key": "SELECT id, name, grants, digest AS secret_digest, created_at, revoked_at FROM keys ORDER BY id",
     "store": f"""SELECT id, kind, name, preset, identity AS embedder, chunking, tunings, description,
         metadata, created_at, active_at, idle_days FROM stores s CROSS JOIN embedders e ON e.key = s.embedder
         WHERE {_LIVING} ORDER BY id""",
-    "folder": f"SELECT {_STORE}, path, options FROM folders",
-    "file": "SELECT id, name, size, purpose, digest AS sha256, owner, created_at, expires_at FROM files",
+    "folder": f"SELECT {_STORE}, path, options FROM folders ORDER BY 1, 2",
+    "file": """SELECT id, name, size, purpose, digest AS sha256, owner, created_at, expires_at FROM files
+        ORDER BY id""",
     "member": f"""SELECT {_STORE}, file, status, usage, created_at, chunking, problem, attributes
         FROM members ORDER BY key""",
-    "batch": f"SELECT id, {_STORE}, created_at FROM batches",
-    "batch_member": f"SELECT batch, {_STORE}, file, b.status FROM batch_members b {_MEMBER}",
+    "batch": f"SELECT id, {_STORE}, created_at FROM batches ORDER BY id",
+    "batch_member": f"SELECT batch, {_STORE}, file, b.status FROM batch_members b {_MEMBER} ORDER BY 1, 3",
     "feedback": f"""SELECT {_STORE}, file, question, span_start AS start, span_end AS "end",
-        digest AS text_digest, grade FROM feedback {_MEMBER}""",
-    "response": "SELECT id, owner, expires_at, record FROM responses",
+        digest AS text_digest, grade FROM feedback {_MEMBER} ORDER BY 1, 2, 3, 4""",
+    "response": "SELECT id, owner, expires_at, record FROM responses ORDER BY id",
 }
 
 
-def records(db: sqlite3.Connection) -> Iterator[Record]:
+def records(db: Connection) -> Iterator[Record]:
     yield from all_but_documents(db)
     yield from _documents(db)
 
 
-def all_but_documents(db: sqlite3.Connection) -> Iterator[Record]:
+def all_but_documents(db: Connection) -> Iterator[Record]:
     for kind, query in _QUERIES.items():
         rows = db.execute(query)
         names = [column[0] for column in rows.description]
@@ -58,9 +59,9 @@ def all_but_documents(db: sqlite3.Connection) -> Iterator[Record]:
             yield {"type": kind} | {name: _plain(name, value) for name, value in zip(names, row, strict=True)}
 
 
-def _documents(db: sqlite3.Connection) -> Iterator[Record]:
+def _documents(db: Connection) -> Iterator[Record]:
     documents = f"""SELECT d.store, s.id, d.id, updated_at, gist, record FROM documents d
-        CROSS JOIN stores s ON s.key = d.store LEFT JOIN memories ON document = d.key
+        CROSS JOIN stores s ON s.key = d.store LEFT JOIN memories m ON m.store = d.store AND document = d.key
         WHERE {_LIVING} ORDER BY d.key"""
     for key, store, document, updated, gist, memory in db.execute(documents):
         record = {"type": "document", "store": store, "id": document, "updated_at": updated}
@@ -78,7 +79,7 @@ def _plain(name: str, value: Any) -> object:
     return os.fsdecode(value) if name == "path" else value
 
 
-def _document(db: sqlite3.Connection, store: int, document: str) -> Record:
+def _document(db: Connection, store: int, document: str) -> Record:
     whole = catalogue.whole_document(db, store, document)
     passages = [
         asdict(passage)

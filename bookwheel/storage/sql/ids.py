@@ -2,18 +2,18 @@
 
 import re
 import secrets
-import sqlite3
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.resources import Page, Paging
+from bookwheel.storage.sql.engine import Connection
 
 _TIME_DIGITS, _RANDOM_DIGITS = 13, 11
 
 
-def new_id(db: sqlite3.Connection, table: str, prefix: str) -> str:
+def new_id(db: Connection, table: str, prefix: str) -> str:
     """Call inside a write transaction. It follows the table's last id even if the clock was set back."""
     (last,) = db.execute(f"SELECT max(id) FROM {table}").fetchone()
     earliest = int(last[len(prefix) : -_RANDOM_DIGITS], 16) + 1 if last else 0
@@ -33,7 +33,7 @@ def unknown_cursor(cursor: str) -> InputError:
 
 
 def page_of_rows(
-    db: sqlite3.Connection,
+    db: Connection,
     query: str,
     values: Mapping[str, object],
     paging: Paging,

@@ -1,31 +1,13 @@
-"""The storage interface over one folder."""
+"""The storage interface over either backend's engine."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from bookwheel.errors import NotFoundError, StoreGoneError
 from bookwheel.filters import Compound, Filter
 from bookwheel.records import DocumentInfo, EmbedderIdentity, StoreInfo, StoreRecord
-from bookwheel.storage.embedded import catalogue, compaction, folders, writes
-from bookwheel.storage.embedded.background import Background
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.files import EmbeddedFiles
-from bookwheel.storage.embedded.indexes import Indexes
-from bookwheel.storage.embedded.jobs import EmbeddedJobs
-from bookwheel.storage.embedded.judgements import EmbeddedJudgements
-from bookwheel.storage.embedded.keys import EmbeddedKeys
-from bookwheel.storage.embedded.members import EmbeddedMembers
-from bookwheel.storage.embedded.memories import EmbeddedMemories
-from bookwheel.storage.embedded.responses import EmbeddedResponses
-from bookwheel.storage.embedded.selection import select
-from bookwheel.storage.embedded.stores import EmbeddedStores
-from bookwheel.storage.embedded.successors import EmbeddedReindexing
-from bookwheel.storage.embedded.upkeep import EmbeddedUpkeep
 from bookwheel.storage.interface import (
     Judgements,
     NewDocument,
@@ -38,33 +20,42 @@ from bookwheel.storage.interface import (
 )
 from bookwheel.storage.remembering import Memories
 from bookwheel.storage.serving import Files, Jobs, Keys, Members, Responses, Stores
+from bookwheel.storage.sql import catalogue, compaction, folders, writes
+from bookwheel.storage.sql.engine import Engine, Integers
+from bookwheel.storage.sql.files import SqlFiles
+from bookwheel.storage.sql.jobs import SqlJobs
+from bookwheel.storage.sql.judgements import SqlJudgements
+from bookwheel.storage.sql.keys import SqlKeys
+from bookwheel.storage.sql.members import SqlMembers
+from bookwheel.storage.sql.memories import SqlMemories
+from bookwheel.storage.sql.responses import SqlResponses
+from bookwheel.storage.sql.selection import select
+from bookwheel.storage.sql.stores import SqlStores
+from bookwheel.storage.sql.successors import SqlReindexing
+from bookwheel.storage.sql.upkeep import SqlUpkeep
 from bookwheel.storage.upkeep import Reindexing, Upkeep
 
 _LISTED = "kind = 'documents'"
 _NAMED = f"{_LISTED} AND name = ?"
-_OPEN_INDEXES = 256  # each maps some files, of which the system allows only so many
 
 
-class EmbeddedStorage:
-    def __init__(self, folder: Path) -> None:
-        self.folder: Path | None = folder
-        self._database = Database(folder / "catalogue.db")
-        self._index_folder = folder / "indexes"
-        self._background = Background()
-        self._indexes_of = lru_cache(_OPEN_INDEXES)(self._open_indexes)
-        self.memories: Memories = EmbeddedMemories(self._database, self._indexes_of)
-        self.stores: Stores = EmbeddedStores(self._database)
-        files = EmbeddedFiles(self._database, folder / "uploads")
+class SqlStorage:
+    def __init__(self, engine: Engine) -> None:
+        self.folder = engine.folder
+        self._engine, self._database, self._indexes_of = engine, engine.database, engine.indexes
+        self.memories: Memories = SqlMemories(self._database, self._indexes_of)
+        self.stores: Stores = SqlStores(self._database)
+        files = SqlFiles(self._database, engine.uploads)
         self.files: Files = files
-        self.upkeep: Upkeep = EmbeddedUpkeep(self._database, files, self._indexes_of)
-        self.reindexing: Reindexing = EmbeddedReindexing(self._database, self._indexes_of)
-        self.jobs: Jobs = EmbeddedJobs(self._database, folder / "jobs.lock")
-        self.keys: Keys = EmbeddedKeys(self._database)
-        self.judgements: Judgements = EmbeddedJudgements(self._database)
-        self.responses: Responses = EmbeddedResponses(self._database)
+        self.upkeep: Upkeep = SqlUpkeep(self._database, files, self._indexes_of)
+        self.reindexing: Reindexing = SqlReindexing(self._database, self._indexes_of)
+        self.jobs: Jobs = SqlJobs(engine)
+        self.keys: Keys = SqlKeys(self._database)
+        self.judgements: Judgements = SqlJudgements(self._database)
+        self.responses: Responses = SqlResponses(self._database)
 
     def members(self, store: str) -> Members:
-        return EmbeddedMembers(self._database, store)
+        return SqlMembers(self._database, store)
 
     def find_stores(self, name_or_id: str | None = None) -> list[StoreRecord]:
         with self._database.reading() as db:
@@ -98,22 +89,23 @@ class EmbeddedStorage:
         with self._database.reading() as db:
             key = catalogue.store_key(db, store)
             found = catalogue.documents(db, "store = ? AND id = ?", key, name_or_id) if by_id else []
-            return found or catalogue.documents(db, "store = ? AND name = ?", key, name_or_id)
+            return found or catalogue.documents(db, f"store = ? AND {catalogue.NAMED}", key, name_or_id)
 
     def sources(self, store: str, name_or_id: str) -> dict[str, str | None]:
         with self._database.reading() as db:
-            query = "SELECT id, source FROM documents WHERE store = ? AND {} = ? ORDER BY +id"
+            query = "SELECT id, source FROM documents WHERE store = ? AND {} ORDER BY +id"
             values = catalogue.store_key(db, store), name_or_id
-            rows = db.execute(query.format("id"), values).fetchall() or db.execute(
-                query.format("name"), values
+            rows = db.execute(query.format("id = ?"), values).fetchall() or db.execute(
+                query.format(catalogue.NAMED), values
             )
             return {document: source and os.fsdecode(source) for document, source in rows}
 
     def documents(self, store: str, where: Filter | None = None) -> list[DocumentInfo]:
         with self._database.reading() as db:
-            selected = select(db, catalogue.store_key(db, store), where or Compound("and", ()))
+            key = catalogue.store_key(db, store)
+            selected = Integers(select(db, key, where or Compound("and", ())))
             found = catalogue.documents(
-                db, "key IN (SELECT value FROM json_each(?))", json.dumps(list(selected))
+                db, "store = ? AND key IN (SELECT value FROM json_each(?))", key, selected
             )
         return [document.info for document in found]
 
@@ -146,11 +138,12 @@ class EmbeddedStorage:
 
     def vectors(self, store: str, document: str) -> dict[bytes, Vectors]:
         with self._database.reading() as db:
-            key = catalogue.document_key(db, catalogue.store_key(db, store), document)
-            return {} if key is None else dict(catalogue.vectors(db, key))
+            key = catalogue.store_key(db, store)
+            number = catalogue.document_key(db, key, document)
+            return {} if number is None else dict(catalogue.vectors(db, key, number))
 
     def write(self, store: StoreRecord, documents: Sequence[NewDocument]) -> list[Outcome]:
-        with self._database.writing() as db:
+        with self._database.writing(store.id) as db:
             key = catalogue.current_key(db, store)
             return [writes.replace_document(db, key, document) for document in documents]
 
@@ -174,33 +167,21 @@ class EmbeddedStorage:
     def prepare(self, store: str) -> None:
         self._indexes_of(store).prepare()
 
-    @contextmanager
-    def view(self, store: StoreRecord, where: Filter | None) -> Iterator[View]:
-        with self._indexes_of(store.id).view(where) as view:
-            catalogue.require_generation(store, view.store)
-            yield view
+    def view(self, store: StoreRecord, where: Filter | None) -> AbstractContextManager[View]:
+        return self._indexes_of(store.id).view(store, where)
 
     def compact(self) -> int:
-        folder = self._index_folder.parent
-        before = compaction.size(folder)
+        before = self._engine.size()
         for expire in (self.stores.expire, self.files.expire, self.memories.expire, self.responses.expire):
             expire()
         self.files.sweep()
         compaction.prune(self._database)
         self.reindexing.sweep()
-        self._database.rewrite()
-        with self._database.explained():
-            for store in {path.stem for path in self._index_folder.glob("vs_*")}:
-                self._indexes_of(store).delete()  # its files keep the words of deleted passages
+        self._engine.rewrite()
         for record in self.find_stores():
             with suppress(StoreGoneError):
                 self.settle(record.id)
-        return max(0, before - compaction.size(folder))
+        return max(0, before - self._engine.size())
 
     def close(self) -> None:
-        self._background.close()
-        self._indexes_of.cache_clear()
-        self._database.close()
-
-    def _open_indexes(self, store: str) -> Indexes:
-        return Indexes(self._database, self._index_folder / store, store, self._background)
+        self._engine.close()

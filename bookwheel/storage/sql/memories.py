@@ -6,22 +6,25 @@ from contextlib import contextmanager
 
 from bookwheel.recollections import Kind, Recollection
 from bookwheel.records import EmbedderIdentity, StoreRecord
-from bookwheel.storage.embedded import catalogue, writes
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.indexes import Indexes
-from bookwheel.storage.embedded.ledger import EmbeddedLedger
-from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import Vectors
+from bookwheel.storage.sql import catalogue, writes
+from bookwheel.storage.sql.engine import (
+    POSITION_BITS,
+    Database,
+    Indexes,
+)
+from bookwheel.storage.sql.ledger import SqlLedger
 
 _NAMED = "kind IN ('fact', 'turn') AND name = ?"
 _ANY_EXPIRED = "SELECT 1 FROM memories WHERE expires <= ? LIMIT 1"
-_EXPIRED = """SELECT store, id FROM documents WHERE key IN (
-    SELECT document FROM memories WHERE expires <= ?1 UNION
-    SELECT old.document FROM memories last CROSS JOIN memories old USING (store, chain)
-    WHERE last.expires <= ?1 AND last.until IS NULL)"""
+_EXPIRED = """SELECT d.store, id FROM (
+    SELECT store, document FROM memories WHERE expires <= ?1 UNION
+    SELECT old.store, old.document FROM memories last CROSS JOIN memories old USING (store, chain)
+    WHERE last.expires <= ?1 AND last.until IS NULL) AS due
+    CROSS JOIN documents d ON d.store = due.store AND d.key = document"""
 
 
-class EmbeddedMemories:
+class SqlMemories:
     def __init__(self, database: Database, indexes_of: Callable[[str], Indexes]) -> None:
         self._database, self._indexes_of = database, indexes_of
 
@@ -41,28 +44,24 @@ class EmbeddedMemories:
     def namespaces(self) -> list[str]:
         self.expire()
         with self._database.reading() as db:
-            query = (
-                "SELECT DISTINCT name FROM stores WHERE kind IN ('fact', 'turn') AND passages ORDER BY name"
-            )
-            return [name for (name,) in db.execute(query)]
+            query = "SELECT DISTINCT name FROM stores WHERE kind IN ('fact', 'turn') AND passages > 0"
+            return sorted(name for (name,) in db.execute(query))
 
     @contextmanager
-    def reading(self, store: StoreRecord) -> Iterator[EmbeddedLedger]:
+    def reading(self, store: StoreRecord) -> Iterator[SqlLedger]:
         with self._database.reading() as db:
-            yield EmbeddedLedger(db, catalogue.current_key(db, store), store.name)
+            yield SqlLedger(db, catalogue.current_key(db, store), store.name)
 
     @contextmanager
-    def writing(self, store: StoreRecord) -> Iterator[EmbeddedLedger]:
-        with self._database.writing() as db:
-            yield EmbeddedLedger(db, catalogue.current_key(db, store), store.name)
+    def writing(self, store: StoreRecord) -> Iterator[SqlLedger]:
+        with self._database.writing(store.id) as db:
+            yield SqlLedger(db, catalogue.current_key(db, store), store.name)
 
     def nearest(self, store: StoreRecord, vector: Vectors, count: int, least: float) -> list[Recollection]:
         """It looks deeper until enough are open, which costs less than listing all that are closed."""
-        index, depth = self._indexes_of(store.id).vectors(), 2 * count
-        with self._database.reading() as db:
-            catalogue.current_key(db, store)  # or the index has another model's vectors
+        index, depth = self._indexes_of(store.id), 2 * count
         while True:
-            close = [key for key, cosine in index.search(vector, depth, None) if cosine >= least]
+            close = [key for key, cosine in index.nearest(store, vector, depth) if cosine >= least]
             with self.reading(store) as ledger:
                 found = ledger.open_facts(list(dict.fromkeys(key >> POSITION_BITS for key in close)), count)
             if len(found) == count or len(close) < depth:

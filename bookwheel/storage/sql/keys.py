@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import astuple
 
 from bookwheel.access import Grant, Key
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.ids import new_id
+from bookwheel.storage.sql.engine import Database
+from bookwheel.storage.sql.ids import new_id
 
 
-class EmbeddedKeys:
+class SqlKeys:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -1,17 +1,14 @@
 """What is done before the catalogue is rewritten, so that nothing deleted is left in it."""
 
-from contextlib import suppress
-from pathlib import Path
-
-from bookwheel.storage.embedded import writes
-from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.embedded.successors import drop_stale
+from bookwheel.storage.sql import writes
+from bookwheel.storage.sql.engine import Database
+from bookwheel.storage.sql.successors import drop_stale
 
 
 def prune(database: Database) -> None:
     with database.writing() as db:
         for (store,) in db.execute(
-            "SELECT key FROM stores WHERE kind IN ('fact', 'turn') AND NOT passages"
+            "SELECT key FROM stores WHERE kind IN ('fact', 'turn') AND passages = 0"
         ).fetchall():
             writes.delete_store(db, store)  # a namespace's name can be personal too
         for (successor,) in db.execute("SELECT key FROM stores WHERE kind = 'successor'").fetchall():
@@ -21,11 +18,3 @@ def prune(database: Database) -> None:
             "DELETE FROM changes WHERE sequence NOT IN (SELECT max(sequence) FROM changes GROUP BY store)"
         )
         db.execute("DELETE FROM embedders WHERE key NOT IN (SELECT embedder FROM stores)")
-
-
-def size(folder: Path) -> int:
-    total = 0
-    for file in folder.rglob("*"):
-        with suppress(FileNotFoundError):
-            total += file.stat().st_size if file.is_file() else 0
-    return total

@@ -2,7 +2,7 @@
 
 import json
 import os
-import sqlite3
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -21,36 +21,33 @@ from bookwheel.records import (
     StoreRecord,
     Tuning,
 )
-from bookwheel.storage.embedded.schema import POSITION_BITS
 from bookwheel.storage.interface import NewDocument, Origin, StoredDocument, StoredPassage, Vectors
+from bookwheel.storage.sql.engine import INDEXED, POSITION_BITS, Connection, Integers
 
 HALF_FLOAT = "<f2"  # half the size of fp32, and a cosine changes only in its fourth decimal
 INFO = "id, name, title, source, language, attributes, passages, updated_at"
 _PASSAGE = "text, span_start, span_end, page, headings, seconds"
-_TUNING = "json_extract(tunings, '$[#-1]')"
+NAMED = f"name = ?2 AND substr(name, 1, {INDEXED}) = substr(?2, 1, {INDEXED})"
 EXPIRES_AT = "active_at + 86400 * idle_days"
+OF_DOCUMENT = f"BETWEEN d.key << {POSITION_BITS} AND ((d.key + 1) << {POSITION_BITS}) - 1"  # passage keys
 
 
-def store_key(db: sqlite3.Connection, store_id: str) -> int:
+def store_key(db: Connection, store_id: str) -> int:
     row = db.execute("SELECT key FROM stores WHERE id = ?", (store_id,)).fetchone()
     if row is None:
         raise StoreGoneError(f"The store {store_id} has been deleted.")
     return int(row[0])
 
 
-def current_key(db: sqlite3.Connection, store: StoreRecord) -> int:
-    require_generation(store, store_key(db, store.id))
+def current_key(db: Connection, store: StoreRecord) -> int:
+    if store_key(db, store.id) != store.generation:
+        raise ReindexedError(f"The store {store.id} has just been re-indexed. Try again.")
     return store.generation
 
 
-def require_generation(store: StoreRecord, key: int) -> None:
-    if key != store.generation:
-        raise ReindexedError(f"The store {store.id} has just been re-indexed. Try again.")
-
-
-def stores(db: sqlite3.Connection, condition: str, *values: object) -> list[StoreRecord]:
+def stores(db: Connection, condition: str, *values: object) -> list[StoreRecord]:
     rows = db.execute(
-        f"SELECT id, name, preset, identity, kind, active_at, {EXPIRES_AT}, {_TUNING}, chunking, stores.key "
+        f"SELECT id, name, preset, identity, kind, active_at, {EXPIRES_AT}, tunings, chunking, stores.key "
         f"FROM stores CROSS JOIN embedders ON embedders.key = embedder WHERE {condition} ORDER BY +id",
         values,
     )
@@ -77,11 +74,11 @@ def _embedder(identity: str) -> EmbedderIdentity:
 
 
 @lru_cache(64)
-def _tuning(latest: str | None) -> Tuning:
-    return Tuning(**json.loads(latest or "{}"))
+def _tuning(tunings: str) -> Tuning:
+    return Tuning(**[{}, *json.loads(tunings)][-1])
 
 
-def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
+def describe_store(db: Connection, store: StoreRecord) -> StoreInfo:
     documents, passages, created = db.execute(
         "SELECT (SELECT count(*) FROM documents WHERE store = ?1), passages, created_at "
         "FROM stores WHERE key = ?1",
@@ -100,49 +97,52 @@ def describe_store(db: sqlite3.Connection, store: StoreRecord) -> StoreInfo:
     )
 
 
-def documents(db: sqlite3.Connection, condition: str, *values: object) -> list[StoredDocument]:
+def documents(db: Connection, condition: str, *values: object) -> list[StoredDocument]:
     # Without the plus signs, SQLite reads the whole store in that order to save itself a sort.
     rows = db.execute(f"SELECT origin, {INFO} FROM documents WHERE {condition} ORDER BY +name, +id", values)
     return [StoredDocument(_info(row[1:]), Origin(**json.loads(row[0]))) for row in rows]
 
 
 def browse(
-    db: sqlite3.Connection, store: int, among: set[int] | None, containing: str, first: int, count: int
+    db: Connection, store: int, among: set[int] | None, containing: str, first: int, count: int
 ) -> tuple[list[DocumentInfo], int]:
     matching = "FROM documents WHERE store = :store"
     matching += " AND key IN (SELECT value FROM json_each(:among))" * (among is not None)
-    matching += " AND instr(lower(name || ' ' || title), lower(:text))" * bool(containing)
-    values = {"store": store, "among": json.dumps(list(among or ())), "text": containing}
+    matching += " AND instr(lower(name || ' ' || title), :text) > 0" * bool(containing)
+    lowered = re.sub("[A-Z]+", lambda letters: letters[0].lower(), containing)  # as the database does
+    values = {"store": store, "among": Integers(among or ()), "text": lowered}
     query = f"SELECT {INFO} {matching} ORDER BY name, key LIMIT :count OFFSET :first"
     rows = db.execute(query, values | {"first": first, "count": count})
     return [_info(row) for row in rows], db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
 
 
-def document_key(db: sqlite3.Connection, store: int, document_id: str) -> int | None:
+def document_key(db: Connection, store: int, document_id: str) -> int | None:
     row = db.execute("SELECT key FROM documents WHERE store = ? AND id = ?", (store, document_id)).fetchone()
     return row[0] if row else None
 
 
-def vectors(db: sqlite3.Connection, document: int) -> list[tuple[bytes, Vectors]]:
+def vectors(db: Connection, store: int, document: int) -> list[tuple[bytes, Vectors]]:
     rows = db.execute(
-        "SELECT digest, data, windows FROM vectors WHERE passage BETWEEN ? AND ?", passage_range(document)
+        "SELECT digest, data, windows FROM vectors "
+        "WHERE store = ? AND passage BETWEEN ? AND ? ORDER BY passage",
+        (store, *passage_range(document)),
     )
     return [(digest, decode_vectors(data, windows)) for digest, data, windows in rows]
 
 
-def text(db: sqlite3.Connection, store: int, document_id: str) -> str | None:
+def text(db: Connection, store: int, document_id: str) -> str | None:
     key = document_key(db, store, document_id)
-    row = db.execute("SELECT text FROM texts WHERE document = ?", (key,)).fetchone()
+    row = db.execute("SELECT text FROM texts WHERE store = ? AND document = ?", (store, key)).fetchone()
     return row[0] if row else None
 
 
-def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[int, StoredPassage]:
+def passages(db: Connection, store: int, keys: Sequence[int]) -> dict[int, StoredPassage]:
     rows = db.execute(
         f"""SELECT p.key, data, windows, {_PASSAGE}, {INFO}
-            FROM passages p CROSS JOIN vectors ON passage = p.key
-            CROSS JOIN documents d ON d.key = p.key >> {POSITION_BITS}
-            WHERE p.key IN (SELECT value FROM json_each(?)) AND store = ?""",
-        (json.dumps(keys), store),
+            FROM passages p CROSS JOIN vectors v ON v.store = p.store AND passage = p.key
+            CROSS JOIN documents d ON d.store = p.store AND d.key = p.key >> {POSITION_BITS}
+            WHERE p.key IN (SELECT value FROM json_each(?)) AND p.store = ?""",
+        (Integers(keys), store),
     )
     return {
         key: StoredPassage(
@@ -152,27 +152,28 @@ def passages(db: sqlite3.Connection, store: int, keys: Sequence[int]) -> dict[in
     }
 
 
-def first_vectors(db: sqlite3.Connection, keys: Sequence[int]) -> dict[int, Vectors]:
+def first_vectors(db: Connection, store: int, keys: Sequence[int]) -> dict[int, Vectors]:
     rows = db.execute(
         "SELECT passage, substr(data, 1, length(data) / windows) FROM vectors "
-        "WHERE passage IN (SELECT value FROM json_each(?))",
-        (json.dumps(keys),),
+        "WHERE store = ? AND passage IN (SELECT value FROM json_each(?))",
+        (store, Integers(keys)),
     ).fetchall()
     decoded = decode_vectors(b"".join(data for _, data in rows), len(rows)) if rows else ()
     return {key: vector for (key, _), vector in zip(rows, decoded, strict=True)}
 
 
-def run_of_passages(db: sqlite3.Connection, document: int, first: int, count: int) -> list[Passage]:
+def run_of_passages(db: Connection, store: int, document: int, first: int, count: int) -> list[Passage]:
     start, end = passage_range(document)
-    query = f"SELECT {_PASSAGE} FROM passages WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?"
-    return [_passage(row) for row in db.execute(query, (start + first, end, count))]
+    query = f"SELECT {_PASSAGE} FROM passages WHERE store = ? AND key BETWEEN ? AND ? ORDER BY key LIMIT ?"
+    return [_passage(row) for row in db.execute(query, (store, start + first, end, count))]
 
 
-def whole_document(db: sqlite3.Connection, store: int, document_id: str) -> NewDocument:
+def whole_document(db: Connection, store: int, document_id: str) -> NewDocument:
     """All that is needed to store it again."""
     key = document_key(db, store, document_id) or 0
-    (stored,) = documents(db, "key = ?", key)
-    content, blocks = db.execute("SELECT text, blocks FROM texts WHERE document = ?", (key,)).fetchone()
+    (stored,) = documents(db, "store = ? AND key = ?", store, key)
+    query = "SELECT text, blocks FROM texts WHERE store = ? AND document = ?"
+    content, blocks = db.execute(query, (store, key)).fetchone()
     return NewDocument(
         **{
             name: getattr(stored.info, name) for name in ("name", "title", "source", "language", "attributes")
@@ -180,9 +181,14 @@ def whole_document(db: sqlite3.Connection, store: int, document_id: str) -> NewD
         origin=stored.origin,
         text=content,
         blocks=[Block(*block) for block in json.loads(blocks)],
-        passages=run_of_passages(db, key, 0, stored.info.passages),
-        vectors=vectors(db, key),
+        passages=run_of_passages(db, store, key, 0, stored.info.passages),
+        vectors=vectors(db, store, key),
     )
+
+
+def keyword_text(name: str, title: str, headings: str, text: str) -> str:
+    """What a keyword index has of a passage, from those four columns."""
+    return "\n".join(dict.fromkeys((name, title, *json.loads(headings), text)))
 
 
 def decode_vectors(data: bytes, rows: int) -> Vectors:
