@@ -214,10 +214,11 @@ def main():
     parser.add_argument("--split", default="test")
     parser.add_argument("--limit", type=int, help="ask only the first N queries")
     parser.add_argument("--search", type=json.loads, default={}, help='e.g. {"mode": "keyword"}')
+    parser.add_argument("--home", help="an empty library to use, such as a postgresql:// URL")
     args = parser.parse_args()
 
     timed = Stopwatch()
-    with tempfile.TemporaryDirectory() as home, Library(home) as library:
+    with tempfile.TemporaryDirectory() as home, Library(args.home or home) as library:
         warm = open_store(library, args, "warm-up")  # loads the models, so that no timing includes it
         warm.add([Document(name=f"{n}", text=f"Warm-up note {n}.") for n in range(3)])
         warm.search("note", k=2)

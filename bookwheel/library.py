@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, all_of, check_attributes, parse_filter
+from bookwheel.ingest.cluster import Cluster
 from bookwheel.ingest.folders import locate, require_source
 from bookwheel.ingest.patterns import check_patterns
 from bookwheel.ingest.reindexing import reindex
@@ -50,7 +51,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Library:
-    """A folder of stores, safe to share between threads and processes.
+    """Stores and memories in a folder or at a postgresql:// URL, safe to share between threads and processes.
 
     `location` defaults to BOOKWHEEL_HOME. `embedder` and `reranker` take a model's name, a model's folder or
     your own object, in place of the preset's. `chat` takes a RemoteChat or your own object.
@@ -66,7 +67,7 @@ class Library:
     ) -> None:
         self._settings = settings = Settings.from_environment()
         self._shelf = Shelf(settings, embedder, reranker, chat)
-        self._workers = Workers(settings)
+        self._embedder, self._workers = embedder, Workers(settings)
         self._storage = open_storage(settings.home_location if location is None else os.fspath(location))
 
     def store(self, name: str = "default", preset: str | None = None) -> "Store":
@@ -173,11 +174,13 @@ class Store:
         include: str | Sequence[str] | None = None,
         exclude: str | Sequence[str] | None = None,
         dry_run: bool = False,
+        ray: str | None = None,
         progress: Progress | None = None,
     ) -> Report:
         """Bring the store in line with a file or folder. A bad file is reported, and never raises.
 
         `attributes`, `language`, `include` and `exclude` stay with the path until they are given again.
+        `ray` is the address of a Ray cluster, on which the files are then read and embedded.
         """
         options = {
             "attributes": None if attributes is None else check_attributes(attributes),
@@ -188,7 +191,10 @@ class Store:
         sync = self._sync(
             path, password, {name: value for name, value in options.items() if value is not None}
         )
-        return sync.preview(self._find()) if dry_run else sync.run(self._writer(progress))
+        if dry_run:
+            return sync.preview(self._find())
+        cluster = None if ray is None else Cluster(ray, self._library._settings, self._library._embedder)
+        return sync.run(self._writer(progress), cluster)
 
     def watch(
         self, *paths: PathLike, password: str | None = None, stop: threading.Event | None = None

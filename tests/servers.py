@@ -59,8 +59,11 @@ class Client(httpx2.Client):
 
 
 class Server:
+    _command, _when_ready = ("serve", "--port", "0"), "listening"
+
     def __init__(self, folder, *arguments, key="admin-secret", **settings):
         self.home, self.key, self._arguments = settings.get("home") or homes.of(folder), key, arguments
+        folder.mkdir(exist_ok=True)
         self._log = folder / "server.log"
         settings = {"home": self.home, "api_key": key, **settings}
         own = {
@@ -70,17 +73,18 @@ class Server:
         self._clients = []
 
     def __enter__(self):
-        command = [sys.executable, "-m", "bookwheel", "serve", "--port", "0", *map(str, self._arguments)]
+        command = [sys.executable, "-m", "bookwheel", *self._command, *map(str, self._arguments)]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, env=self.environment, stderr=log)
         try:
-            until(lambda: self.events("listening") or self.process.poll() is not None, seconds=300)
+            until(lambda: self.events(self._when_ready) or self.process.poll() is not None, seconds=300)
             assert self.process.poll() is None, self.log
         except BaseException:
             self.process.kill()
             raise
-        self.url = self.events("listening")[0]["url"].removesuffix("/v1")
-        self.admin = self.client(self.key)
+        for event in self.events("listening"):
+            self.url = event["url"].removesuffix("/v1")
+            self.admin = self.client(self.key)
         return self
 
     def __exit__(self, *error):
@@ -108,6 +112,10 @@ class Server:
 
     def scoped(self, *scope):
         return self.client(self.command("keys", "create", "test", *scope)["key"])
+
+
+class Worker(Server):
+    _command, _when_ready = ("worker",), "worker started"
 
 
 class Endpoint(ThreadingHTTPServer):

@@ -11,6 +11,7 @@ import pytest
 from bookwheel import InputError, Library, StorageError, Turn
 from bookwheel.access import ADMIN
 from bookwheel.library import parts
+from databases import homes
 from helpers import WordEmbedder, WordReranker, day, names, notes, write, write_pdf
 from servers import Server
 
@@ -46,7 +47,7 @@ def empty(folder, embedder=None):
 def test_a_copy_restores_everything_without_embedding(filled, tmp_path, way):
     getattr(filled, way)(tmp_path / "copy")
     embedder = WordEmbedder()
-    with empty(tmp_path / "restored", embedder) as restored:
+    with empty(homes.of(tmp_path / "restored"), embedder) as restored:
         restored.restore(tmp_path / "copy")
         assert embedder.seen == [] and seen_in(restored) == seen_in(filled)
         assert restored.store("test").ingest(tmp_path / "docs").unchanged == 1
@@ -86,7 +87,7 @@ def test_a_spoilt_export_loads_nothing(filled, tmp_path, spoil, named):
     filled.export(tmp_path / "copy")
     file = tmp_path / "copy/library.jsonl"
     file.write_text("\n".join(spoil(file.read_text().splitlines())))
-    with empty(tmp_path / "restored") as restored:
+    with empty(homes.of(tmp_path / "restored")) as restored:
         with pytest.raises((InputError, StorageError), match=named):
             restored.restore(tmp_path / "copy")
         assert (restored.stores(), restored.namespaces()) == ([], [])
@@ -128,7 +129,10 @@ def test_a_served_library_moves_with_its_uploads_keys_batches_and_responses(tmp_
             reader.settled(store, waiting)["status"] == "completed"
             and moved.command("check")["problems"] == []
         )
-    next((moved.home / "uploads").iterdir()).write_text("Other bytes.")
+    if homes.cluster:
+        homes.cluster.sql(moved.home, "UPDATE pieces SET data = 'Other bytes.' WHERE data LIKE 'Herons%'")
+    else:
+        next((moved.home / "uploads").iterdir()).write_text("Other bytes.")
     with Library(moved.home) as library:
         assert ["have changed" in problem for problem in library.check().problems] == [True]
     assert len(zipfile.ZipFile(tmp_path / "copy.zip").namelist()) == 4
@@ -141,6 +145,7 @@ def upload(filled, home):
     return next((home / "uploads").iterdir())
 
 
+@pytest.mark.embedded
 def test_a_changed_upload_is_left_out_of_a_backup_that_still_restores(filled, upload, tmp_path, caplog):
     upload.write_text("Other bytes.")
     filled.backup(tmp_path / "copy")
@@ -150,6 +155,7 @@ def test_a_changed_upload_is_left_out_of_a_backup_that_still_restores(filled, up
         assert seen_in(restored) == seen_in(filled) and "voles.txt" in restored.check().problems[0]
 
 
+@pytest.mark.embedded
 def test_a_copy_without_its_upload_loads_nothing(filled, upload, tmp_path):
     filled.export(tmp_path / "copy")
     (tmp_path / "copy/uploads" / upload.name).unlink()
@@ -157,6 +163,7 @@ def test_a_copy_without_its_upload_loads_nothing(filled, upload, tmp_path):
         restored.restore(tmp_path / "copy")
 
 
+@pytest.mark.embedded
 def test_uploads_outlast_a_lost_catalogue(filled, upload, home):
     filled.close()
     (home / "catalogue.db").write_bytes(b"")
@@ -165,11 +172,13 @@ def test_uploads_outlast_a_lost_catalogue(filled, upload, home):
     assert upload.exists()
 
 
+@pytest.mark.embedded
 def test_check_deletes_no_upload_of_a_damaged_catalogue(filled, upload, home):
     damage_with("DELETE FROM files", home)
     assert filled.check().problems and upload.exists()
 
 
+@pytest.mark.embedded
 def test_a_good_backup_outlasts_an_empty_or_damaged_library(filled, home, tmp_path):
     filled.backup(tmp_path / "copy")
     good = (tmp_path / "copy").read_bytes()
@@ -211,6 +220,7 @@ def damage_with(statement, home):
         "UPDATE texts SET text = CAST(x'ff' AS TEXT) WHERE text LIKE 'Herons%'",
     ],
 )
+@pytest.mark.embedded
 def test_a_damaged_document_is_named_and_cured_by_removing_it(filled, store, home, tmp_path, damage):
     damage_with(damage, home)
     assert "'docs/a.pdf' in 'test'" in filled.check().problems[0]
@@ -234,12 +244,14 @@ def test_a_damaged_document_is_named_and_cured_by_removing_it(filled, store, hom
         ("DELETE FROM files", "points at nothing"),
     ],
 )
+@pytest.mark.embedded
 def test_check_names_what_is_wrong_in_the_catalogue(filled, home, damage, named):
     assert vars(filled.check()) == {"problems": [], "repaired": []}
     damage_with(damage, home)
     assert named in filled.check().problems[0]
 
 
+@pytest.mark.embedded
 def test_check_finds_and_repairs_an_index_that_is_silently_wrong(filled, home):
     file = max((home / "indexes" / filled.stores()[0].id).glob("*.idx"), key=lambda file: file.stat().st_size)
     content = file.read_bytes()

@@ -156,6 +156,7 @@ def test_a_file_is_never_completed_in_silence_without_its_text(tmp_path, without
             assert (member["status"], member["last_error"]["code"]) == ("failed", code)
 
 
+@pytest.mark.embedded
 def test_equal_uploads_share_their_bytes_until_the_last_is_deleted(server):
     api, content = server.admin, b"Bytes that two files have."
 
@@ -175,6 +176,7 @@ def test_equal_uploads_share_their_bytes_until_the_last_is_deleted(server):
     assert copies() == 0
 
 
+@pytest.mark.embedded
 def test_idle_stores_and_old_files_expire_and_a_search_puts_that_off(server):
     api, policy = server.admin, {"anchor": "last_active_at", "days": 1}
     idle, used = api.store(expires_after=policy), api.store(expires_after=policy, name="used")

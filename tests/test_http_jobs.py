@@ -100,6 +100,7 @@ def test_a_failing_embedder_is_retried_a_bounded_number_of_times(server, endpoin
         assert api.settled(store, never)["last_error"] is None and found(api, store) == WORDS[:2]
 
 
+@pytest.mark.embedded
 def test_a_file_that_kills_the_worker_each_time_fails_alone(server, endpoint):
     hold(endpoint, "alder", "birch")
     with server:
@@ -133,6 +134,7 @@ def test_cancelling_a_new_chunking_leaves_the_file_and_its_first_batch_as_they_w
         assert api.settled(store, before["id"]) == before
 
 
+@pytest.mark.embedded
 def test_an_index_that_cannot_be_written_stops_no_job(server):
     with server:
         api, broken, sound = server.admin, server.admin.store(), server.admin.store()

@@ -206,6 +206,7 @@ def test_expiry_takes_a_facts_history_but_not_its_correction(memory):
     assert memory.clear() == 1
 
 
+@pytest.mark.embedded
 def test_after_compacting_erased_text_is_in_no_file(library, memory, store, home):
     old = memory.remember("The code is quokka.", key="code", source="wombat")
     memory.remember("The code is numbat.", key="code")

@@ -87,6 +87,7 @@ def test_it_goes_on_where_it_was_interrupted(store, other, newer):
 
 
 @pytest.mark.parametrize("ending", ["cancel", "remove", "delete"])
+@pytest.mark.embedded
 def test_an_unfinished_copy_keeps_no_deleted_text(home, library, store, ending):
     store.add(notes(secret="The code is zephyr."))
     with pytest.raises(ZeroDivisionError):

@@ -3,11 +3,13 @@ import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from bookwheel import Document, InputError, Library, NotFoundError, StorageError
 from bookwheel.storage.embedded import keyword_index
+from databases import homes
 from helpers import MODES, WordEmbedder, names, notes, python, write
 
 
@@ -23,6 +25,7 @@ def everything(store, mode):
     "pattern", ["*.idx", "*.term", "*.fast", "*.pos", "meta.json", "bookwheel.json", "*"]
 )
 @pytest.mark.parametrize("damage", ["delete", "truncate", "zero"])
+@pytest.mark.embedded
 def test_a_damaged_index_heals_without_embedding(home, store, pattern, damage):
     store.add(notes(*(f"note {n}" for n in range(30))))
     before = everything(store, "keyword")
@@ -42,7 +45,7 @@ def test_a_damaged_index_heals_without_embedding(home, store, pattern, damage):
     assert not any("note" in text for text in embedder.seen)
 
 
-def test_an_updated_index_scores_like_a_rebuilt_one(home, store):
+def test_an_updated_index_scores_like_a_new_one(store, tmp_path):
     def scores(store):
         hits = store.search("kettle ladder", k=50, mode="keyword", rerank=False, explain=True)
         return {hit.name: hit.explanation.keyword for hit in hits}
@@ -51,8 +54,8 @@ def test_an_updated_index_scores_like_a_rebuilt_one(home, store):
     for n in range(6):
         store.add([Document(str(m), "red kettle", attributes={"round": n}) for m in range(n, 10)])
         updated = scores(store)
-    shutil.rmtree(home / "indexes")
-    with reopen(home) as library:
+    with reopen(homes.of(tmp_path / "new")) as library:
+        library.store("test").add(notes(*["red kettle"] * 10, *["green ladder"] * 15, *["blue door"] * 15))
         assert updated == pytest.approx(scores(library.store("test")), rel=1e-4)
 
 
@@ -67,6 +70,7 @@ def test_a_slow_ingest_does_not_overwrite_a_later_one(home, store, embedder, tmp
     assert store.text("gate.txt") == "The code is 9038."
 
 
+@pytest.mark.embedded
 def test_an_index_from_another_history_is_not_trusted(home, tmp_path):
     with reopen(home) as library:
         library.store().add(notes(a="apple"))
@@ -81,6 +85,7 @@ def test_an_index_from_another_history_is_not_trusted(home, tmp_path):
         assert names(library.store().search("cherry", mode="keyword", rerank=False)) == ["c"]
 
 
+@pytest.mark.embedded
 def test_a_change_of_text_analysis_rebuilds_the_keyword_index(home, store, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(keyword_index, "_VERSION", "earlier")
@@ -127,7 +132,7 @@ def test_stores_are_separate_and_go_by_name_or_id(library, home):
     with pytest.raises(NotFoundError):
         library.store(first.id).add(notes("note"))
     assert names(library.stores()) == ["b"]
-    assert not (home / "indexes" / first.id).exists()
+    assert not Path(home, "indexes", first.id).exists()
     assert [hit.text for hit in library.search("note")] == ["note in Lima"]
 
 
@@ -138,6 +143,7 @@ def test_a_document_keeps_its_id_when_replaced(store):
     assert store.text(before.id) == "three"
 
 
+@pytest.mark.embedded
 def test_a_newer_format_is_refused_and_left_untouched(home):
     reopen(home).close()
     with closing(sqlite3.connect(home / "catalogue.db")) as db:
@@ -162,12 +168,13 @@ def test_unusable_locations_are_explained(tmp_path):
 
 
 def test_a_library_is_private_and_refuses_use_once_closed(library, home):
-    assert home.stat().st_mode & 0o077 == 0
+    assert isinstance(home, str) or home.stat().st_mode & 0o077 == 0
     library.close()
     with pytest.raises(StorageError, match="closed"):
         library.stores()
 
 
+@pytest.mark.embedded
 def test_work_on_one_document_does_not_read_the_whole_store(home, monkeypatch):
     """It counts SQLite's instructions, which are the same on any machine."""
     steps, connect = [], sqlite3.connect

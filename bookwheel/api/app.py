@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from importlib.util import find_spec
 
 from fastapi import FastAPI, Request, Response
@@ -32,9 +32,8 @@ from bookwheel.errors import MissingExtraError
 def create_app(state: State, hosts: Collection[str], any_host: bool) -> FastAPI:
     @asynccontextmanager
     async def with_worker(app: FastAPI) -> AsyncIterator[None]:
-        state.worker.start()
-        yield
-        state.worker.stop()
+        with state.worker or nullcontext():
+            yield
 
     app = FastAPIOffline(
         title="Bookwheel",

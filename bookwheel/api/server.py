@@ -28,7 +28,14 @@ _SECONDS_TO_FINISH = 20  # for the requests in hand when it is told to stop
 
 
 def serve(
-    paths: Sequence[Path], store: str, preset: str | None, host: str, port: int, allowed_hosts: Sequence[str]
+    paths: Sequence[Path],
+    store: str,
+    preset: str | None,
+    host: str,
+    port: int,
+    allowed_hosts: Sequence[str],
+    *,
+    with_worker: bool,
 ) -> None:
     """BOOKWHEEL_HOME's library, until SIGINT or SIGTERM."""
     with Library() as library:
@@ -44,7 +51,7 @@ def serve(
         with _listen(host, port) as listener:
             events.log_as_json()
             worker = Supervisor(ensure_store(target).id if roots else "", [str(root) for root in roots])
-            state = State(library, preset or DEFAULT_PRESET, worker)
+            state = State(library, preset or DEFAULT_PRESET, worker if with_worker else None)
             hosts = {host_name(name) for name in allowed_hosts} - {""}
             app = create_app(state, hosts, any_host=not is_loopback(host) and not hosts)
             _load_models(state)

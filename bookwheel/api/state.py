@@ -14,7 +14,7 @@ from bookwheel.service.supervisor import Supervisor
 
 
 class State:
-    def __init__(self, library: Library, preset: str, worker: Supervisor) -> None:
+    def __init__(self, library: Library, preset: str, worker: Supervisor | None) -> None:
         self.parts, self.keys, self.preset, self.worker = parts(library), Keyring(library), preset, worker
         self.upload_bytes = int(self.parts.settings.upload_megabytes) << 20
         self.requests = limits.Slots(limits.REQUESTS_AT_ONCE, "requests")
@@ -23,7 +23,9 @@ class State:
             limits.CHATS_AT_ONCE, "answers"
         )  # a chat model must not hold up searches
         self.metrics = Metrics(
-            self.parts.storage.jobs.count, lambda: self.requests.taken, lambda: worker.is_running
+            self.parts.storage.jobs.count,
+            lambda: self.requests.taken,
+            lambda: bool(worker and worker.is_running),
         )
 
 

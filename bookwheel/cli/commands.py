@@ -39,7 +39,7 @@ def _start(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Search your documents, with citations. BOOKWHEEL_HOME is the library's folder."""
+    """Search your documents, with citations. BOOKWHEEL_HOME is the library's folder or PostgreSQL URL."""
 
 
 @app.command()
@@ -55,6 +55,9 @@ def ingest(
     exclude: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="No files that match.")] = None,
     password: Password = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read and embed on this Ray cluster.")
+    ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Go on following changes, until Ctrl-C.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -69,7 +72,7 @@ def ingest(
     }
     with Library() as library:
         target = library.store(store, preset)
-        report = sync(target, paths, password=password, dry_run=dry_run, **options)
+        report = sync(target, paths, password=password, dry_run=dry_run, ray=ray, **options)
         if as_json:
             print_json(report, one_line=watch)
         else:
@@ -141,11 +144,22 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A name that clients reach it by.")
     ] = None,
+    worker: Annotated[bool, typer.Option(help="Whether it indexes uploads itself.")] = True,
 ) -> None:
     """Serve the library over HTTP, as OpenAI's Files and Vector Stores API."""
     from bookwheel.api import server
 
-    server.serve(paths or [], store, preset, host, port, allow_host or [])
+    if paths and not worker:
+        raise InputError("It is the worker that syncs paths. Leave out the paths, or --no-worker.")
+    server.serve(paths or [], store, preset, host, port, allow_host or [], with_worker=worker)
+
+
+@app.command("worker")
+def work() -> None:
+    """Index the files that were uploaded to any of the library's servers, until Ctrl-C."""
+    from bookwheel.service.supervisor import supervise
+
+    supervise()
 
 
 @app.command()

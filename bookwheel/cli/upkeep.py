@@ -32,7 +32,9 @@ def check(
         for line in lines or ["No problem was found."]:
             out.print(one_line(line), soft_wrap=True)
     if findings.problems and not dry_run:
-        complain("Restore a backup into a new folder, or remove what is named and ingest it again.", "yellow")
+        complain(
+            "Restore a backup into a new library, or remove what is named and ingest it again.", "yellow"
+        )
     raise typer.Exit(1 if findings.problems else 0)
 
 

@@ -38,6 +38,15 @@ class Plan:
     failures: list[tuple[str, InputError]] = field(default_factory=list)
 
 
+def load(step: Step) -> tuple[bytes, Origin]:
+    try:
+        with Path(step.path).open("rb") as file:
+            data = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
+    except OSError as error:
+        raise unreadable(error) from error
+    return data, replace(step.origin, digest=hashlib.sha256(data).hexdigest(), size=len(data))
+
+
 class Planner:
     """A file's options are those `given` now, else its document's own, else those of the folders above it."""
 

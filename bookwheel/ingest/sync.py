@@ -1,18 +1,18 @@
 """Bringing a store in line with a file or folder."""
 
-import hashlib
-import os
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bookwheel.errors import InputError, describe
+from bookwheel.ingest.cluster import Cluster
+from bookwheel.ingest.embedding import Embedding
 from bookwheel.ingest.folders import list_files
-from bookwheel.ingest.plan import MAX_FILE_BYTES, Plan, Planner, Step, unreadable
+from bookwheel.ingest.plan import Plan, Planner, Step, load
 from bookwheel.ingest.preparation import prepare
 from bookwheel.ingest.readers.reading import File, Reading
 from bookwheel.ingest.workers import Workers
@@ -42,7 +42,7 @@ class Sync:
         note(report, "removed", [old.name for old in plan.removals.values()])
         return report
 
-    def run(self, writer: Writer) -> Report:
+    def run(self, writer: Writer, cluster: Cluster | None = None) -> Report:
         plan, writer.report, options = self._plan(writer.store)
         store = writer.store.id
         if options is not None:
@@ -60,10 +60,23 @@ class Sync:
         if plan.removals:
             self.storage.remove(store, [old.id for old in plan.removals.values()])
             note(writer.report, "removed", [old.name for old in plan.removals.values()])
-        with closing(self._read_ahead(plan.reads)) as readings:
-            for step, future in readings:
-                self._submit(step, future, writer)
+        if cluster and plan.reads:
+            self._read_on(cluster, plan.reads, writer)
+        else:
+            with closing(self._read_ahead(plan.reads)) as readings:
+                for step, future in readings:
+                    self._submit(step, future, writer)
         return writer.finish()
+
+    def _read_on(self, cluster: Cluster, steps: list[Step], writer: Writer) -> None:
+        with closing(cluster.process(writer.store, self.password, steps)) as blocks:
+            for block in blocks:
+                for item in block:
+                    if isinstance(item.content, Embedding):
+                        writer.queue(item.content)
+                    elif isinstance(item.content, InputError):
+                        writer.fail(item.step.name, item.content)
+                writer.flush()
 
     def _plan(self, store: StoreRecord | None) -> tuple[Plan, Report, dict[str, Any] | None]:
         """Also the start of the report, and the folder's options if they need saving."""
@@ -102,12 +115,7 @@ class Sync:
     def _read(self, step: Step) -> tuple[Reading, Origin]:
         if problem := self._bad_files.get((step.path, step.origin.stamp)):
             raise InputError(problem)
-        try:
-            with Path(step.path).open("rb") as file:
-                data = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
-        except OSError as error:
-            raise unreadable(error) from error
-        origin = replace(step.origin, digest=hashlib.sha256(data).hexdigest(), size=len(data))
+        data, origin = load(step)
         return self.workers.read(File(step.name, data, self.password), owner=self), origin
 
     def _submit(self, step: Step, future: Future[tuple[Reading, Origin]], writer: Writer) -> None:

@@ -35,8 +35,11 @@ class Writer:
         """Queue a document. Passages that the one it replaces already had keep their vectors."""
         known = self.storage.vectors(self.store.id, replaces) if replaces else {}
         document = with_language_warning(document, self.store)
-        self._pending.append(Embedding.plan(document, known, self.embedder))
-        self._waiting += max(1, len(document.passages))
+        self.queue(Embedding.plan(document, known, self.embedder))
+
+    def queue(self, embedding: Embedding) -> None:
+        self._pending.append(embedding)
+        self._waiting += max(1, len(embedding.document.passages))
         if self._waiting >= self._batch_size:
             self.flush()
 

@@ -1,17 +1,31 @@
-"""Keeping a worker process running for as long as the server does."""
+"""Keeping a worker process running for as long as `serve` or `worker` does."""
 
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bookwheel import events
+from bookwheel.library import Library
 
 _LONGEST_PAUSE = 30.0  # seconds between the starts of a worker that keeps failing
 _SECONDS_TO_STOP = 10
+
+
+def supervise() -> None:
+    """A worker for BOOKWHEEL_HOME's library, until SIGINT or SIGTERM."""
+    Library().close()  # so that a wrong setting is told at once
+    events.log_as_json()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), Supervisor("", []):
+        while True:
+            time.sleep(3600)
+    events.note("stopped")
 
 
 class Supervisor:
@@ -21,10 +35,10 @@ class Supervisor:
         self._thread = threading.Thread(target=self._keep_running, daemon=True)
         self.is_running = False
 
-    def start(self) -> None:
+    def __enter__(self) -> None:
         self._thread.start()
 
-    def stop(self) -> None:
+    def __exit__(self, *error: object) -> None:
         self._stop.set()
         self._thread.join()
 

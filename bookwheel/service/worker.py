@@ -87,8 +87,10 @@ class Worker:
     def _follow(self, store: str, path: str) -> None:
         """A path's trouble must not stop uploads, so it is waited out."""
         told = None
-        while self._storage.find_stores(store):
+        while True:
             try:
+                if not self._storage.find_stores(store):
+                    break
                 for report in self._library.store(store).watch(path, password=self._password):
                     _log_sync(store, path, report)
             except Exception as error:

@@ -38,9 +38,7 @@ _SESSION = """
     SET jit = off; SET max_parallel_workers_per_gather = 0; SET work_mem = '32MB';
     SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 200"""
 # A writer that freezes must not keep the others waiting for ever.
-_BEGIN_WRITING = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '120s'"
-)
+_BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())  # its troubles are raised as errors
 

@@ -96,11 +96,12 @@ class SqlFiles:
         return True
 
     def expire(self) -> None:
-        digests = []
+        due, digests = "SELECT id FROM files WHERE expires_at <= ?", []
+        with self._database.reading() as db:
+            if not db.execute(f"{due} LIMIT 1", (time.time(),)).fetchall():
+                return
         with self._database.writing() as db:
-            for (file,) in db.execute(
-                "SELECT id FROM files WHERE expires_at <= ?", (time.time(),)
-            ).fetchall():
+            for (file,) in db.execute(due, (time.time(),)).fetchall():
                 for number, _ in _holders(db, file):
                     writes.remove_member(db, number, file)
                 digests += _delete(db, file)

@@ -45,6 +45,10 @@ class SqlStores:
             _update(db, store, changes)
 
     def expire(self) -> None:
+        with self._database.reading() as db:
+            due = f"{_EXPIRED} UNION ALL SELECT key FROM departures WHERE at < ? LIMIT 1"
+            if not db.execute(due, (time.time(), time.time() - _DEPARTURES_KEPT)).fetchall():
+                return
         with self._database.writing() as db:
             for (store,) in db.execute(_EXPIRED, (time.time(),)).fetchall():
                 writes.empty_store(db, store)

@@ -1,0 +1,130 @@
+"""Running an ingest's stages on a Ray cluster. The caller plans and writes, as in a local ingest."""
+
+import logging
+import math
+import os
+import re
+import socket
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from bookwheel.errors import InputError, MissingExtraError, ModelError, describe
+from bookwheel.ingest import stages
+from bookwheel.ingest.plan import Step
+from bookwheel.ingest.stages import Item, Task
+from bookwheel.models.interfaces import Embedder
+from bookwheel.records import StoreRecord
+from bookwheel.settings import Settings
+
+_FILES_AT_ONCE = 8  # what a node takes in one go, and so what it loses if it dies
+
+
+class Cluster:
+    def __init__(self, address: str, settings: Settings, embedder: Embedder | str | None) -> None:
+        _check_form(address)
+        self._ray, self._address, self._embedder = _ray(), address, embedder
+        _check_reach(address)
+        # The nodes have caches of their own, and need none of these secrets.
+        self._settings = replace(settings, threads="1", cache="", home="", api_key="", chat_key="")
+        try:
+            self._ray.cloudpickle.dumps(embedder)
+        except Exception as error:
+            raise InputError(
+                f"The embedder cannot be sent to Ray ({describe(error)}). Make it picklable."
+            ) from error
+
+    def process(
+        self, store: StoreRecord, password: str | None, steps: list[Step]
+    ) -> Generator[list[Item], None, None]:
+        """In order. Only a few files for each core are on their way at any time."""
+        ray, task = self._ray, Task(store, self._settings, self._embedder, password)
+        with _connected(ray, self._address):
+            try:
+                for batch in _pipeline(ray, task, steps).iter_batches(batch_size=None, prefetch_batches=0):
+                    for item in (items := stages.unpacked(batch)):
+                        if isinstance(item.content, ModelError):
+                            raise ModelError(f"A node of the Ray cluster cannot be used. {item.content}")
+                    yield items
+            except ray.exceptions.RayError as error:
+                raise InputError(
+                    f"The Ray cluster failed ({describe(error)[-300:]}). Check that each node has this "
+                    "version of Bookwheel. The finished documents are kept: run the same command to go on."
+                ) from error
+
+
+def _check_form(address: object) -> None:
+    if not (isinstance(address, str) and re.fullmatch(r"auto|[^/\s]+:\d{1,5}", address)):
+        raise InputError(f"Ray's address must be auto, or its head's HOST:PORT, not {address!r}.")
+
+
+def _check_reach(address: str) -> None:
+    """Ray itself would go on trying for minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        if host:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, UnicodeError, OverflowError) as error:
+        raise InputError(
+            f"No Ray cluster answers at {address} ({describe(error)}). Check `ray status`."
+        ) from error
+
+
+def _pipeline(ray: Any, task: Task, steps: list[Step]) -> Any:
+    resources = ray.cluster_resources()
+    cores, blocks = int(resources.get("CPU", 0)), math.ceil(len(steps) / _FILES_AT_ONCE)
+    if not cores:
+        raise InputError("The Ray cluster has no CPUs. Add a node.")
+    is_for_gpus = task.store.embedder.loadable and task.settings.engine != "onnx"
+    gpus = int(resources.get("GPU", 0)) * is_for_gpus
+    on_gpu = replace(task, settings=replace(task.settings, engine="torch"))
+
+    def actors(count: int, own: Task, **resources: float) -> dict[str, Any]:
+        pool = ray.data.ActorPoolStrategy(
+            min_size=1, initial_size=min(count, blocks), max_size=min(count, blocks)
+        )
+        return {"compute": pool, "fn_constructor_args": [own], "batch_size": None, **resources}
+
+    rows = [{"item": item} for item in stages.packed([Item(step) for step in steps])["item"]]
+    files = ray.data.from_items(rows, override_num_blocks=blocks)
+    files.context.execution_options.preserve_order = True
+    files.context.enable_progress_bars = files.context.print_on_execution_start = False
+    # Files are opened on this machine, so the nodes need no shared disk.
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    few = ray.data.TaskPoolStrategy(size=min(2, blocks))
+    # On CPUs, a reader and an embedder share each core, so that it works on whichever is behind.
+    embedders = actors(gpus, on_gpu, num_cpus=0, num_gpus=1) if gpus else actors(cores, task, num_cpus=0.5)
+    return (
+        files.map_batches(stages.load_files, batch_size=None, compute=few, num_cpus=0, label_selector=here)
+        .map_batches(stages.ReadAndChunk, **actors(cores, task, num_cpus=0.5))
+        .map_batches(stages.Embed, **embedders)
+    )
+
+
+@contextmanager
+def _connected(ray: Any, address: str) -> Iterator[None]:
+    """A program's own connection is used, and left open."""
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"Could not join the Ray cluster ({describe(error)[:300]}). Run this on one of its nodes."
+        ) from error
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _ray() -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray.data
+    except ImportError as error:
+        raise MissingExtraError("An ingest on a cluster needs Ray", "ray") from error
+    return ray

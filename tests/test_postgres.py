@@ -1,0 +1,197 @@
+"""What only the PostgreSQL backend does. `pytest --postgres` runs the other tests on it."""
+
+import io
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bookwheel import BookwheelError, Document, InputError, Library, StorageError, Turn
+from bookwheel.access import ADMIN
+from bookwheel.library import parts
+from bookwheel.text import analysis
+from helpers import WordEmbedder, WordReranker, day, names, notes, write
+from servers import until
+
+
+def opened(location, embedder=None):
+    return Library(location, embedder=embedder or WordEmbedder(), reranker=WordReranker())
+
+
+@pytest.fixture
+def url(cluster):
+    return cluster.database()
+
+
+@pytest.fixture
+def library(url, embedder):
+    with opened(url, embedder) as library:
+        yield library
+
+
+def random_notes(count, seed=0):
+    """Short enough for tantivy to keep their lengths exactly."""
+    draw, words = random.Random(seed), [f"w{a}{b}" for a in "abcdefghij" for b in "klmnopqrtu"]
+    texts = (draw.choices(words, [1 / n for n in range(1, 101)], k=draw.randint(3, 25)) for _ in range(count))
+    return [Document(f"{seed}-{n}", " ".join(text), attributes={"n": n}) for n, text in enumerate(texts)]
+
+
+def scores(store, query, mode, k=1000, **options):
+    hits = store.search(query, k=k, mode=mode, rerank=False, explain=True, **options)
+    return {hit.name: getattr(hit.explanation, mode) for hit in hits}
+
+
+def test_bm25_is_the_embedded_backends_through_updates_and_languages(library, tmp_path):
+    last = [Document(d.name, "wak wbl " + d.text) for d in random_notes(150)]
+    last += notes(de="Die Häuser und die Gärten sind für alle da.", en="Houses running hauser wak")
+    with opened(tmp_path / "folder") as embedded:
+        stores = library.store(), embedded.store()
+        stores[0].add(random_notes(180))
+        for n in range(150, 180):
+            stores[0].remove(f"0-{n}")
+        for store in stores:
+            store.add(last)
+        for query in ("wak", "wal wjq wbl", "Häuser wam", "running houses unknown"):
+            ours, theirs = (scores(store, query, "keyword") for store in stores)
+            assert ours and ours == pytest.approx(theirs, rel=1e-4)
+
+
+def test_a_graph_fills_k_under_any_filter_and_sees_new_passages(library, store, cluster, url, monkeypatch):
+    from bookwheel.storage.postgres import graph, scope, view
+
+    def graphs():
+        return cluster.sql(url, "SELECT count(*) FROM pg_indexes WHERE indexdef LIKE '%hnsw%'")[0][0]
+
+    filters = [{"type": "lt", "key": "n", "value": n} for n in (3, 30, 300, 1500)]
+    filters.append({"type": "nin", "key": "n", "value": list(range(25, 1500))})
+    store.add(random_notes(1500))
+    exact = [scores(store, "wak wcm wjt", "vector", 20, where=where) for where in filters]
+    for module, name, value in ((graph, "LARGE", 1000), (scope, "_FEW", 10), (view, "_SCANNED", 0)):
+        monkeypatch.setattr(module, name, value)
+    parts(library).storage.settle(library.stores()[0].id)
+    assert graphs() == 1
+    for where, wanted in zip(filters, exact, strict=True):
+        found = scores(store, "wak wcm wjt", "vector", 20, where=where)
+        assert len(found) == len(wanted) and len(found.keys() & wanted.keys()) >= 0.9 * len(wanted)
+    store.add(notes(new="kettle ladder"))
+    assert names(store.search("kettle ladder", 1, "vector")) == ["new"]
+    until(lambda: not cluster.sql(url, "SELECT 1 FROM windows WHERE waiting"))
+    assert names(store.search("kettle ladder", 1, "vector")) == ["new"]
+    store.delete()
+    assert graphs() == 0 and not cluster.sql(url, "SELECT 1 FROM windows UNION SELECT 1 FROM postings")
+
+
+def test_a_library_moves_in_and_out_again_with_no_embedding(url, tmp_path):
+    content, embedder = random.Random(0).randbytes(2_500_000), WordEmbedder()
+    with opened(tmp_path / "first") as first:
+        first.store().ingest(write(tmp_path / "docs/a.md", "# Herons\n\nThey nest by the weir.").parent)
+        first.store().mark("herons", first.search("herons")[0])
+        for n in (1, 2):
+            first.memory().remember(f"The desk is on floor {n}.", key="desk", at=day(n), pinned=True)
+        first.memory().record([Turn("Ines", "I adopted a cat.", day(2))])
+        file = parts(first).storage.files.add(io.BytesIO(content), "a.bin", "assistants", None, ADMIN)
+        first.export(tmp_path / "out")
+    with opened(url, embedder) as middle, opened(tmp_path / "last", embedder) as last:
+        middle.restore(tmp_path / "out")
+        middle.backup(tmp_path / "back.zip")
+        last.restore(tmp_path / "back.zip")
+        last.export(tmp_path / "again")
+        assert embedder.seen == []
+        assert names(middle.search("herons")) == ["docs/a.md"] and middle.check().problems == []
+        assert parts(middle).storage.files.open(file.id).read() == content
+    assert (tmp_path / "again/library.jsonl").read_text() == (tmp_path / "out/library.jsonl").read_text()
+
+
+def test_long_and_odd_text_is_kept_and_found(library):
+    long = "".join(map(chr, random.Random(0).choices(range(0x20000, 0x2A000), k=4000)))
+    odd = ['a"b\\', "{x,y}", "NULL", "'; --", "?1 :a %s", long + "a", long + "b"]
+    store = library.store(long)
+    store.add([Document(text, "note\0", attributes={long[:256]: text}) for text in odd])
+    for text in odd:
+        assert names(store.search("note", where={long[:256]: text})) == [text] and store.text(text)
+    after = {"type": "gt", "key": long[:256], "value": long + "a"}
+    assert names(store.documents(after)) == [long + "b"]
+
+
+def test_a_search_of_many_stores_and_many_threads_fit_in_the_pool(library):
+    def use(n):
+        library.store(f"s{n}").add(notes(f"note {n}"))
+        return len(library.search("note", k=50, rerank=False))
+
+    with ThreadPoolExecutor(24) as pool:
+        assert max(pool.map(use, range(24))) == 24
+
+
+def test_the_large_tables_can_be_partitioned_by_store(library, cluster, url):
+    from bookwheel.storage.postgres.schema import BY_STORE
+
+    assert {"passages", "postings", "windows"} < set(BY_STORE)
+    for table in BY_STORE:
+        cluster.sql(url, f"CREATE TABLE {table}_parts (LIKE {table} INCLUDING ALL) PARTITION BY LIST (store)")
+
+
+def test_damaged_indexes_and_those_of_another_analysis_are_rebuilt(library, store, cluster, url, monkeypatch):
+    store.add(notes(a="apple", b="banana"))
+    for table in ("postings", "windows"):
+        cluster.sql(url, f"DELETE FROM {table}")
+        assert library.check(repair=False).problems and library.check().repaired
+        assert [names(store.search("apple", 1, mode)) for mode in ("keyword", "vector")] == [["a"]] * 2
+    monkeypatch.setattr(analysis, "VERSION", "later")
+    monkeypatch.setattr(analysis, "terms", lambda text, language: ["cherri"])
+    with opened(url) as later:
+        assert len(later.search("cherry", mode="keyword")) == 2
+
+
+def test_compact_leaves_no_erased_text_in_the_tables(library, store, cluster, url):
+    def is_in_files():
+        cluster.sql(url, "CHECKPOINT")
+        ((folder,),) = cluster.sql(url, "SELECT oid FROM pg_database WHERE datname = current_database()")
+        return any(
+            b"quokka" in file.read_bytes() for file in (cluster.folder / f"data/base/{folder}").iterdir()
+        )
+
+    store.add(notes(quokka="The code is quokka.", kept="A platypus."))
+    store.remove("quokka")
+    assert is_in_files()
+    library.compact()
+    assert not is_in_files() and names(store.search("platypus")) == ["kept"]
+
+
+def test_a_newer_format_and_unfit_databases_are_refused(library, cluster, url):
+    cluster.sql(url, "UPDATE format SET version = 99")
+    latin = cluster.database("TEMPLATE template0 ENCODING 'LATIN1'")
+    cluster.sql(taken := cluster.database(), "CREATE SCHEMA bookwheel; CREATE TABLE bookwheel.theirs (x INT)")
+    for location, named in ((url, "format 99.*Upgrade"), (latin, "UTF8"), (taken, "other tables")):
+        with pytest.raises(StorageError, match=named):
+            opened(location)
+
+
+def test_an_owner_who_is_no_superuser_needs_only_the_extension(cluster):
+    cluster.sql(cluster.url("postgres"), "CREATE ROLE plain LOGIN PASSWORD 'plain'")
+    url = cluster.database("OWNER plain")
+    own = f"postgresql://plain:plain@{url.partition('@')[2]}"
+    with pytest.raises(StorageError, match="CREATE EXTENSION vector"):
+        opened(own)
+    cluster.sql(
+        url, "CREATE SCHEMA more; GRANT USAGE ON SCHEMA more TO plain; CREATE EXTENSION vector SCHEMA more"
+    )
+    with opened(own) as library:
+        library.store().add(notes(a="apple"))
+        library.compact()
+        assert names(library.search("apple")) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "password", ["hunter2", "hunter2%zz", "a@hunter2", "hunter2/x", "12/hunter2", "hunter2 ["]
+)
+def test_a_wrong_url_is_explained_without_its_password(cluster, password):
+    with pytest.raises(BookwheelError, match="URL") as raised:
+        opened(f"postgresql://owner:{password}@127.0.0.1:{cluster.port}/postgres")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "bookwheel.storage.postgres.engine", None)
+    with pytest.raises(InputError, match=r"pip install '.\[postgres\]'"):
+        opened("postgresql://127.0.0.1/none")
