@@ -1,6 +1,7 @@
 import os
 import sys
 import uuid
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,15 @@ for variable in [name for name in os.environ if name.startswith("BOOKWHEEL_") an
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Keep each test's library in PostgreSQL.")
+    parser.addoption(
+        "--list-skipped", metavar="FILE", help="Write the skipped tests there, for `pytest @FILE`."
+    )
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if file := config.option.list_skipped:
+        skipped = {report.nodeid.partition("[")[0] for report in terminalreporter.stats.get("skipped", ())}
+        Path(file).write_text("".join(f"{test}\n" for test in sorted(skipped)))
 
 
 def pytest_runtest_setup(item):

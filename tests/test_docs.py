@@ -3,9 +3,14 @@
 import dataclasses
 import inspect
 import re
+import shlex
+from contextlib import chdir
+from itertools import takewhile
 
 import pytest
 import typer
+import yaml
+from typer.testing import CliRunner
 
 import bookwheel
 from bookwheel.cli.commands import app
@@ -62,3 +67,49 @@ def test_every_command_option_and_setting_is_documented():
     ]
     wanted += [f"`BOOKWHEEL_{field.name.upper()}`" for field in dataclasses.fields(Settings)]
     assert [item for item in wanted if item not in PAGES["cli.md"]] == []
+
+
+def commands_shown():
+    """Those in the manual's shell examples, and in the compose file."""
+    for block in (
+        code for page in PAGES.values() for code in re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    ):
+        for line in re.findall(r"^(?:\w+=\S+ )*bookwheel (.*)", block.replace("\\\n", ""), re.MULTILINE):
+            yield list(takewhile(lambda word: word not in ("|", ">", "&"), shlex.split(line, comments=True)))
+    services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"].values()
+    yield from (service["command"] for service in services if "build" in service)
+
+
+@pytest.mark.parametrize("words", commands_shown(), ids=" ".join)
+def test_every_command_shown_exists_with_its_options(words):
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands"):
+        command, words = command.commands[words[0]], words[1:]
+    known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
+    assert {word for word in words if re.match(r"--?[a-z]", word)} <= known
+
+
+def test_the_readmes_commands_run(tmp_path):
+    """But for those that serve, or that need the reader's own files."""
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    shown = re.findall(r"^bookwheel (?!serve)(?!.*\.csv)(.*)", PAGES["README.md"], re.MULTILINE)
+    assert len(shown) > 3
+    for line in shown:
+        with chdir(tmp_path):
+            result = CliRunner().invoke(app, shlex.split(line, comments=True), catch_exceptions=False)
+        assert result.exit_code == 0 and result.stdout, line
+
+
+def test_every_link_leads_somewhere():
+    for name, page in PAGES.items():
+        folder = ROOT if name == "README.md" else ROOT / "docs"
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page):
+            assert (folder / target).exists(), (name, target)
+            if anchor:
+                headings = re.findall(
+                    r"^#+ (.*)", (folder / (target or name)).read_text("utf-8"), re.MULTILINE
+                )
+                assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
+                    name,
+                    anchor,
+                )

@@ -92,7 +92,7 @@ def send(client, method, route, ids):
         arguments |= {name: {} for name in ("facts", "turns", "clear", "reflect", "export")}
         bodies = {name: own | {"namespace": ids["namespace"]} for name, own in arguments.items()}
     body = bodies[route.rpartition("/")[2]] if method == "POST" else None
-    return client.request(method, route.format(**ids), json=body)
+    return client.request(method, route.format(**ids, page=1), json=body)
 
 
 def outcome(response, ids):
@@ -109,7 +109,12 @@ def snapshot(server):
     return stores, files, memories, server.admin.call("GET", "/files")
 
 
-def test_every_route_but_health_needs_a_key(server, world):
+def test_every_route_but_health_and_the_console_needs_a_key(server, world):
+    opened = [
+        server.client("").get(path).status_code
+        for path in ("/", "/console/main.js", "/console/%2e%2e/app.py")
+    ]
+    assert opened == [200, 200, 401]
     assert len(world.routes) > 20
     for stranger in (server.client(""), server.client("wrong")):
         for method, route in [*world.routes, ("GET", "/docs"), ("GET", "/openapi.json"), ("GET", "/unknown")]:
@@ -147,7 +152,8 @@ def test_a_reading_key_reads_only_its_own_and_changes_nothing(server, world):
             or route.endswith(READS)
             or own
         )
-        assert response.status_code == (200 if is_read else 403), (method, route)
+        allowed = 400 if route.endswith("{page}") else 200  # it is no PDF
+        assert response.status_code == (allowed if is_read else 403), (method, route)
         seen += response.text
     seen += str(world.reader.search("", "Where is Project Wren based?", neighbours=5))
     seen += str(world.reader.search("/vector_stores/wren", "Lima"))  # a name that both stores have

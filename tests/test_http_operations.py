@@ -1,7 +1,6 @@
 """Limits, bad requests, logs, metrics, traces and the OpenAPI document."""
 
 import json
-import os
 import re
 import socket
 import subprocess
@@ -12,7 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from helpers import optional, system_file
+from browsers import chromium, tab
+from helpers import optional
 from servers import Server, until
 
 JSON = {"Content-Type": "application/json"}
@@ -157,17 +157,10 @@ def test_each_stage_of_a_search_is_a_span_of_its_request(tmp_path):
 
 
 def test_the_docs_page_works_in_a_browser_with_no_network(tmp_path):
-    browser = [system_file("chromium", "chromium"), "--headless", "--disable-gpu", "--no-first-run"]
-    browser += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    browser += [
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    browser += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    with Server(tmp_path, key="") as server:
-        command = [*browser, "--virtual-time-budget=20000", "--dump-dom", f"{server.url}/docs"]
-        page = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    assert 'data-path="/v1/vector_stores/{store}/search"' in page and "Authorize" in page
+    with chromium() as browser, Server(tmp_path, key="") as server, tab(browser) as page:
+        page.goto(f"{server.url}/docs")
+        page.locator('[data-path="/v1/vector_stores/{store}/search"]').wait_for()
+        assert page.get_by_role("button", name="Authorize", exact=True).is_visible()
 
 
 def test_schemathesis_finds_no_server_error(tmp_path):

@@ -50,7 +50,7 @@ def test_a_correction_closes_the_old_fact(memory, by):
     )
     new = memory.remember("Stand-up is at 10:30.", at=day(5), **{by: old.id if by == "supersedes" else "s"})
     assert texts(memory.recall("stand-up")) == texts(memory.recall("stand-up", as_of=day(5))) == [new.text]
-    assert texts(memory.recall("stand-up", as_of=day(4))) == [old.text]
+    assert texts(memory.recall("stand-up", as_of=day(4))) == texts(memory.facts(day(4))) == [old.text]
     assert memory.recall("stand-up", as_of="2025-12-01") == []
     assert timeline(memory, old) == timeline(memory, new) == [(old.text, 1, 5), (new.text, 5, None)]
     assert (new.supersedes, new.key, new.topic, new.attributes, new.pinned) == (

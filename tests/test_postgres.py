@@ -42,8 +42,8 @@ def scores(store, query, mode, k=1000, **options):
     return {hit.name: getattr(hit.explanation, mode) for hit in hits}
 
 
-def test_bm25_is_the_embedded_backends_through_updates_and_languages(library, tmp_path):
-    last = [Document(d.name, "wak wbl " + d.text) for d in random_notes(150)]
+def test_bm25_is_the_embedded_backends_through_updates_and_languages(library, tmp_path, monkeypatch):
+    last = [Document(d.name, "wak wbl " + d.text, attributes=d.attributes) for d in random_notes(150)]
     last += notes(de="Die Häuser und die Gärten sind für alle da.", en="Houses running hauser wak")
     with opened(tmp_path / "folder") as embedded:
         stores = library.store(), embedded.store()
@@ -52,6 +52,12 @@ def test_bm25_is_the_embedded_backends_through_updates_and_languages(library, tm
             stores[0].remove(f"0-{n}")
         for store in stores:
             store.add(last)
+        below = {"type": "lt", "key": "n", "value": 40}
+        for few, looked_up in ((5000, 2000), (5000, 0), (0, 0)):  # each way to apply a filter
+            monkeypatch.setattr("bookwheel.storage.postgres.scope._FEW", few)
+            monkeypatch.setattr("bookwheel.storage.postgres.view._LOOKED_UP", looked_up)
+            ours, theirs = (scores(store, "wal wam", "keyword", where=below) for store in stores)
+            assert 10 < len(ours) <= 40 and ours == pytest.approx(theirs, rel=1e-4)
         for query in ("wak", "wal wjq wbl", "Häuser wam", "running houses unknown"):
             ours, theirs = (scores(store, query, "keyword") for store in stores)
             assert ours and ours == pytest.approx(theirs, rel=1e-4)

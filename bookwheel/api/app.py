@@ -15,6 +15,7 @@ from bookwheel.api.errors import ErrorBody, response_to
 from bookwheel.api.gate import Gate
 from bookwheel.api.routes import (
     batches,
+    console,
     feedback,
     files,
     mcp,
@@ -65,6 +66,7 @@ def create_app(state: State, hosts: Collection[str], any_host: bool) -> FastAPI:
         memories,
         mcp,
         operations,
+        console,
     ):
         app.include_router(module.router)
     app.add_middleware(Gate, state=state, hosts=hosts, any_host=any_host)

@@ -16,6 +16,7 @@ from bookwheel import events
 from bookwheel.access import ADMIN, Key
 from bookwheel.api import limits, origins
 from bookwheel.api.errors import response_to
+from bookwheel.api.routes import console
 from bookwheel.api.state import State
 from bookwheel.errors import UnknownKeyError
 from bookwheel.service.caller import Caller
@@ -29,7 +30,14 @@ _SAFE_HEADERS = (
     (b"cache-control", b"no-store"),
 )
 _DATA_POLICY = b"default-src 'none'; frame-ancestors 'none'; sandbox"
-_DOCS_POLICY = b"default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+_PAGE_POLICIES = {
+    "/docs": b"default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'",
+    # With Trusted Types and no policy for them, the browser refuses to parse any string as markup.
+    "/": b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    b"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    b"require-trusted-types-for 'script'; trusted-types 'none'",
+}
+_OPEN = {"/health", *console.FILES}
 
 
 class Gate:
@@ -51,7 +59,7 @@ class Gate:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                policy = _DOCS_POLICY if scope["path"] == "/docs" else _DATA_POLICY
+                policy = _PAGE_POLICIES.get(scope["path"], _DATA_POLICY)
                 own = (b"x-request-id", request_id.encode()), (b"content-security-policy", policy)
                 message["headers"] = [*message["headers"], *_SAFE_HEADERS, *own]
             await send(message)
@@ -71,7 +79,7 @@ class Gate:
             origins.check_host(headers, self._hosts)
         origins.check_origin(headers, self._hosts)
         call, limit = (scope["method"], scope["path"]), limits.BODY_BYTES
-        if call in (("GET", "/health"), ("HEAD", "/health")):
+        if scope["method"] in ("GET", "HEAD") and scope["path"] in _OPEN:
             return receive
         slots.enter_context(self._state.requests.one())
         key = await self._identify(headers, is_docs=bool(_DOCS.fullmatch(scope["path"])))
@@ -105,7 +113,7 @@ class Gate:
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._state.metrics.count(method, route, status, seconds)
-        if route != "/health":
+        if route not in _OPEN:
             fields = {name: scope["state"].get(name) for name in ("request_id", "key")}
             events.note(
                 "request", method=method, route=route, status=status, ms=round(1000 * seconds, 1), **fields

@@ -1,11 +1,13 @@
 """What clients get: OpenAI's objects, with Bookwheel's fields after OpenAI's own."""
 
+import base64
 from collections.abc import Callable
 from typing import Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bookwheel.api.bodies import ChunkingStrategy, ChunkSizes, Expiry
+from bookwheel.ingest.readers.reading import Box, Picture
 from bookwheel.records import Explanation, Hit, Passage, Value
 from bookwheel.resources import Batch, Counts, FileInfo, Member, Page, Problem, Status, StoreState
 from bookwheel.service.caller import Neighbours
@@ -165,6 +167,17 @@ class Passages(BaseModel):
     object: Literal["list"] = "list"
     data: list[Passage]
     has_more: bool
+
+
+class PagePicture(BaseModel):
+    image: str = Field(description="A PNG, as a data URL.")
+    pages: int
+    highlights: list[Box]
+
+    @classmethod
+    def of(cls, picture: Picture) -> Self:
+        image = f"data:image/png;base64,{base64.b64encode(picture.png).decode()}"
+        return cls(image=image, pages=picture.pages, highlights=picture.highlights)
 
 
 class SearchResult(BaseModel):

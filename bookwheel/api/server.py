@@ -69,7 +69,7 @@ def serve(
                 timeout_graceful_shutdown=_SECONDS_TO_FINISH,
             )
             url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-            events.note("listening", url=f"{url}/v1", docs=f"{url}/docs", needs_key=state.keys.is_locked())
+            events.note("listening", url=f"{url}/v1", console=f"{url}/", needs_key=state.keys.is_locked())
             _run(uvicorn.Server(config), listener)
     events.note("stopped")
     last_resort = threading.Timer(5, os._exit, [0])  # Python would wait for a search that a model holds up

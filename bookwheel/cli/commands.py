@@ -146,7 +146,7 @@ def serve(
     ] = None,
     worker: Annotated[bool, typer.Option(help="Whether it indexes uploads itself.")] = True,
 ) -> None:
-    """Serve the library over HTTP, as OpenAI's Files and Vector Stores API."""
+    """Serve the web console, and the library over OpenAI's API and MCP."""
     from bookwheel.api import server
 
     if paths and not worker:

@@ -15,6 +15,7 @@ from bookwheel.cli.terminal import out, plain, print_json
 
 app = typer.Typer(help="Remember, recall and forget.", no_args_is_help=True, rich_markup_mode=None)
 
+AsOf = Annotated[str | None, typer.Option(metavar="TIME", help="As things stood then.")]
 Namespace = Annotated[str, typer.Option("--namespace", "-n", help="Whose memory it is.")]
 Also = Annotated[list[str] | None, typer.Option(metavar="NAMESPACE", help="Look in this one too.")]
 Thread = Annotated[str, typer.Option(help="The conversation's name.")]
@@ -89,7 +90,7 @@ def recall(
     namespace: Namespace = "default",
     also: Also = None,
     k: Annotated[int, typer.Option("-k", help="How many to show.")] = 5,
-    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="As things stood then.")] = None,
+    as_of: AsOf = None,
     where: Where = None,
     kind: Literal["fact", "turn"] | None = None,
     rerank: Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")] = True,
@@ -122,10 +123,10 @@ def context(
 
 
 @app.command()
-def facts(namespace: Namespace = "default", as_json: AsJson = False) -> None:
-    """List the facts that hold now."""
+def facts(namespace: Namespace = "default", as_of: AsOf = None, as_json: AsJson = False) -> None:
+    """List the facts that hold now, or held then."""
     with _opened(namespace) as memory:
-        _print(memory.facts(), as_json)
+        _print(memory.facts(as_of), as_json)
 
 
 @app.command()

@@ -12,10 +12,11 @@ from typing import IO, cast
 from bookwheel.errors import InputError
 from bookwheel.ingest import readers
 from bookwheel.ingest.readers.formats import HEAD, detect
-from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.ingest.readers.reading import File, Picture, Reading
 from bookwheel.settings import Settings
 
 _SMALL_TEXT = 64 * 1024  # bytes; such a file is read in less time than it takes to hand it over
+Page = tuple[int, str]  # its number, and the text to find on it
 
 
 class _Worker:
@@ -40,13 +41,13 @@ class _Worker:
     def kill(self) -> None:
         self._process.kill()
 
-    def read(self, file: File) -> Reading | Exception:
-        reply = self._exchange((file.name, file.data, file.password))
+    def read(self, file: File, page: Page | None) -> object:
+        reply = self._exchange((file.name, file.data, file.password, page))
         while reply is None:
             reply = self._exchange(None)
         return reply
 
-    def _exchange(self, request: object) -> Reading | Exception | None:
+    def _exchange(self, request: object) -> object:
         requests, replies = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
         timer = threading.Timer(self._seconds, self._time_out)
         timer.daemon = True
@@ -56,7 +57,7 @@ class _Worker:
                 if request:
                     pickle.dump(request, requests, pickle.HIGHEST_PROTOCOL)
                     requests.flush()
-            return cast(Reading | Exception | None, pickle.load(replies))
+            return pickle.load(replies)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.stop()
             return InputError(self._cause_of_death())
@@ -96,12 +97,18 @@ class Workers:
         """Blocks until it is read, or until `abandon(owner)` is called."""
         if len(file.data) <= _SMALL_TEXT and detect(file.name, file.data[:HEAD]) in ("text", "markdown"):
             return readers.read(file)
+        return cast(Reading, self._ask(file, None, owner))
+
+    def draw(self, file: File, page: int, quotation: str) -> Picture:
+        return cast(Picture, self._ask(file, (page, quotation), owner=object()))
+
+    def _ask(self, file: File, page: Page | None, owner: object) -> object:
         worker = self._take(owner)
-        reply = worker.read(file)
+        reply = worker.read(file, page)
         with self._lock:
             if self._busy.pop(worker, None) and not isinstance(reply, MemoryError):
                 self._idle.append(worker)
-        if not isinstance(reply, Reading):
+        if isinstance(reply, Exception):
             raise reply if isinstance(reply, InputError) else InputError(str(reply))
         return reply
 

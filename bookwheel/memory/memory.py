@@ -96,9 +96,10 @@ class Memory:
         count = self._namespace.shelf.embedder(stores[0]).count_tokens if stores else len
         return context.block(filter(_holds, pinned), recalled, budget, count)
 
-    def facts(self) -> list[Recollection]:
-        """Those that hold now, oldest first."""
-        return list(filter(_holds, despite_clearing(lambda: self._namespace.everything("fact"))))
+    def facts(self, as_of: When | None = None) -> list[Recollection]:
+        """Those that hold now, or held `as_of` then, oldest first."""
+        moment = checks.time("as_of", as_of)
+        return [f for f in despite_clearing(lambda: self._namespace.everything("fact")) if _holds(f, moment)]
 
     def turns(self, thread: str | None = None) -> list[Recollection]:
         """Of one thread or of all, oldest first."""
@@ -189,9 +190,9 @@ class Memory:
         raise facts.missing(wanted)
 
 
-def _holds(fact: Recollection) -> bool:
-    now = datetime.now(UTC)
-    return fact.at <= now and (fact.until is None or now < fact.until)
+def _holds(fact: Recollection, as_of: datetime | None = None) -> bool:
+    moment = as_of or datetime.now(UTC)
+    return fact.at <= moment and (fact.until is None or moment < fact.until)
 
 
 def _kind(kind: Kind | None) -> Kind | None:

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 from bookwheel.access import EVERY, Key, Need
 from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError
 from bookwheel.filters import Filter, OneOf, all_of
+from bookwheel.ingest.readers.reading import Picture
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.writer import Writer
 from bookwheel.library import Parts
@@ -17,6 +18,7 @@ from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Pagin
 from bookwheel.retrieval.in_parts import search_in_parts
 from bookwheel.retrieval.pipeline import Search
 from bookwheel.retrieval.request import Request, check_question
+from bookwheel.service import pages
 from bookwheel.storage.serving import Members, StoreChanges
 
 _RESPONSE_SECONDS = 30 * 86400
@@ -36,7 +38,7 @@ class _RaisingWriter(Writer):
 class Caller:
     def __init__(self, parts: Parts, key: Key, preset: str) -> None:
         self._storage, self._shelf, self._key, self._preset = parts.storage, parts.shelf, key, preset
-        self._queue_length = int(parts.settings.queue_length)
+        self._parts, self._queue_length = parts, int(parts.settings.queue_length)
 
     def require(self, need: Need, store: str = EVERY) -> None:
         if not self._key.allows(need, "store", store):
@@ -134,6 +136,9 @@ class Caller:
         if len(run) <= before or (run[before].start, run[before].text) != (hit.start, hit.text):
             return Neighbours([], [])
         return Neighbours(run[:before], run[before + 1 :])
+
+    def picture(self, store: str, file: str, page: int, start: int, end: int) -> Picture:
+        return pages.picture(self._parts, self._store(store, "read").id, file, page, start, end)
 
     def mark(self, store: str, document: str, span: tuple[int, int], query: str, relevant: bool) -> None:
         found = self._store(store, "write")

@@ -73,6 +73,10 @@ class Context(Question):
     min_score: float = 0.05
 
 
+class Facts(InNamespace):
+    as_of: Time | None = None
+
+
 class Turns(InNamespace):
     thread: str | None = None
 
@@ -158,8 +162,8 @@ async def context(request: Request, body: Context) -> Text:
 
 
 @router.post("/facts")
-def list_facts(caller: Calling, body: InNamespace) -> Memories:
-    return Memories(data=caller.memory("read", body.namespace).facts())
+def list_facts(caller: Calling, body: Facts) -> Memories:
+    return Memories(data=caller.memory("read", body.namespace).facts(body.as_of))
 
 
 @router.post("/turns")

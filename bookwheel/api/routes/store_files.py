@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Path, Query, Request
 
 from bookwheel.api.bodies import NewStoreFile, NewText, StoreFileUpdate
-from bookwheel.api.objects import Deleted, FileContent, Listing, Passages, StoreFile, TextPart
+from bookwheel.api.objects import Deleted, FileContent, Listing, PagePicture, Passages, StoreFile, TextPart
 from bookwheel.api.routes import POLLED, Paged, StatusFilter, StoreId
 from bookwheel.api.state import Calling, with_models
 
@@ -67,3 +67,18 @@ def list_passages(
     members = caller.members(store, "read")
     passages = members.passages(members.get(file_id).file_id, position, limit + 1)
     return Passages(data=passages[:limit], has_more=len(passages) > limit)
+
+
+@router.get("/files/{file_id}/pages/{page}")
+async def retrieve_page(
+    request: Request,
+    store: StoreId,
+    file_id: str,
+    page: Annotated[int, Path(ge=1, le=10**9)],
+    start: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    end: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> PagePicture:
+    """A PDF's page as a picture, with the places on it of the text from `start` to `end`."""
+    return await with_models(
+        request, lambda caller: PagePicture.of(caller.picture(store, file_id, page, start, end))
+    )

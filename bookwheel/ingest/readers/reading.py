@@ -29,6 +29,23 @@ class Reading:
     unread: list[str] = field(default_factory=list)  # parts whose text is missing, and why
 
 
+@dataclass(frozen=True)
+class Box:
+    """In shares of a picture's width and height, from its top left corner."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    pages: int  # in its file
+    highlights: list[Box]
+
+
 def paragraphs(text: str, start: int = 0, end: int | None = None) -> list[Block]:
     """A block for each run of lines that are not blank."""
     found = _PARAGRAPH.finditer(text, start, len(text) if end is None else end)

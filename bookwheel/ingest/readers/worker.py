@@ -1,7 +1,7 @@
 """A process that reads files for its parent: requests on stdin, replies on stdout, both pickled.
 
-A reply is None for a heartbeat, a Reading, or an error that says why there is none. After a MemoryError
-the process ends.
+A reply is None for a heartbeat, a Reading or Picture, or an error that says why there is none. After a
+MemoryError the process ends.
 """
 
 import os
@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from bookwheel.errors import InputError, UnsupportedError
 from bookwheel.ingest import readers
-from bookwheel.ingest.readers.reading import File, Reading
+from bookwheel.ingest.readers.reading import File, Picture, Reading
 
 
 def main(megabytes: int) -> None:
@@ -34,15 +34,19 @@ def main(megabytes: int) -> None:
         )
 
 
-def _read(replies: BinaryIO) -> Reading | Exception:
-    name, data, password = pickle.load(sys.stdin.buffer)
+def _read(replies: BinaryIO) -> Reading | Picture | Exception:
+    name, data, password, page = pickle.load(sys.stdin.buffer)
     try:
+        if page:
+            from bookwheel.ingest.readers.pdf.picture import draw
+
+            return draw(File(name, data, password), *page)
         return readers.read(File(name, data, password, heartbeat=lambda: _send(replies, None)))
     except InputError as error:
         return (UnsupportedError if isinstance(error, UnsupportedError) else InputError)(str(error))
 
 
-def _send(replies: BinaryIO, reply: Reading | Exception | None) -> None:
+def _send(replies: BinaryIO, reply: Reading | Picture | Exception | None) -> None:
     replies.write(pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))
     replies.flush()
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from bookwheel.storage.postgres.connection import Connection, Halves
 from bookwheel.storage.postgres.graph import has_graph
-from bookwheel.storage.postgres.scope import rows_of_documents
-from bookwheel.storage.sql.catalogue import decode_vectors, keyword_text, passage_range
+from bookwheel.storage.sql.catalogue import OF_DOCUMENT, decode_vectors, keyword_text, passage_range
 from bookwheel.storage.sql.engine import POSITION_BITS, Integers
 from bookwheel.text import analysis
 
@@ -55,9 +54,10 @@ def _batches(keys: list[int]) -> Iterator[Integers]:
 
 
 def _of(db: Connection, store: int, documents: Integers, columns: str, table: str, key: str) -> list[Any]:
+    """Their rows in a table of passages. OFFSET keeps the planner from reading the whole store instead."""
+    own = f"SELECT {columns} FROM {table} WHERE store = ?2 AND {key} {OF_DOCUMENT} OFFSET 0"
     return db.execute(
-        f"SELECT own.* FROM {rows_of_documents(columns, table, key)}",
-        {"store": store, "documents": documents},
+        f"SELECT own.* FROM unnest(?1) d (key), LATERAL ({own}) own", (documents, store)
     ).fetchall()
 
 

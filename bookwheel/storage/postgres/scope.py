@@ -5,7 +5,6 @@ from itertools import count
 
 from bookwheel.filters import Compound, Filter, Not
 from bookwheel.storage.postgres.connection import Connection
-from bookwheel.storage.sql.catalogue import OF_DOCUMENT
 from bookwheel.storage.sql.engine import POSITION_BITS, Integers
 from bookwheel.storage.sql.selection import queries
 
@@ -13,18 +12,17 @@ _FEW = 5000  # documents; up to so many are listed, and others are tested hit by
 _DOCUMENT = f"(hit.passage >> {POSITION_BITS})"
 
 
-def rows_of_documents(columns: str, table: str, key: str) -> str:
-    """For a FROM clause, as `own`. OFFSET keeps the planner from reading the whole store instead."""
-    own = f"SELECT {columns} FROM {table} WHERE store = :store AND {key} {OF_DOCUMENT} OFFSET 0"
-    return f"unnest(:documents) d (key), LATERAL ({own}) own"
-
-
 @dataclass
 class Scope:
     condition: str = "true"  # on a row named `hit`, with a `passage`
     values: dict[str, object] = field(default_factory=dict)
-    documents: Integers | None = None  # all that pass, if they are few
-    passages: int = 0  # of those
+    sizes: dict[int, int] | None = None  # the passages of each document that passes, if those are few
+
+    def passages(self, most: int) -> Integers | None:
+        """All that pass, unless they are unknown or more than that."""
+        if self.sizes is None or sum(self.sizes.values()) > most:
+            return None
+        return Integers((key << POSITION_BITS) + n for key, size in self.sizes.items() for n in range(size))
 
     @classmethod
     def of(cls, db: Connection, store: int, where: Filter | None) -> "Scope":
@@ -37,10 +35,8 @@ class Scope:
         listed = f"""SELECT key, passages FROM (SELECT key, passages, key << {POSITION_BITS} AS passage
             FROM documents WHERE store = :store AND key = ANY(:documents)) hit WHERE {scope.condition}"""
         sizes = dict(db.execute(listed, scope.values | {"documents": Integers(candidates)}))
-        hashed = f"({_DOCUMENT} IN (SELECT unnest(:documents))) IS TRUE"
-        return cls(
-            hashed, {"store": store, "documents": Integers(sizes)}, Integers(sizes), sum(sizes.values())
-        )
+        hashed = f"({_DOCUMENT} IN (SELECT unnest(:documents))) IS TRUE"  # a lookup for each row, not a join
+        return cls(hashed, {"store": store, "documents": Integers(sizes)}, sizes)
 
     def _sql(self, where: Filter) -> str:
         match where:

@@ -8,7 +8,7 @@ from bookwheel.storage.interface import Scores, StoredPassage, Vectors
 from bookwheel.storage.postgres import graph
 from bookwheel.storage.postgres.connection import Connection, Halves
 from bookwheel.storage.postgres.indexing import term_key
-from bookwheel.storage.postgres.scope import Scope, rows_of_documents
+from bookwheel.storage.postgres.scope import Scope
 from bookwheel.storage.remembering import Place
 from bookwheel.storage.sql import catalogue, ledger
 from bookwheel.storage.sql.engine import Integers
@@ -16,13 +16,14 @@ from bookwheel.text.analysis import Term, idf
 
 _K1, _B = 1.2, 0.75  # tantivy's, so that both backends rank alike
 _SCANNED = 20_000  # passages; a filter that leaves fewer is searched exactly
+_LOOKED_UP = 2000  # passages; if a filter leaves fewer, only their postings are read
 _FREQUENCIES = """SELECT wanted, (SELECT count(*) FROM postings WHERE store = ? AND term = wanted)
     FROM unnest(?) wanted"""
 _POSTINGS = f"""SELECT passage, word, weight * score AS score
     FROM unnest(:terms, :words, :weights::FLOAT[]) wanted (term, word, weight), LATERAL (
         SELECT passage,
             count * {_K1 + 1}::FLOAT / (count + {_K1 * (1 - _B)}::FLOAT + length * :scale) AS score
-        FROM postings WHERE store = :store AND term = wanted.term AND {{}} OFFSET 0) own"""
+        FROM postings hit WHERE store = :store AND term = wanted.term AND {{}} OFFSET 0) own"""
 _SCAN = "SELECT passage, -min(embedding <#> :query::halfvec) AS score FROM {} GROUP BY passage"
 
 
@@ -42,7 +43,12 @@ class PostgresView:
 
     def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
         weights = self._weights(terms)
-        return self._best(*self._bm25(weights, "true"), limit), sum(weight for weight, _ in weights)
+        if (few := self._scope.passages(_LOOKED_UP)) is not None:
+            found = self.keyword_among(terms, few)[:limit]
+        else:  # a list is cheaper to test than a score is to add up, and any other filter is dearer
+            early = "true" if self._scope.sizes is None else self._scope.condition
+            found = self._best(*self._bm25(weights, early), limit)
+        return found, sum(weight for weight, _ in weights)
 
     def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
         query, values = self._bm25(self._weights(terms), "passage = ANY(:among)")
@@ -51,9 +57,9 @@ class PostgresView:
 
     def vector(self, query: Vectors, limit: int) -> Scores:
         values: dict[str, object] = {"query": Halves.of(query)}
-        if self._scope.documents is not None and self._scope.passages <= _SCANNED:
-            own = rows_of_documents("passage, embedding", "windows", "passage")
-            return self._best(_SCAN.format(own), values, limit)
+        if (few := self._scope.passages(_SCANNED)) is not None:
+            own = _SCAN.format("windows WHERE store = :store AND passage = ANY(:among)")
+            return self._best(own, values | {"among": few}, limit)
         if self._has_graph and len(found := self._by_graph(query, limit)) >= limit:
             found += self._best(_SCAN.format("windows WHERE store = :store AND waiting"), values, limit)
             return _best_windows(found)[:limit]

@@ -33,7 +33,7 @@ _DRAWN_LETTERS = 100  # paths; with this many and no text, the letters are proba
 def read(file: File) -> Reading:
     builder, pages = Builder(), []
     scans, damaged = [], []
-    with closing(_open(file)) as pdf:
+    with closing(open_pdf(file)) as pdf:
         outline, fields = _extras(file, pdf, builder)
         for number in range(1, len(pdf) + 1):
             try:
@@ -53,10 +53,9 @@ def read(file: File) -> Reading:
     return builder.finish()
 
 
-def _open(file: File) -> Any:
-    for password in dict.fromkeys(
-        (file.password, None)
-    ):  # it may be meant for other files, and this need none
+def open_pdf(file: File) -> Any:
+    # The password may be meant for other files, and this one need none.
+    for password in dict.fromkeys((file.password, None)):
         try:
             return pypdfium2.PdfDocument(file.data, password=password)
         except pypdfium2.PdfiumError as error:

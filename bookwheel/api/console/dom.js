@@ -1,0 +1,89 @@
+// Making elements. A string always becomes a text node, so users' text is never markup.
+
+/** h("a.quiet", { href, onclick }, ...children). Children may be nested in arrays, and empty ones are left out. */
+export function h(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value === true) element.setAttribute(name, "");
+    else if (value != null && value !== false) element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+export const button = (kind, label, onclick, attributes = {}) =>
+  h(`button${kind}`, { type: "button", onclick, ...attributes }, label);
+
+export const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
+
+export const tag = (text, kind = "") => h(`span.tag${kind}`, {}, h("bdi", {}, text));
+
+export const empty = (title, ...advice) => h("div.empty", {}, h("h2", {}, title), advice.map((a) => h("p", {}, a)));
+
+export const notice = (...content) => h("p.notice", {}, content);
+
+export const failure = (error, retry) =>
+  h("div.notice.bad", { role: "alert" }, h("span", {}, error.message), retry && button("", "Try again", retry));
+
+export function select(options, chosen, attributes = {}) {
+  const listed = options.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
+  return h("select", attributes, listed);
+}
+
+/** A form that calls `action`, at most once at a time, and shows its error. */
+export function form(selector, action, ...children) {
+  const trouble = h("div.trouble");
+  const element = h(selector, {}, children, trouble);
+  element.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    fill(trouble);
+    try {
+      await action(event);
+    } catch (error) {
+      fill(trouble, failure(error));
+    }
+    element.ariaBusy = null;
+  });
+  return element;
+}
+
+const latest = new WeakMap();
+
+/** Fill an element with what `make` gives, or with its error. A later call overtakes an earlier one. */
+export async function load(element, make) {
+  latest.get(element)?.abort();
+  const attempt = new AbortController();
+  latest.set(element, attempt);
+  element.ariaBusy = "true";
+  const content = await make(attempt.signal).catch((error) => failure(error, () => load(element, make)));
+  if (attempt.signal.aborted) return;
+  element.ariaBusy = null;
+  fill(element, content);
+}
+
+/** A list that grows by a button. `next` gives the following items, and whether there are more. */
+export async function growing(list, next) {
+  const more = form("form.more", grow, h("button", {}, "Show more"));
+  async function grow() {
+    const [items, hasMore] = await next(list.children.length);
+    list.append(...items);
+    more.hidden = !hasMore;
+  }
+  await grow();
+  return [list, more];
+}
+
+export function toast(text) {
+  const element = h("p", {}, text);
+  document.querySelector("#toasts").append(element);
+  setTimeout(() => element.remove(), 4000);
+}

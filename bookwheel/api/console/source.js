@@ -1,0 +1,56 @@
+// A passage in its source: in the extracted text, or on the picture of a PDF's page.
+
+import { get, path } from "./api.js";
+import { drawer } from "./dialogs.js";
+import { button, h, load, notice } from "./dom.js";
+import { address, place } from "./format.js";
+import { cut, plain, unwrapped } from "./text.js";
+
+const AROUND = 20_000; // characters shown on each side
+
+export function openSource(cited) {
+  const { vector_store_id: store, file_id: file, filename, start, end } = cited;
+  const route = path`vector_stores/${store}/files/${file}`;
+  const body = h("div.body", { tabindex: 0, role: "region", "aria-label": "Source" });
+
+  async function show(make) {
+    const hadFocus = body.contains(document.activeElement);
+    await load(body, make);
+    if (hadFocus) body.focus();
+    await body.querySelector("img")?.decode();
+    (body.querySelector("mark") ?? body.firstChild).scrollIntoView({ block: "center" });
+  }
+
+  async function text(remark) {
+    const { data } = await get(`${route}/content`);
+    const [early, before, own, after, late] = cut(data[0].text, [start - AROUND, start, end, end + AROUND]);
+    const hasChanged = !own || (cited.content && !cited.content[0].text.endsWith(own));
+    if (hasChanged) return notice("The file has changed since it was found. Search again.");
+    const parts = [early && "…", unwrapped(before), h("mark", {}, unwrapped(own)), unwrapped(after), late && "…"];
+    return [remark, plain(parts)];
+  }
+
+  async function page(number) {
+    const span = number === cited.page ? `?start=${start}&end=${end}` : "";
+    const { image, pages, highlights } = await get(`${route}/pages/${number}${span}`);
+    const turn = (label, to) => button("", label, () => show(() => page(to)), { disabled: to < 1 || to > pages });
+    const back = button("", "Show the page", () => show(() => page(number)));
+    const toText = button("", "Show the text", () => show(() => text(h("div.tools", {}, back))));
+    return [
+      h("div.tools", {}, turn("Previous", number - 1), `Page ${number} of ${pages}`, turn("Next", number + 1), toText),
+      span && !highlights.length && notice("The passage could not be placed on this page, which may be a scan."),
+      h("div.sheet", {}, h("img", { src: image, alt: `Page ${number}` }), highlights.map(box)),
+    ];
+  }
+
+  const all = h("a", { href: address("files", { store, file }) }, "all passages");
+  drawer(filename, [place(cited), " · ", all], body);
+  const excuse = (error) => /\.pdf$/i.test(filename) && notice(`Its page cannot be shown. ${error.message}`);
+  show(() => (cited.page ? page(cited.page).catch((error) => text(excuse(error))) : text()));
+}
+
+function box({ left, top, right, bottom }) {
+  const mark = h("mark");
+  mark.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share - 0.25}%`).join(" ");
+  return mark;
+}
