@@ -52,7 +52,8 @@ def test_a_store_from_start_to_end(tmp_path):
     )
     assert (hit["name"], hit["attributes"]) == ("docs/gate.txt", {"year": 2026, "v": "1.10"})
     assert run("text", hit["document_id"], "-s", "home").stdout[hit["start"] : hit["end"]] == hit["text"]
-    assert run_json("documents", "-s", "home", "--where", "year=2025") == []
+    filters = {"year=2025": 0, "year>=2026": 1, "year<2026": 0, "v!=1.10": 0, "filename=docs/gate.txt": 1}
+    assert {text: len(run_json("documents", "-s", "home", "--where", text)) for text in filters} == filters
     assert "docs/gate.txt" in run("documents", "-s", "home").stdout
     run("remove", "docs/gate.txt", "-s", "home")
     run("delete-store", "home", status=1)
@@ -85,7 +86,7 @@ def test_text_and_names_are_never_markup_or_controls(tmp_path):
         (["search", "gate"], "ingest something first"),
         (["search", "gate", "no-such-folder"], "no-such-folder"),
         (["search", "gate", "--where", "{oops"], "not valid JSON"),
-        (["search", "gate", "--where", "year>=2026"], "Expected KEY=VALUE"),
+        (["search", "gate", "--where", "year"], "Expected KEY=VALUE"),
         (["search", "gate", "-k", "0"], "from 1 to 1,000"),
         (["ingest", SAMPLES, "--language", "klingon"], "Unknown language"),
     ],

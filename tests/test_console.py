@@ -1,5 +1,7 @@
 """The console, in a real browser and against a real server with the default models."""
 
+import shutil
+
 import pytest
 
 from browsers import chromium, sign_in, tab
@@ -17,7 +19,9 @@ def browser():
 
 @pytest.fixture(scope="module")
 def server(browser, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("console"), SAMPLES, "--store", "samples") as server:
+    folder = tmp_path_factory.mktemp("console")
+    write(shutil.copytree(SAMPLES, folder / "docs") / "broken.pdf", "%PDF-1.7")
+    with Server(folder, folder / "docs", "--store", "samples") as server:
         until(lambda: server.events("synced"), seconds=300)
         yield server
 
@@ -69,9 +73,19 @@ def test_files_are_uploaded_indexed_explained_and_removed(page, tmp_path):
     press(row(page, "owls.txt", "Indexed"), "Remove owls.txt")
     press(page, "Delete from all stores")
     page.get_by_text("2 files · 1 failed").wait_for()
+    assert page.locator("main :focus").count() == 1
     row(page, "voles.md", "Indexed").get_by_role("link").click()
     page.get_by_role("button", name="Passage 2").wait_for()
     assert page.locator(".card .text").all_inner_texts() == ["# Voles\n\nThey dig.", "# Stoats\n\nThey hunt."]
+
+
+def test_a_synced_file_that_failed_is_listed_and_a_taken_name_is_refused(page, server):
+    page.goto(f"{server.url}/#/files?store=samples")
+    assert "damaged" in row(page, "docs/broken.pdf", "Not synced").inner_text()
+    press(page, "New store")
+    page.get_by_label("Name").fill("samples")
+    press(page, "Create")
+    page.get_by_text("A store has that name").wait_for()
 
 
 def test_a_search_marks_words_explains_itself_and_takes_feedback(page, server):
@@ -87,7 +101,7 @@ def test_a_search_marks_words_explains_itself_and_takes_feedback(page, server):
 
 
 def test_a_table_is_shown_in_columns(page):
-    holm = search(page, "bicycle fare to Holm").first.locator("tr", has=page.locator("mark", has_text="Holm"))
+    holm = search(page, "bicycle fare to Holm").locator("tr", has=page.locator("mark", has_text="Holm"))
     assert holm.locator("td").all_inner_texts() == ["Holm", "25", "7.80", "3.90", "3.50", "24.00"]
 
 
@@ -114,19 +128,26 @@ def test_a_citation_opens_the_picture_of_its_page_with_the_passage_highlighted(p
     page.get_by_role("button", name="Source 1: docs/fares-2026.pdf").first.click()
     page.locator(".sheet mark").first.wait_for()
     assert page.get_by_alt_text("Page 2").evaluate("image => image.naturalHeight") >= 1600
+    press(page, "Previous")
+    page.get_by_alt_text("Page 1").wait_for()
+    press(page, "Next")
+    page.get_by_alt_text("Page 2").wait_for()
+    assert page.locator(":focus").inner_text() == "Next"
     press(page, "Show the text")
     assert "Holm" in page.locator(".drawer .text mark").inner_text()
 
 
 def test_a_fact_is_corrected_looked_back_on_and_forgotten(page, server):
     server.admin.call(
-        "POST", "/memories", {"namespace": "ines", "text": "Desk on floor 1.", "at": "2026-01-05"}
+        "POST",
+        "/memories",
+        {"namespace": "ines", "text": "Desk on floor 1.", "at": "2026-01-05", "expires": "2999-01-01"},
     )
     page.goto(f"{server.url}/#/memory?namespace=ines")
     press(page, "Correct")
     page.get_by_role("textbox", name="Fact").fill("Desk on floor 2.")
     press(page, "Save")
-    page.locator(".card", has_text="floor 2").wait_for()
+    page.locator(".card", has_text="floor 2").get_by_text("expires").wait_for()
     press(page, "History")
     page.locator(".timeline").wait_for()
     assert page.locator(".timeline .text").all_inner_texts() == ["Desk on floor 2.", "Desk on floor 1."]
@@ -210,5 +231,7 @@ def test_refusals_and_a_lost_server_are_explained(browser, server):
         page.context.set_offline(False)
         press(page, "Try again")
         page.locator(".card").first.wait_for()
+        page.get_by_role("link", name="Memory").click()
+        page.get_by_text("Only what your key may read").wait_for()
         press(page, "Sign out")
         page.get_by_text("This server needs a key").wait_for()

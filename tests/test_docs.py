@@ -80,7 +80,7 @@ def commands_shown():
     yield from (service["command"] for service in services if "build" in service)
 
 
-@pytest.mark.parametrize("words", commands_shown(), ids=" ".join)
+@pytest.mark.parametrize("words", list(commands_shown()), ids=" ".join)
 def test_every_command_shown_exists_with_its_options(words):
     command = typer.main.get_command(app)
     while hasattr(command, "commands"):

@@ -282,3 +282,14 @@ def test_bad_input_names_its_cause_and_writes_nothing(library, memory, call, nam
     with pytest.raises(InputError, match=named):
         call(memory)
     assert library.namespaces() == []
+
+
+def test_as_of_a_day_is_the_end_of_that_day(memory):
+    for text, at in (("Desk 1.", "2026-03-01"), ("Desk 2.", "2026-03-14T12:00")):
+        memory.remember(text, key="desk", at=at)
+    for when, text in (
+        ("2026-03-14", "Desk 2."),
+        (date(2026, 3, 14), "Desk 2."),
+        ("2026-03-14T00:00", "Desk 1."),
+    ):
+        assert texts(memory.recall("desk", as_of=when)) == texts(memory.facts(when)) == [text]

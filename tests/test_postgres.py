@@ -1,6 +1,7 @@
 """What only the PostgreSQL backend does. `pytest --postgres` runs the other tests on it."""
 
 import io
+import multiprocessing
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -127,6 +128,37 @@ def test_a_search_of_many_stores_and_many_threads_fit_in_the_pool(library):
 
     with ThreadPoolExecutor(24) as pool:
         assert max(pool.map(use, range(24))) == 24
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_has_connections_of_its_own(library, store):
+    store.add(notes(a="apple"))
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: store.add(notes(b="apple")), daemon=True
+    )
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0 and len(store.search("apple")) == 2
+
+
+def test_a_restore_reads_no_more_for_each_document_as_it_grows(cluster, tmp_path):
+    def rows_read(count):
+        with opened(tmp_path / str(count)) as source, opened(url := cluster.database()) as target:
+            source.store().add(random_notes(count))
+            source.backup(tmp_path / "copy")
+            target.restore(tmp_path / "copy")
+        until(
+            lambda: (
+                cluster.sql(url, "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()")
+                == [(1,)]
+            )
+        )
+        return (
+            cluster.sql(url, "SELECT sum(seq_tup_read + idx_tup_fetch)::INT FROM pg_stat_user_tables")[0][0]
+            / count
+        )
+
+    assert rows_read(1200) < 1.2 * rows_read(400)
 
 
 def test_the_large_tables_can_be_partitioned_by_store(library, cluster, url):

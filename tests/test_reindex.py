@@ -168,3 +168,14 @@ def test_it_begins_again_if_the_model_behind_a_name_has_changed(home, store, oth
         other.store("test").reindex(progress=interrupt_at(1))
     with Library(home, embedder=WordEmbedder(dimensions=32, seed=2, name="newer")) as library:
         assert library.store("test").reindex() and by_vector(library.store("test"), "otters eat") == ["otter"]
+
+
+def test_compacting_beside_an_unfinished_copy_keeps_its_indexes_right(library, store):
+    store.add(notes(*(f"note {n}" for n in range(6))))
+    with pytest.raises(ZeroDivisionError):
+        store.reindex(chunk_tokens=50, progress=lambda done, *_: 1 / (6 - done))
+    for name in "012":
+        store.remove(name)
+    library.compact()
+    assert store.reindex(chunk_tokens=50) and library.check(repair=False).problems == []
+    assert sorted(hit.name for hit in store.search("note")) == ["3", "4", "5"]

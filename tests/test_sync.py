@@ -220,3 +220,9 @@ def test_a_file_that_needs_too_much_memory_fails_alone(home, tmp_path, monkeypat
         report = library.store().ingest(tmp_path / "docs")
     assert counts(report) == (1, 0, 0, 0, 1)
     assert "limit of 300 MB" in report.failed[0][1]
+
+
+def test_a_very_long_path_fails_alone(store, tmp_path):
+    write(tmp_path.joinpath("docs", *["folder" * 40] * 12, "deep.txt"), "Deep.")
+    report = store.ingest(write(tmp_path / "docs/near.txt", "Near.").parent)
+    assert report.added == 1 and "path is longer" in report.failed[0][1]

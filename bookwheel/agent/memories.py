@@ -29,9 +29,7 @@ class MemoryTools:
         return self._with(replace(result, note=f"Remembered. {_CLOSE} {IS_DATA}"), list(fact.related))
 
     def recall(self, query: str, as_of: str | None = None) -> Result:
-        # A day means all of it, so that what was noted on that day is there.
-        until = f"{as_of}T23:59:59.999999" if as_of and len(as_of) == len("2026-03-14") else as_of
-        if not (found := self.memory.recall(query, as_of=until, min_score=_LEAST_SCORE)):
+        if not (found := self.memory.recall(query, as_of=as_of, min_score=_LEAST_SCORE)):
             return Result(note=NOTHING, memories=[])
         is_weak = (found[0].score or 0) < RELEVANT
         return self._with(Result(note=f"{_WEAK} {IS_DATA}" if is_weak else IS_DATA), found)

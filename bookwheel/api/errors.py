@@ -24,6 +24,16 @@ from bookwheel.text.normalise import storable
 
 _REFUSALS = {InputError: 400, UnknownKeyError: 401, ForbiddenError: 403, NotFoundError: 404, BusyError: 429}
 _CODES = {401: "invalid_api_key", 404: "not_found", 413: "too_large", 429: "rate_limit_exceeded"}
+# A search of stores has OpenAI's names, and memory has Python's.
+_OTHER_NAMES = {
+    ours: f". A search of stores has {theirs}"
+    for ours, theirs in {
+        "k": "max_num_results",
+        "where": "filters",
+        "rerank": "ranking_options.ranker",
+        "min_score": "ranking_options.score_threshold",
+    }.items()
+} | {"max_num_results": ". Recall has k"}
 
 
 class UnknownResponseError(InputError):
@@ -89,7 +99,7 @@ def _invalid(problem: dict[str, Any]) -> Response:
         return _response(400, "The body must be a JSON object, sent with Content-Type: application/json.")
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] == "extra_forbidden":
-        message = "There is no such parameter"
+        message = "There is no such parameter" + _OTHER_NAMES.get(param, "")
     return _response(400, f"{param}: {message}." if param else f"{message}.", param=param or None)
 
 

@@ -169,6 +169,16 @@ class Passages(BaseModel):
     has_more: bool
 
 
+class SyncFailure(BaseModel):
+    filename: str
+    message: str
+
+
+class SyncFailures(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[SyncFailure]
+
+
 class PagePicture(BaseModel):
     image: str = Field(description="A PNG, as a data URL.")
     pages: int

@@ -111,11 +111,12 @@ def context(
     namespace: Namespace = "default",
     also: Also = None,
     budget: Annotated[int, typer.Option(help="The most tokens.")] = 1000,
+    min_score: Annotated[float, typer.Option(help="Leave out those below this score.")] = 0.05,
     as_json: AsJson = False,
 ) -> None:
     """Print a block of memories for a prompt."""
     with _opened(namespace, also=also) as memory:
-        text = memory.context(query, budget)
+        text = memory.context(query, budget, min_score=min_score)
     if as_json:
         print_json({"text": text})
     else:
@@ -145,7 +146,7 @@ def history(id: str, namespace: Namespace = "default", as_json: AsJson = False) 
 
 @app.command()
 def reflect(
-    thread: str,
+    thread: Annotated[str, typer.Argument()] = "default",
     namespace: Namespace = "default",
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Only turns from then on.")] = None,
     as_json: AsJson = False,

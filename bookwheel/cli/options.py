@@ -2,12 +2,14 @@
 
 import json
 import math
+import re
 from typing import Annotated, Any
 
 import typer
 
 from bookwheel import InputError
 
+_COMPARISONS = {"=": "eq", "!=": "ne", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 StoreName = Annotated[str, typer.Option("--store", "-s", help="The store's name or id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
 Preset = Annotated[
@@ -16,7 +18,9 @@ Preset = Annotated[
 Password = Annotated[str | None, typer.Option(envvar="BOOKWHEEL_PASSWORD", help="Opens protected PDFs.")]
 Where = Annotated[
     list[str] | None,
-    typer.Option(metavar="FILTER", help="KEY=VALUE, or a filter in JSON. If repeated, all must hold."),
+    typer.Option(
+        metavar="FILTER", help="KEY=VALUE, KEY>=VALUE and so on, or JSON. If repeated, all must hold."
+    ),
 ]
 
 
@@ -30,21 +34,34 @@ def parse_attributes(pairs: list[str] | None) -> dict[str, Any] | None:
 
 def _filter(text: str) -> object:
     if not text.lstrip().startswith("{"):
-        return dict([_pair(text)])
+        return _comparison(text)
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"--where is not valid JSON ({error}). Put it in single quotes.") from error
 
 
+def _comparison(text: str) -> dict[str, Any]:
+    if not (found := re.fullmatch(r"(.+?)(!=|>=|<=|[=<>])(.*)", text, re.DOTALL)):
+        raise InputError(f"Expected KEY=VALUE, or a comparison such as 'year>=2025', not {text[:200]!r}.")
+    key, sign, value = found.groups()
+    if key == "filename":
+        return {"type": _COMPARISONS[sign], "property": key, "value": value}
+    return {"type": _COMPARISONS[sign], "key": key, "value": _typed(value)}
+
+
 def _pair(text: str) -> tuple[str, Any]:
-    """A value is a number or a boolean if it is spelled just as JSON would spell it, so 1.10 is a string."""
     key, equals, value = text.partition("=")
-    if not equals or key.endswith(("<", ">", "!")):
-        raise InputError(f"Expected KEY=VALUE, not {text[:200]!r}. Other comparisons need a filter in JSON.")
+    if not equals:
+        raise InputError(f"Expected KEY=VALUE, not {text[:200]!r}.")
+    return key, _typed(value)
+
+
+def _typed(value: str) -> Any:
+    """A number or a boolean if it is spelled just as JSON would spell it, so 1.10 is a string."""
     try:
         parsed = json.loads(value)
     except (ValueError, RecursionError):
-        return key, value
+        return value
     is_number = isinstance(parsed, int | float) and abs(parsed) < 2**63 and math.isfinite(parsed)
-    return key, parsed if isinstance(parsed, str) or (is_number and json.dumps(parsed) == value) else value
+    return parsed if isinstance(parsed, str) or (is_number and json.dumps(parsed) == value) else value

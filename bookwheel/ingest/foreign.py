@@ -1,5 +1,6 @@
 """Telling the user of documents in a language that the store's model cannot read."""
 
+import shlex
 from dataclasses import replace
 
 import regex
@@ -20,11 +21,11 @@ _PROSE_WORD = regex.compile(r"(?<=\p{L}[,.]? |^)\p{L}\p{Ll}+(?= \p{L})", regex.M
 _OTHER_SCRIPT = regex.compile(r"[[\p{L}\p{M}]--\p{Latin}--\p{Common}]{2,}", regex.V1)
 
 
-def foreign_warning(others: int = 0) -> str:
+def foreign_warning(others: int = 0, store: str = "NAME") -> str:
     subject = f"It and {others:,} more are" if others else "It is"
     return (
         f"{subject} not in English, the only language of this store's model. Keyword search works; "
-        "to search by meaning, run `bookwheel reindex --preset multilingual`."
+        f"to search by meaning, run `bookwheel reindex --store {shlex.quote(store)} --preset multilingual`."
     )
 
 

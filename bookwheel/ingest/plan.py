@@ -17,6 +17,7 @@ from bookwheel.ingest.readers.formats import HEAD, detect
 from bookwheel.storage.interface import Origin, SyncedDocument
 
 MAX_FILE_BYTES = 512 * 2**20
+_LONGEST_PATH = 2600  # bytes; PostgreSQL cannot index a longer one
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest among file systems
 
 
@@ -68,6 +69,8 @@ class Planner:
         for path, name in files.items():
             old = self._known.get(path)
             try:
+                if len(os.fsencode(path)) > _LONGEST_PATH:
+                    raise InputError(f"Its path is longer than {_LONGEST_PATH:,} bytes. Move it.")
                 self._compare(path, old.name if old else name, old)  # a document keeps its first name
             except OSError as error:
                 plan.failures.append((old.name if old else name, unreadable(error)))

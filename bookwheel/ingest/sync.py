@@ -20,6 +20,8 @@ from bookwheel.ingest.writer import Writer, note
 from bookwheel.records import Report, StoreRecord
 from bookwheel.storage.interface import Origin, Storage
 
+_FAILURES_KEPT = 100
+
 
 @dataclass
 class Sync:
@@ -66,7 +68,15 @@ class Sync:
             with closing(self._read_ahead(plan.reads)) as readings:
                 for step, future in readings:
                     self._submit(step, future, writer)
-        return writer.finish()
+        self._keep_failures(store, report := writer.finish())
+        return report
+
+    def _keep_failures(self, store: str, report: Report) -> None:
+        """With the folder's options, where a server finds them."""
+        options = self.storage.folders(store).get(str(self.root))
+        failed = [list(pair) for pair in report.failed[:_FAILURES_KEPT]]
+        if options is not None and options.get("failed", []) != failed:
+            self.storage.set_folder_options(store, str(self.root), options | {"failed": failed})
 
     def _read_on(self, cluster: Cluster, steps: list[Step], writer: Writer) -> None:
         with closing(cluster.process(writer.store, self.password, steps)) as blocks:

@@ -72,7 +72,8 @@ class Writer:
         elif self._unindexed >= _INDEX_AT_END or self.report.removed:
             self._index()
         if self._foreign:
-            self.report.warnings.append((self._foreign[0], foreign_warning(len(self._foreign) - 1)))
+            warning = foreign_warning(len(self._foreign) - 1, self.store.name or self.store.id)
+            self.report.warnings.append((self._foreign[0], warning))
         return self.report
 
     def _complete(self, pending: list[Embedding]) -> None:

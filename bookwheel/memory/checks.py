@@ -1,7 +1,8 @@
 """Checking what users write to memory."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
@@ -25,6 +26,15 @@ def label(what: str, given: object, most: int = MAX_LABEL) -> str | None:
 
 def time(what: str, given: object) -> datetime | None:
     return None if given is None else check_time(what, given)
+
+
+def as_of(given: object) -> datetime | None:
+    """A day means all of it, so that what was noted on that day is there."""
+    day = given
+    with suppress(ValueError):
+        day = date.fromisoformat(given) if isinstance(given, str) else given
+    is_day = isinstance(day, date) and not isinstance(day, datetime)
+    return time("as_of", f"{day}T23:59:59.999999" if is_day else given)
 
 
 def expiry(given: object) -> datetime | None:

@@ -77,7 +77,7 @@ class Memory:
         """The facts and turns that best answer a query, as things stand now or stood `as_of` then."""
         scope = None if where is None else parse_filter(where)
         request = Request(check_queries(query), k, "hybrid", rerank, scope, min_score, False)
-        return [memory for memory, _ in self._recall(request, checks.time("as_of", as_of), _kind(kind))]
+        return [memory for memory, _ in self._recall(request, checks.as_of(as_of), _kind(kind))]
 
     def context(self, query: str, budget: int = 1000, *, min_score: float = 0.05) -> str:
         """Text for a prompt, of at most `budget` tokens: pinned facts, then what `query` recalls."""
@@ -98,7 +98,7 @@ class Memory:
 
     def facts(self, as_of: When | None = None) -> list[Recollection]:
         """Those that hold now, or held `as_of` then, oldest first."""
-        moment = checks.time("as_of", as_of)
+        moment = checks.as_of(as_of)
         return [f for f in despite_clearing(lambda: self._namespace.everything("fact")) if _holds(f, moment)]
 
     def turns(self, thread: str | None = None) -> list[Recollection]:

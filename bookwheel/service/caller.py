@@ -137,6 +137,10 @@ class Caller:
             return Neighbours([], [])
         return Neighbours(run[:before], run[before + 1 :])
 
+    def sync_failures(self, store: str) -> list[tuple[str, str]]:
+        folders = self._storage.folders(self._store(store, "read").id).values()
+        return sorted({(name, reason) for options in folders for name, reason in options.get("failed", ())})
+
     def picture(self, store: str, file: str, page: int, start: int, end: int) -> Picture:
         return pages.picture(self._parts, self._store(store, "read").id, file, page, start, end)
 

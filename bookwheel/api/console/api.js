@@ -7,6 +7,8 @@ let asking = null;
 
 export const hasKey = () => KEY in sessionStorage;
 
+export const scopeAdvice = () => hasKey() && "Only what your key may read is shown.";
+
 export const forgetKey = () => sessionStorage.removeItem(KEY);
 
 /** A tag for template strings, which keeps each value within its part of the path. */

@@ -25,7 +25,7 @@ export const field = (label, control) => h("label.field", {}, h("span", {}, labe
 
 export const tag = (text, kind = "") => h(`span.tag${kind}`, {}, h("bdi", {}, text));
 
-export const empty = (title, ...advice) => h("div.empty", {}, h("h2", {}, title), advice.map((a) => h("p", {}, a)));
+export const empty = (title, ...advice) => h("div.empty", {}, h("h2", {}, title), advice.map((a) => a && h("p", {}, a)));
 
 export const notice = (...content) => h("p.notice", {}, content);
 
@@ -67,7 +67,19 @@ export async function load(element, make) {
   const content = await make(attempt.signal).catch((error) => failure(error, () => load(element, make)));
   if (attempt.signal.aborted) return;
   element.ariaBusy = null;
-  fill(element, content);
+  keepingFocus(element, () => fill(element, content));
+}
+
+/** If `change` takes away the control that has the focus, its namesake gets that, or else the element. */
+export function keepingFocus(element, change) {
+  const before = document.activeElement;
+  const wasInside = element.contains(before);
+  change();
+  if (!wasInside || before.checkVisibility()) return;
+  const isNamesake = (each) => each.textContent === before.textContent && !each.disabled && each.checkVisibility();
+  const namesakes = [...element.querySelectorAll("button")].filter(isNamesake);
+  if (!element.hasAttribute("tabindex")) element.tabIndex = -1;
+  (namesakes.length === 1 && !before.ariaLabel ? namesakes[0] : element).focus({ preventScroll: true });
 }
 
 /** A list that grows by a button. `next` gives the following items, and whether there are more. */
@@ -76,6 +88,7 @@ export async function growing(list, next) {
   async function grow() {
     const [items, hasMore] = await next(list.children.length);
     list.append(...items);
+    if (more.contains(document.activeElement)) items[0]?.querySelector("button").focus();
     more.hidden = !hasMore;
   }
   await grow();

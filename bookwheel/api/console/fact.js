@@ -9,7 +9,7 @@ import { plain } from "./text.js";
 export function memoryCard(memory, changed) {
   const { namespace, score, speaker, until, expires } = memory;
   const labels = ["key", "topic", "source", "thread"].map((name) => memory[name] && tag(`${name}: ${memory[name]}`));
-  const isFact = memory.kind === "fact";
+  const [isFact, hasEnded] = [memory.kind === "fact", until && new Date(until) <= Date.now()];
   return h("li.card", {}, [
     speaker && h("p.headings", {}, h("bdi", {}, speaker)),
     plain(memory.text),
@@ -17,12 +17,12 @@ export function memoryCard(memory, changed) {
       h("span.quiet", {}, isFact ? validity(memory, date) : moment(memory.at)),
       score != null && tag(`score ${score.toFixed(2)}`, score >= 0.5 ? ".good" : ""),
       memory.pinned && tag("pinned", ".good"),
-      until && tag("since corrected", ".warn"),
+      until && tag(hasEnded ? "since corrected" : `changes on ${date(until)}`, ".warn"),
       expires && tag(`expires ${date(expires)}`, ".warn"),
       labels,
       h("span.marks", {}, [
         isFact && button(".plain", "History", () => showHistory(memory)),
-        isFact && !until && button(".plain", "Correct", () => writeFact(namespace, memory, changed)),
+        isFact && !hasEnded && button(".plain", "Correct", () => writeFact(namespace, memory, changed)),
         button(".plain", "Forget", () => forget(memory, changed)),
       ]),
     ]),
@@ -32,12 +32,12 @@ export function memoryCard(memory, changed) {
 /** A new fact, or with `old` its correction. */
 export function writeFact(namespace, old, changed) {
   const text = h("textarea", { required: true, rows: 3, maxlength: 8000, dir: "auto" }, old?.text);
-  const since = h("input", { type: "date" });
+  const today = new Date().toLocaleDateString("sv"); // which is ISO's form, in local time
+  const since = h("input", { type: "date", max: today });
   async function Save() {
     const at = since.value ? new Date(`${since.value}T00:00`).toISOString() : null;
-    const fact = await post("memories", { namespace, text: text.value, supersedes: old?.id, at });
-    if (fact.until) toast("Saved in its history, since a later version holds now.");
-    else if (new Date(fact.at) > Date.now() + 60_000) toast(`Saved. It holds from ${date(fact.at)}.`);
+    const fact = await post("memories", { namespace, text: text.value, supersedes: old?.id, expires: old?.expires, at });
+    if (fact.until && new Date(fact.until) <= Date.now()) toast("Saved in its history, since a later version holds now.");
     changed();
   }
   const advice = old && h("p.quiet", {}, "The old version stays in the fact's history.");

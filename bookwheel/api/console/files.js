@@ -4,7 +4,7 @@ import * as api from "./api.js";
 import { path } from "./api.js";
 import { confirm, prompt } from "./dialogs.js";
 import { documentView } from "./document.js";
-import { button, empty, failure, field, fill, h, select, tag, toast } from "./dom.js";
+import { button, empty, failure, field, fill, h, keepingFocus, select, tag, toast } from "./dom.js";
 import { address, count, date, size, storeName } from "./format.js";
 import { dropZone } from "./uploads.js";
 
@@ -18,23 +18,26 @@ const STATUSES = {
 
 export async function filesView(options) {
   const stores = await api.stores();
-  const create = (kind) => button(kind, "New store", newStore);
+  const create = (kind) => button(kind, "New store", () => newStore(stores));
   if (!stores.length) {
-    return empty("No stores yet", "A store is a set of files that are searched together.", create(".primary"));
+    return empty("No stores yet", "A store is a set of files that are searched together.", create(".primary"), api.scopeAdvice());
   }
   const store = options.store ? await api.get(path`vector_stores/${options.store}`).catch(() => null) : stores[0];
   const links = stores.map((each) => {
     const attributes = { href: address("files", { store: each.id }), "aria-current": each.id === store?.id && "page" };
-    return h("a", attributes, h("bdi", {}, storeName(each)));
+    const isShared = stores.some((other) => other !== each && other.name === each.name);
+    return h("a", attributes, h("bdi", {}, storeName(each)), each.name && isShared && ` …${each.id.slice(-4)}`);
   });
   const side = h("nav.side", { "aria-label": "Stores" }, h("h2", {}, "Stores"), links, create(".plain"));
+  const gone = (error) => empty("This file cannot be shown", error.message);
   if (!store) return h("div.split", {}, side, empty("No such store", "It may have been deleted. Choose another."));
-  return h("div.split", {}, side, await (options.file ? documentView(store, options.file) : storeView(store)));
+  return h("div.split", {}, side, await (options.file ? documentView(store, options.file).catch(gone) : storeView(store)));
 }
 
-function newStore() {
+function newStore(stores) {
   const name = h("input", { required: true, placeholder: "handbook" });
   async function Create() {
+    if (stores.some((store) => store.name === name.value.trim())) throw new Error("A store has that name. Choose another.");
     const store = await api.post("vector_stores", { name: name.value.trim() });
     location.hash = address("files", { store: store.id });
   }
@@ -48,7 +51,8 @@ async function storeView(store) {
   const status = select(shown, "", { onchange: () => turn([]) });
   const newer = button("", "Newer", () => turn(cursors.slice(0, -1)));
   const older = button("", "Older", () => turn([...cursors, page.last_id]));
-  let [cursors, page, rows, timer, round] = [[], null, new Map(), null, 0];
+  const files = h("div.stack", {}, trouble, list, h("div.actions", {}, newer, older));
+  let [cursors, page, unread, rows, timer, round] = [[], null, null, new Map(), null, 0];
 
   function turn(to) {
     cursors = to;
@@ -59,10 +63,11 @@ async function storeView(store) {
     const own = ++round;
     const query = { limit: PAGE, ...(status.value && { filter: status.value }), after: cursors.at(-1) ?? "" };
     try {
-      const fetched = await Promise.all([api.get(route), api.get(`${route}/files?${new URLSearchParams(query)}`)]);
+      const parts = ["", `/files?${new URLSearchParams(query)}`, "/sync_failures"];
+      const fetched = await Promise.all(parts.map((part) => api.get(route + part)));
       if (own !== round) return;
-      [store, page] = fetched;
-      draw();
+      [store, page, unread] = fetched;
+      keepingFocus(files, draw);
     } catch (error) {
       fill(trouble, failure(error));
     }
@@ -72,12 +77,14 @@ async function storeView(store) {
 
   /** Rows that have not changed stay in place, and so keep the focus. */
   function draw() {
-    const keys = page.data.map((file) => JSON.stringify(file));
-    rows = new Map(keys.map((key, n) => [key, rows.get(key) ?? fileRow(page.data[n], refresh)]));
+    const listed = [...(cursors.length || !["", "failed"].includes(status.value) ? [] : unread.data), ...page.data];
+    const row = (file) => (file.id ? fileRow(file, refresh) : unreadRow(file));
+    rows = new Map(listed.map((file) => [JSON.stringify(file), rows.get(JSON.stringify(file)) ?? row(file)]));
     const wanted = [...rows.values()];
     for (const row of [...list.children]) if (!wanted.includes(row)) row.remove();
     wanted.forEach((row, n) => list.children[n] !== row && list.insertBefore(row, list.children[n]));
-    if (summary.textContent !== totals(store)) summary.textContent = totals(store);
+    const text = totals(store, unread.data.length);
+    if (summary.textContent !== text) summary.textContent = text;
     fill(trouble, !wanted.length && h("p.quiet", {}, status.value ? "No file has that status." : "No files yet."));
     [newer.hidden, older.hidden] = [!cursors.length, !page.has_more];
   }
@@ -89,15 +96,19 @@ async function storeView(store) {
     h("header.title", {}, heading, search, button("", "Delete store", () => deleteStore(store))),
     dropZone(route, refresh),
     h("div.settings", {}, field("Show", status)),
-    trouble,
-    list,
-    h("div.actions", {}, newer, older),
+    files,
   ]);
 }
 
-function totals({ file_counts: { total, in_progress, failed }, usage_bytes, status }) {
-  const parts = [in_progress && `${in_progress} indexing`, failed && `${failed} failed`, status === "expired" && status];
+function totals({ file_counts: { total, in_progress, failed }, usage_bytes, status }, unread) {
+  const parts = [in_progress && `${in_progress} indexing`, failed && `${failed} failed`, unread && `${unread} not synced`];
+  if (status === "expired") parts.push(status);
   return [count(total, "file"), ...parts, total && `${size(usage_bytes)} indexed`].filter(Boolean).join(" · ");
+}
+
+function unreadRow({ filename, message }) {
+  const about = h("div.grow", {}, h("bdi", {}, filename), h("p.reason", {}, message));
+  return h("li", {}, about, tag("Not synced", ".bad"));
 }
 
 function fileRow(file, changed) {
@@ -118,10 +129,11 @@ function fileRow(file, changed) {
 }
 
 function removeFile({ id, vector_store_id: store, filename }, changed) {
+  const after = () => void setTimeout(changed); // once the dialog has given the focus back
   const advice = "An upload stays in the library unless it is deleted. A synced file stays on disk, and its next sync brings it back.";
   confirm("Remove this file?", [h("bdi.name", {}, filename), advice], {
-    "Remove from this store": () => api.remove(path`vector_stores/${store}/files/${id}`).then(changed),
-    "Delete from all stores": () => api.remove(path`files/${id}`).then(changed),
+    "Remove from this store": () => api.remove(path`vector_stores/${store}/files/${id}`).then(after),
+    "Delete from all stores": () => api.remove(path`files/${id}`).then(after),
   });
 }
 

@@ -18,7 +18,7 @@ export function filterRows(saved, changed) {
     const row = h("div.bar", {}, [
       h("input", { value: key, "aria-label": "Attribute", placeholder: "attribute, or filename" }),
       select(TESTS, test, { "aria-label": "Test" }),
-      h("input", { value, "aria-label": "Value", placeholder: "value" }),
+      h("input", { value, "aria-label": "Value", placeholder: "2026, or docs/fares.pdf" }),
       button(".plain", "Remove", removeRow, { "aria-label": "Remove this filter" }),
     ]);
     return rows.appendChild(row);

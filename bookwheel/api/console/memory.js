@@ -1,6 +1,6 @@
 // A namespace of memory: its facts and conversations, now or as of a date.
 
-import { get, post } from "./api.js";
+import { get, post, scopeAdvice } from "./api.js";
 import { prompt } from "./dialogs.js";
 import { button, empty, field, growing, h, load, select } from "./dom.js";
 import { memoryCard, writeFact } from "./fact.js";
@@ -18,6 +18,10 @@ export async function memoryView(options) {
   });
   const other = button(".plain", "Another namespace", openAnother);
   const side = h("nav.side", { "aria-label": "Namespaces" }, h("h2", {}, "Namespaces"), links, other);
+  if (!known.length && !options.namespace && !(await post("memories/facts", { namespace }).catch(() => null))) {
+    const open = button(".primary", "Open a namespace", openAnother);
+    return empty("No memories yet", scopeAdvice(), open); // the key is not for the default namespace
+  }
   return h("div.split", {}, side, namespaceView(namespace, options));
 }
 

@@ -15,7 +15,7 @@ export async function searchView(options) {
   if (!stores.some((store) => store.file_counts.total)) {
     const add = h("a.button.primary", { href: address("files") }, "Add files");
     const command = ["Or give the server a folder to follow: ", h("code", {}, "bookwheel serve FOLDER")];
-    return empty("Nothing to search yet", "Drop in PDFs, Office files, web pages, notes or code.", add, command);
+    return empty("Nothing to search yet", "Drop in PDFs, Office files, web pages, notes or code.", add, command, api.scopeAdvice());
   }
   const names = new Map(stores.map((store) => [store.id, storeName(store)]));
   const query = h("input", { type: "search", "aria-label": "Query", required: true, "data-first": true });
@@ -26,12 +26,13 @@ export async function searchView(options) {
   const filters = filterRows(options.filters, again);
   const results = h("section.results", { "aria-label": "Results" });
   const ask = h("button", { title: "Answer with citations" }, "Ask");
+  let isQuestion = false;
 
   function again() {
-    if (query.value.trim()) run(false);
+    if (query.value.trim()) run();
   }
 
-  function run(isQuestion) {
+  function run() {
     const chosen = { q: query.value, store: store.value, mode: mode.value, plain: !rerank.checked };
     history.replaceState(null, "", address("search", { ...chosen, filters: filters.saved() }));
     const request = { filters: filters.value(), ranking_options: ranking(mode.value, rerank.checked) };
@@ -47,7 +48,8 @@ export async function searchView(options) {
 
   function onsubmit(event) {
     event.preventDefault();
-    run(event.submitter === ask);
+    isQuestion = event.submitter === ask;
+    run();
   }
 
   const bar = h("div.bar", {}, query, h("button.primary", {}, "Search"), ask);

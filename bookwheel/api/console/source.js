@@ -14,11 +14,11 @@ export function openSource(cited) {
   const body = h("div.body", { tabindex: 0, role: "region", "aria-label": "Source" });
 
   async function show(make) {
-    const hadFocus = body.contains(document.activeElement);
     await load(body, make);
-    if (hadFocus) body.focus();
     await body.querySelector("img")?.decode();
-    (body.querySelector("mark") ?? body.firstChild).scrollIntoView({ block: "center" });
+    const [highest] = [...body.querySelectorAll("mark")].sort((one, other) => one.offsetTop - other.offsetTop);
+    if (highest) highest.scrollIntoView({ block: "start" });
+    else body.scrollTop = 0;
   }
 
   async function text(remark) {
@@ -43,7 +43,7 @@ export function openSource(cited) {
     ];
   }
 
-  const all = h("a", { href: address("files", { store, file }) }, "all passages");
+  const all = h("a", { href: address("files", { store, file }), onclick: () => body.closest("dialog").close() }, "all passages");
   drawer(filename, [place(cited), " · ", all], body);
   const excuse = (error) => /\.pdf$/i.test(filename) && notice(`Its page cannot be shown. ${error.message}`);
   show(() => (cited.page ? page(cited.page).catch((error) => text(excuse(error))) : text()));

@@ -1,15 +1,16 @@
 // Choosing or dropping files and folders, and sending them to a store.
 
 import { path, post, remove } from "./api.js";
-import { button, failure, h } from "./dom.js";
+import { button, failure, h, toast } from "./dom.js";
 
 const AT_ONCE = 3;
 let underWay = 0;
+// They outlast a view, as the uploads do.
+const [progress, trouble] = [h("p.quiet", { role: "status" }), h("div.trouble.stack")];
 
 addEventListener("beforeunload", (event) => underWay && event.preventDefault());
 
 export function dropZone(store, changed) {
-  const [progress, trouble] = [h("p.quiet", { role: "status" }), h("div.trouble.stack")];
   const input = h("input", { type: "file", multiple: true, hidden: true, onchange: chosen });
 
   function chosen() {
@@ -22,7 +23,7 @@ export function dropZone(store, changed) {
     const items = [...dataTransfer.items].filter((item) => item.kind === "file");
     const listed = items.map((item) => [item.webkitGetAsEntry(), item.getAsFile()]); // possible only right now
     const found = listed.map(([entry, file]) => (entry ? walk(entry) : [[file.name, async () => file]]));
-    await Promise.all(found).then((files) => send(files.flat()), (error) => trouble.append(failure(error)));
+    await Promise.all(found).then((files) => send(files.flat()), (error) => complain(error.message));
   }
 
   async function send(files) {
@@ -32,7 +33,7 @@ export function dropZone(store, changed) {
     async function work() {
       for (let next; (next = files.shift()); tell(-1)) {
         const [name] = next;
-        await upload(store, ...next).catch(({ message }) => trouble.append(failure({ message: `${name}: ${message}` })));
+        await upload(store, ...next).catch((error) => complain(`${name}: ${error.message}`));
         if (files.length % 20 === 0) changed();
       }
     }
@@ -47,6 +48,11 @@ export function dropZone(store, changed) {
     input,
   ]);
   return [zone, trouble];
+}
+
+function complain(message) {
+  trouble.append(failure({ message }));
+  if (!trouble.isConnected) toast(message);
 }
 
 async function upload(store, name, open) {

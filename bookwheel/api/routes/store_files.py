@@ -5,9 +5,20 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 
 from bookwheel.api.bodies import NewStoreFile, NewText, StoreFileUpdate
-from bookwheel.api.objects import Deleted, FileContent, Listing, PagePicture, Passages, StoreFile, TextPart
+from bookwheel.api.objects import (
+    Deleted,
+    FileContent,
+    Listing,
+    PagePicture,
+    Passages,
+    StoreFile,
+    SyncFailure,
+    SyncFailures,
+    TextPart,
+)
 from bookwheel.api.routes import POLLED, Paged, StatusFilter, StoreId
 from bookwheel.api.state import Calling, with_models
+from bookwheel.text.normalise import storable
 
 router = APIRouter(prefix="/v1/vector_stores/{store}", tags=["Vector store files"])
 
@@ -29,6 +40,15 @@ def list_store_files(
     caller: Calling, store: StoreId, paging: Paged, status: StatusFilter = None
 ) -> Listing[StoreFile]:
     return Listing[StoreFile].of(caller.members(store, "read").page(paging, status), StoreFile.of)
+
+
+@router.get("/sync_failures")
+def list_sync_failures(caller: Calling, store: StoreId) -> SyncFailures:
+    """What the last sync of each of the store's folders could not read: up to 100 files a folder."""
+    failed = caller.sync_failures(store)
+    return SyncFailures(
+        data=[SyncFailure(filename=storable(name), message=storable(why)) for name, why in failed]
+    )
 
 
 @router.get("/files/{file_id}", dependencies=POLLED)

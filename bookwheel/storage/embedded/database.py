@@ -40,6 +40,9 @@ class Database:
     def now(self, db: sqlite3.Connection) -> float:
         return time.time()
 
+    def expect_bulk(self, db: sqlite3.Connection) -> None:
+        pass  # its plans do not depend on statistics
+
     def faults(self, db: sqlite3.Connection) -> list[str]:
         faults = [text for (text,) in db.execute(f"PRAGMA integrity_check({_MOST_FAULTS})") if text != "ok"]
         if not faults:

@@ -45,7 +45,10 @@ _DOCUMENT_TABLES = (
     """CREATE TABLE changes (
         sequence INTEGER PRIMARY KEY AUTOINCREMENT,
         store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE,
-        document INTEGER NOT NULL, nonce INTEGER NOT NULL DEFAULT (random()))""",
+        document INTEGER NOT NULL, nonce INTEGER NOT NULL DEFAULT (random()),
+        gained INTEGER NOT NULL DEFAULT 0)""",
+    """CREATE TRIGGER count_passages AFTER INSERT ON changes BEGIN
+        UPDATE stores SET passages = passages + new.gained WHERE key = new.store; END""",
 )
 _SERVING_TABLES = (
     # Only an upload has a digest, which names its bytes. Any other file goes when its document does.

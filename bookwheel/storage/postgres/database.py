@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import threading
 import time
@@ -16,10 +17,12 @@ from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from bookwheel.errors import InputError, StorageError, describe
 from bookwheel.storage.postgres.connection import ADAPTERS, Connection, Raw
+from bookwheel.storage.postgres.schema import BY_STORE
 
 # The first halves of advisory locks.
 WRITING, WRITING_STORE, BUILDING = (int.from_bytes(b"Bkw%d" % n) for n in range(3))
 _CONNECTIONS, _WRITERS = 16, 4  # writers that wait for their turn must leave connections to readers
+_CLOSED = "The library is closed. Open a new Library to go on."
 _PATIENCE = 15.0  # seconds for a database that is restarting
 _DEFAULTS = {  # a machine that has vanished is noticed within a minute
     "application_name": "bookwheel",
@@ -43,25 +46,47 @@ _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transa
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())  # its troubles are raised as errors
 
 
-class Database:
-    def __init__(self, url: str, before_commit: Callable[[Connection], None]) -> None:
-        self._before_commit = before_commit
-        self._options: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "UTF8"}
-        self._options |= {"autocommit": True, "context": ADAPTERS, "prepare_threshold": 1}
-        self._pool = ConnectionPool(
-            kwargs=self._options,
+class _Pool:
+    """One process's connections."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.connections: ConnectionPool[Raw] = ConnectionPool(
+            kwargs=options,
             min_size=1,
             max_size=_CONNECTIONS,
             configure=_configure,
             reconnect_timeout=1,
             num_workers=2,
-            open=False,
+            open=True,
         )
-        self._snapshots, self._writers = threading.local(), threading.Semaphore(_WRITERS)
-        self.close = weakref.finalize(self, self._pool.close)
+        self.snapshots, self.writers = threading.local(), threading.Semaphore(_WRITERS)
+        self.close = weakref.finalize(self, _close_in, os.getpid(), self.connections)
 
-    def open(self) -> None:
-        self._pool.open()
+
+def _close_in(process: int, connections: ConnectionPool[Raw]) -> None:
+    if os.getpid() == process:
+        connections.close()
+
+
+class Database:
+    def __init__(self, url: str, before_commit: Callable[[Connection], None]) -> None:
+        self._before_commit = before_commit
+        self._options: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "UTF8"}
+        self._options |= {"autocommit": True, "context": ADAPTERS, "prepare_threshold": 1}
+        self._pools: dict[int, _Pool] = {}
+        self._is_closed = False
+
+    def close(self) -> None:
+        self._is_closed = True
+        if pool := self._pools.get(os.getpid()):
+            pool.close()
+
+    @property
+    def _pool(self) -> _Pool:
+        """A forked process must neither use nor close its parent's connections."""
+        if self._is_closed:
+            raise StorageError(_CLOSED)
+        return self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), _Pool(self._options))
 
     @contextmanager
     def alone(self) -> Iterator[Connection]:
@@ -74,22 +99,23 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One inside another shares its snapshot, so that a search of many stores needs one connection."""
-        if (outer := getattr(self._snapshots, "db", None)) is not None:
+        pool = self._pool
+        if (outer := getattr(pool.snapshots, "db", None)) is not None:
             with self._explained():
                 yield outer
             return
         with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as db:
-            self._snapshots.db = db
+            pool.snapshots.db = db
             try:
                 yield db
             finally:
-                self._snapshots.db = None
+                pool.snapshots.db = None
 
     @contextmanager
     def writing(self, only_store: str | None = None) -> Iterator[Connection]:
         share = "_shared" * (only_store is not None)
         begin = f"{_BEGIN_WRITING}; SELECT pg_advisory_xact_lock{share}({WRITING}, 0)"
-        with self._writers, self._transaction(begin) as db:
+        with self._pool.writers, self._transaction(begin) as db:
             if only_store is not None:
                 db.execute(f"SELECT pg_advisory_xact_lock({WRITING_STORE}, hashtext(?))", (only_store,))
             yield db
@@ -104,6 +130,11 @@ class Database:
     def now(self, db: Connection) -> float:
         return float(db.execute("SELECT date_part('epoch', clock_timestamp())").fetchone()[0])
 
+    def expect_bulk(self, db: Connection) -> None:
+        """Autovacuum cannot see these rows yet, and a plan for an empty table would read all of them."""
+        db.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        db.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(BY_STORE)}, stores, members, files")
+
     def faults(self, db: Connection) -> list[str]:
         return []  # PostgreSQL enforces its constraints, and checks each page as it reads it
 
@@ -114,7 +145,7 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
         with self._explained():
-            raw = self._begun(begin)
+            raw = self._begun(pool := self._pool, begin)
             try:
                 yield Connection(raw)
                 raw.commit()
@@ -123,21 +154,21 @@ class Database:
                     raw.rollback()
                 raise
             finally:
-                self._pool.putconn(raw)
+                pool.connections.putconn(raw)
 
-    def _begun(self, begin: str) -> Raw:
+    def _begun(self, pool: _Pool, begin: str) -> Raw:
         """After a restart, the pool's connections are all dead, and new ones may take a while."""
         deadline = time.monotonic() + _PATIENCE
         while True:
             raw = None
             try:
-                raw = self._pool.getconn(timeout=1)
+                raw = pool.connections.getconn(timeout=1)
                 raw.execute(begin.encode(), prepare=False)
                 return raw
             except BaseException as error:
                 if raw:
                     raw.close()
-                    self._pool.putconn(raw)
+                    pool.connections.putconn(raw)
                 if isinstance(error, PoolClosed) or not isinstance(error, psycopg.OperationalError):
                     raise
                 if time.monotonic() > deadline:
@@ -149,7 +180,7 @@ class Database:
         try:
             yield
         except PoolClosed as error:
-            raise StorageError("The library is closed. Open a new Library to go on.") from error
+            raise StorageError(_CLOSED) from error
         except (psycopg.Error, json.JSONDecodeError) as error:
             raise _storage_error(error) from error
 

@@ -1,10 +1,14 @@
 """A library in one PostgreSQL database."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from psycopg.errors import LockNotAvailable
+
+from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
 from bookwheel.records import StoreRecord
 from bookwheel.storage.background import Background
@@ -18,6 +22,7 @@ from bookwheel.storage.postgres.view import PostgresView
 from bookwheel.storage.sql import catalogue
 from bookwheel.text import analysis
 
+_TRIES = 30
 _COUNTS = {
     "keyword index": (
         "SELECT passages FROM stores WHERE key = ?1",
@@ -45,7 +50,6 @@ class PostgresEngine:
         with self.database.alone() as db:
             if schema.found_format(db) != (schema.FORMAT, analysis.VERSION):
                 _upgrade(db)
-        self.database.open()
 
     def indexes(self, store: str) -> "Indexes":
         return Indexes(self.database, store, self._background)
@@ -55,9 +59,11 @@ class PostgresEngine:
         yield False
 
     def rewrite(self) -> None:
-        graph.drop_unused(self.database)
         with graph.turn_to_build(self.database) as db:
-            db.execute(f"VACUUM (FULL, ANALYZE) {', '.join(schema.TABLES)}")
+            graph.drop_unused(db)
+            db.execute("SET lock_timeout = '250ms'")  # searches queue behind a wait for a table
+            for table in schema.TABLES:
+                _rewrite(db, table)
 
     def size(self) -> int:
         query = "SELECT sum(pg_total_relation_size(name::regclass)) FROM unnest(?::TEXT[]) name"
@@ -67,6 +73,15 @@ class PostgresEngine:
     def close(self) -> None:
         self._background.close()
         self.database.close()
+
+
+def _rewrite(db: Connection, table: str) -> None:
+    for _ in range(_TRIES):
+        with suppress(LockNotAvailable):
+            db.execute(f"VACUUM (FULL, ANALYZE) {table}")
+            return
+        time.sleep(1)
+    raise StorageError("Another program, such as a backup, kept on using the library. Compact again later.")
 
 
 def _upgrade(db: Connection) -> None:
@@ -126,7 +141,13 @@ class Indexes:
         return faults
 
     def delete(self) -> None:
-        graph.drop_unused(self._database)
+        """Beside a build, its emptied graph is left to the next deletion or compaction."""
+        with self._database.reading() as db:
+            if not graph.unused(db):
+                return
+        with self._database.alone() as db:
+            if graph.try_turn(db):
+                graph.drop_unused(db)
 
     @contextmanager
     def handed_over_by(self, successor: Any) -> Iterator[Callable[[], None]]:

@@ -49,21 +49,27 @@ def tend(database: Database, store: int, stop: threading.Event) -> None:
                 return
 
 
-def drop_unused(database: Database) -> None:
-    unused = """SELECT relname FROM pg_class WHERE relnamespace = 'bookwheel'::regnamespace
+def unused(db: Connection) -> list[str]:
+    query = """SELECT relname FROM pg_class WHERE relnamespace = 'bookwheel'::regnamespace
         AND relname ~ '^graph_[0-9]+$' AND relname NOT IN (SELECT 'graph_' || key FROM stores)"""
-    with database.reading() as db:
-        names = db.execute(unused).fetchall()
-    for (name,) in names:
-        with turn_to_build(database) as db:
-            db.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
+    return [name for (name,) in db.execute(query)]
+
+
+def drop_unused(db: Connection) -> None:
+    """The caller has the turn to build."""
+    for name in unused(db):
+        db.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
+
+
+def try_turn(db: Connection) -> bool:
+    return bool(db.execute(f"SELECT pg_try_advisory_lock({BUILDING}, 0)").fetchone()[0])
 
 
 @contextmanager
 def turn_to_build(database: Database) -> Iterator[Connection]:
     """It polls: a build waits for every running statement, and so would wait for one that waits for it."""
     with database.alone() as db:
-        while not db.execute(f"SELECT pg_try_advisory_lock({BUILDING}, 0)").fetchone()[0]:
+        while not try_turn(db):
             time.sleep(0.2)
         db.execute("SET statement_timeout = 0")
         yield db

@@ -28,9 +28,13 @@ def term_key(term: str) -> int:
 
 def index_changes(db: Connection) -> None:
     changed: dict[int, set[int]] = {}
-    for store, document in db.execute("DELETE FROM changes RETURNING store, document"):
+    gained: Counter[int] = Counter()
+    for store, document, passages in db.execute("DELETE FROM changes RETURNING store, document, gained"):
         changed.setdefault(store, set()).add(document)
+        gained[store] += passages
     for store, documents in changed.items():
+        # Only once, since each update of a row in one transaction is slower than the last.
+        db.execute("UPDATE stores SET passages = passages + ? WHERE key = ?", (gained[store], store))
         is_waiting = has_graph(db, store)
         for some in _batches(sorted(documents)):
             _remove(db, store, some)

@@ -66,7 +66,8 @@ _TABLES = {
     "pieces": """upload BIGINT REFERENCES uploads ON DELETE CASCADE, number INTEGER, data BYTEA NOT NULL,
         PRIMARY KEY (upload, number)""",
     # The indexes. A transaction empties `changes` into them before it commits.
-    "changes": f"sequence {_SERIAL} PRIMARY KEY, store BIGINT NOT NULL, document BIGINT NOT NULL",
+    "changes": f"""sequence {_SERIAL} PRIMARY KEY, store BIGINT NOT NULL, document BIGINT NOT NULL,
+        gained INTEGER NOT NULL DEFAULT 0""",
     "postings": """store BIGINT, term BIGINT, passage BIGINT, count INTEGER NOT NULL, length INTEGER NOT NULL,
         PRIMARY KEY (store, term, passage) INCLUDE (count, length)""",
     "wordings": """store BIGINT, passage BIGINT, length INTEGER NOT NULL, language TEXT NOT NULL,

@@ -7,14 +7,15 @@ from bookwheel.storage.sql.successors import drop_stale
 
 def prune(database: Database) -> None:
     with database.writing() as db:
+        # An index that is behind what is left of the log is rebuilt. This comes first, because
+        # PostgreSQL's indexes have yet to see the changes that follow.
+        db.execute(
+            "DELETE FROM changes WHERE sequence NOT IN (SELECT max(sequence) FROM changes GROUP BY store)"
+        )
         for (store,) in db.execute(
             "SELECT key FROM stores WHERE kind IN ('fact', 'turn') AND passages = 0"
         ).fetchall():
             writes.delete_store(db, store)  # a namespace's name can be personal too
         for (successor,) in db.execute("SELECT key FROM stores WHERE kind = 'successor'").fetchall():
             drop_stale(db, successor)
-        # An index that is behind what is left of the log is rebuilt.
-        db.execute(
-            "DELETE FROM changes WHERE sequence NOT IN (SELECT max(sequence) FROM changes GROUP BY store)"
-        )
         db.execute("DELETE FROM embedders WHERE key NOT IN (SELECT embedder FROM stores)")

@@ -65,6 +65,9 @@ class Database(Protocol):
     def now(self, db: Any) -> float:
         """By a clock that all of the library's processes share."""
 
+    def expect_bulk(self, db: Any) -> None:
+        """For a long write transaction, at its start and whenever a table has doubled."""
+
     def faults(self, db: Any) -> list[str]:
         """What the database's own checks find. If there is any, no other check can be trusted."""
 

@@ -22,6 +22,9 @@ _ORIGIN = """SELECT origin FROM members m CROSS JOIN documents d ON d.store = m.
 # A running job is due when its lease ends. Once it is taken again, the earlier attempt can change nothing.
 _LAPSED = "state = 'running' AND due_at <= ?"
 _HELD = "jobs.key = :ticket AND attempts = :attempt AND state = 'running'"
+_TAKE = """UPDATE jobs SET state = 'running', attempts = attempts + 1, due_at = ?
+    WHERE key = ? AND state = 'waiting'"""
+_QUEUE = "jobs"  # it takes turns as a store does, so that a lease never waits for a long document
 _SHARED_ATTEMPTS = 2  # later ones run alone, so that a file which kills the process takes no other with it
 
 
@@ -96,19 +99,16 @@ class SqlJobs:
                 _next(db, now, held) or db.execute(f"SELECT 1 FROM jobs WHERE {_LAPSED}", (now,)).fetchall()
             ):
                 return None
-        with self._database.writing() as db:
+        with self._database.writing(_QUEUE) as db:
             now = self._change(db, held, "due_at = :now + :seconds")
             db.execute(f"UPDATE jobs SET state = 'waiting' WHERE {_LAPSED}", (now,))
             for ticket, store, file, name, chunking, attempts in _next(db, now, held):
-                db.execute(
-                    "UPDATE jobs SET state = 'running', attempts = attempts + 1, due_at = ? WHERE key = ?",
-                    (now + LEASE_SECONDS, ticket),
-                )
-                return Job(ticket, store, file, name, Chunking(*json.loads(chunking)), attempts + 1)
+                if db.execute(_TAKE, (now + LEASE_SECONDS, ticket)).rowcount:
+                    return Job(ticket, store, file, name, Chunking(*json.loads(chunking)), attempts + 1)
         return None
 
     def renew(self, held: Collection[Job]) -> None:
-        with self._database.writing() as db:
+        with self._database.writing(_QUEUE) as db:
             self._change(db, held, "due_at = :now + :seconds")
 
     def is_wanted(self, job: Job) -> bool:
@@ -116,11 +116,11 @@ class SqlJobs:
             return _is_held(db, job)
 
     def postpone(self, job: Job, seconds: float) -> None:
-        with self._database.writing() as db:
+        with self._database.writing(_QUEUE) as db:
             self._change(db, [job], "state = 'waiting', due_at = :now + :seconds", seconds)
 
     def give_back(self, held: Collection[Job]) -> None:
-        with self._database.writing() as db:
+        with self._database.writing(_QUEUE) as db:
             self._change(db, held, "state = 'waiting', attempts = attempts - 1, due_at = 0")
 
     def fail(self, job: Job, problem: Problem) -> None:
@@ -149,7 +149,7 @@ class SqlJobs:
         return tickets
 
     def complete(self, tickets: Sequence[int]) -> None:
-        with self._database.writing() as db:
+        with self._database.writing(_QUEUE) as db:
             for ticket in tickets:
                 end(db, ticket, "completed")
 

@@ -1,5 +1,6 @@
 """Checking the library, and copying all of it out and in."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
@@ -11,6 +12,7 @@ from bookwheel.storage.sql.engine import Connection, Database, Indexes
 from bookwheel.storage.sql.files import SqlFiles
 from bookwheel.storage.upkeep import Record
 
+_MILESTONES = {2**n for n in range(7, 40)}
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 
 
@@ -59,8 +61,13 @@ class SqlUpkeep:
                     raise InputError(
                         "This library is not empty. Set BOOKWHEEL_HOME to a new folder or database."
                     )
+                self._database.expect_bulk(db)
+                loaded: Counter[str] = Counter()
                 for number, record in enumerate(records, 2):
                     with self._blaming(number):
+                        loaded[record["type"]] += 1
+                        if loaded[record["type"]] in _MILESTONES:
+                            self._database.expect_bulk(db)
                         loading.load(db, record)
                         if record["type"] == "file" and record["sha256"] and not record.get("lost"):
                             with upload(record["sha256"]) as content:

@@ -191,5 +191,7 @@ def _insert_attributes(db: Connection, store: int, key: int, attributes: Mapping
 
 
 def log_change(db: Connection, store: int, document: int, passages_gained: int) -> None:
-    db.execute("INSERT INTO changes (store, document) VALUES (?, ?)", (store, document))
-    db.execute("UPDATE stores SET passages = passages + ? WHERE key = ?", (passages_gained, store))
+    """The engine adds what was gained to the store's count, by the end of the transaction."""
+    db.execute(
+        "INSERT INTO changes (store, document, gained) VALUES (?, ?, ?)", (store, document, passages_gained)
+    )

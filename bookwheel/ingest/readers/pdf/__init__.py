@@ -64,7 +64,8 @@ def open_pdf(file: File) -> Any:
     if file.password:
         raise InputError("The password does not open it. Check the password.")
     raise InputError(
-        "It is protected by a password. Give that with --password, BOOKWHEEL_PASSWORD or password=."
+        "It is protected by a password. Give that with --password or password=, "
+        "or to a server with BOOKWHEEL_PASSWORD."
     )
 
 

@@ -33,7 +33,9 @@ def draw(file: File, number: int, quotation: str) -> Picture:
             pdf.init_forms()
             page = pdf[number - 1]
             bitmap = page.render(scale=_LONGEST_SIDE / max(page.get_size()), rev_byteorder=True)
-            return Picture(_png(bitmap.to_numpy()[:, :, :3]), len(pdf), list(_boxes(page, quotation)))
+            return Picture(
+                _png(bitmap.to_numpy()[:, :, :3]), len(pdf), list(dict.fromkeys(_boxes(page, quotation)))
+            )
         except (pypdfium2.PdfiumError, ValueError) as error:
             raise InputError(f"Page {number} is damaged. Export or download the file again.") from error
 
