@@ -36,6 +36,8 @@ def pytest_terminal_summary(terminalreporter, config):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("REQUIRE_EXTRAS"):
+        pytest.skip("is slow: set REQUIRE_EXTRAS=1")
     if item.config.option.postgres and item.get_closest_marker("embedded"):
         pytest.skip("is about the embedded backend's files")
 

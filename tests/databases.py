@@ -1,6 +1,7 @@
 """A real PostgreSQL of the tests' own, on loopback."""
 
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -8,13 +9,16 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from helpers import optional, system_file
+from helpers import lacking, optional, system_file
 
 
 class Cluster:
     def __init__(self, **settings):
         self._psycopg = optional("psycopg", "postgres")
         self._programs = Path(system_file("initdb", "postgresql, with pgvector")).resolve().parent
+        version = subprocess.check_output([self._programs / "initdb", "--version"], text=True)
+        if int(re.findall(r"\d+", version)[0]) < 15:
+            lacking("postgresql 15 or later")
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         self._password, self._settings = secrets.token_hex(8), settings
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -33,6 +37,10 @@ class Cluster:
         with (self.folder / "data/postgresql.conf").open("a") as file:
             file.writelines(f"{name} = '{value}'\n" for name, value in (settings | self._settings).items())
         self.start()
+        fit = "name = 'vector' AND string_to_array(default_version, '.')::INT[] >= '{0,8}'"
+        if not self.sql(self.url("postgres"), f"SELECT 1 FROM pg_available_extensions WHERE {fit}"):
+            self.__exit__()
+            lacking("pgvector 0.8")
         return self
 
     def __exit__(self, *error):

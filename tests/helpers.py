@@ -133,8 +133,8 @@ def picture(*lines, size=(900, 300)):
 
 def system_file(path, package):
     """A program or font that cannot come from pip."""
-    found = shutil.which(path) or (path if Path(path).exists() else None)
-    if not found and not os.environ.get("REQUIRE_EXTRAS"):
-        pytest.skip(f"needs the system package {package}")
-    assert found, f"{package} is not installed"
-    return found
+    return shutil.which(path) or (path if Path(path).exists() else lacking(package))
+
+
+def lacking(package):
+    (pytest.fail if os.environ.get("REQUIRE_EXTRAS") else pytest.skip)(f"needs the system package {package}")

@@ -103,6 +103,7 @@ def test_a_spoilt_backup_loads_nothing(filled, tmp_path):
         assert restored.stores() == []
 
 
+@pytest.mark.slow
 def test_a_served_library_moves_with_its_uploads_keys_batches_and_responses(tmp_path, endpoint):
     first, second = (write(tmp_path / name / "server.log", "").parent for name in "ab")
     with Server(first, **endpoint.settings) as server:

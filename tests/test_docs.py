@@ -89,6 +89,7 @@ def test_every_command_shown_exists_with_its_options(words):
     assert {word for word in words if re.match(r"--?[a-z]", word)} <= known
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run(tmp_path):
     """But for those that serve, or that need the reader's own files."""
     (tmp_path / "data").symlink_to(ROOT / "data")

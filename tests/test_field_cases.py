@@ -264,6 +264,7 @@ def test_29_a_match_in_a_tiny_store_scores_above_zero(real_store, texts):
     assert hit.score > 0.5
 
 
+@pytest.mark.slow
 def test_30_a_file_of_40_000_passages(library, store, tmp_path):
     sections = [f"# Part {n}\nText {n}.\n" for n in range(39_999)]
     assert store.ingest(write(tmp_path / "huge.md", "".join(sections) + "# End\nzephyr")).added == 1

@@ -82,6 +82,7 @@ def test_what_happens_to_a_file_while_it_is_embedded_counts(server, endpoint):
         assert {hit["filename"]: hit["attributes"] for hit in hits} == {"birch": {"v": 2}, "cedar": {"v": 1}}
 
 
+@pytest.mark.slow
 def test_a_failing_embedder_is_retried_a_bounded_number_of_times(server, endpoint):
     def decide(texts):
         is_refused = "alder" in texts[0] or ("birch" in texts[0] and endpoint.times_seen("birch") == 1)
@@ -101,6 +102,7 @@ def test_a_failing_embedder_is_retried_a_bounded_number_of_times(server, endpoin
 
 
 @pytest.mark.embedded
+@pytest.mark.slow
 def test_a_file_that_kills_the_worker_each_time_fails_alone(server, endpoint):
     hold(endpoint, "alder", "birch")
     with server:

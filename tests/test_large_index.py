@@ -61,10 +61,15 @@ def indexes(library):
     return storage._indexes_of(storage.find_stores("test")[0].id)
 
 
+def view_of(library, where=None):
+    storage = parts(library).storage
+    return storage.view(storage.find_stores("test")[0], scope_of(where, None))
+
+
 def nearest(library, text, k=5, where=None):
     """Names with cosines, as the index gives them."""
     vector = WordEmbedder().embed_query(text)
-    with indexes(library).view(scope_of(where, None)) as view:
+    with view_of(library, where) as view:
         scores = view.vector((vector / np.linalg.norm(vector)).astype(np.float32), k)
         stored = view.passages([key for key, _ in scores])
     return [(stored[key].document.name, round(cosine, 4)) for key, cosine in scores]
@@ -144,7 +149,7 @@ def test_sketches_spare_most_rows_and_lose_few_hits(tmp_path, monkeypatch, dimen
     embedder.embed_documents = lambda texts: [vector_of.get(text.split()[-1], vectors[0]) for text in texts]
     with Library(tmp_path / "sketched", embedder=embedder) as library:
         library.store("test").add([Document(str(n), f"own{n}") for n in range(600)])
-        with indexes(library).view(None) as view:
+        with view_of(library) as view:
             exact = [view.vector(query, 1) for query in vectors[600:]]
             for name, value in {"_LEAST_SCANNED": 0, "_SHARE_SCANNED": 1, "_LEAST_SCORED": 0}.items():
                 monkeypatch.setattr(partitions, name, value)
@@ -221,7 +226,7 @@ def test_compact_leaves_no_vector_of_a_removed_document(home, library, large):
     def stored():
         return b"".join(file.read_bytes() for file in files(home))
 
-    with indexes(library).view(scope_of({"n": 7}, None)) as view:
+    with view_of(library, {"n": 7}) as view:
         [(key, _)] = view.vector(np.ones(64, np.float32) / 8, 1)
         secret = view.embeddings([key])[key].astype("<f2").tobytes()
     large.remove("7")
@@ -296,7 +301,7 @@ def test_a_reindexed_store_has_the_base_of_its_new_model(home, library, large):
         assert other.store("test").reindex()
         assert len(files(home)) == 1
         assert everything(other.store("test")) == listed(large)
-    with indexes(library).view(None) as view:
+    with view_of(library) as view:
         assert len(view.vector(np.ones(32, np.float32) / 8, len(before))) == len(before)
     assert library.check(repair=False).problems == []
 

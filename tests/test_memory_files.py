@@ -203,6 +203,7 @@ def test_a_bad_line_imports_nothing(memory, line):
     assert memory.facts() == []
 
 
+@pytest.mark.slow
 def test_the_commands(tmp_path):
     def run(*arguments, status=0):
         command = [sys.executable, "-m", "bookwheel", *arguments]

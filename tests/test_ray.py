@@ -16,7 +16,7 @@ from helpers import ROOT, SAMPLES, WordEmbedder, counts, optional, write
 
 
 @pytest.fixture(scope="module")
-def address():
+def nodes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps every port on loopback
@@ -30,9 +30,14 @@ def address():
         cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
         try:
             cluster.add_node(**node)
-            yield cluster.address
+            yield cluster
         finally:
             cluster.shutdown()
+
+
+@pytest.fixture
+def address(nodes):
+    return nodes.address
 
 
 def contents(library):
@@ -79,6 +84,20 @@ def test_an_interrupted_ingest_goes_on_and_embeds_only_on_the_nodes(address, sto
         0,
     )
     assert len(store.search("heron", k=100)) == 60 and not any("Heron" in text for text in embedder.seen)
+
+
+def test_a_gpu_gets_the_embedder_on_pytorch(nodes, home, tmp_path, monkeypatch):
+    """Ray is only told of the GPU, so PyTorch falls back on the CPU. It shows in fp32's vectors."""
+    optional("sentence_transformers", "torch")
+    file = SAMPLES / "refund-policy.md"
+    node = nodes.add_node(num_cpus=0, num_gpus=1, node_ip_address="127.0.0.1", object_store_memory=2**28)
+    with Library(home) as on_ray:
+        on_ray.store().ingest(file, ray=nodes.address)
+        nodes.remove_node(node)
+        monkeypatch.setenv("BOOKWHEEL_PRECISION", "fp32")
+        with Library(tmp_path / "local") as local:
+            local.store().ingest(file)
+            assert np.allclose(contents(on_ray)[1], contents(local)[1], atol=5e-4)
 
 
 class OtherOnTheNodes(WordEmbedder):

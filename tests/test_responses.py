@@ -236,6 +236,7 @@ def test_the_agents_sdk_with_its_file_search_tool(world, chat, tool):
         assert {"Holm": "clear"} in chat.results() and "file_citation" in str(result.to_input_list())
 
 
+@pytest.mark.slow
 def test_with_no_model_it_quotes_and_a_conversation_resumes_for_its_own_key_after_a_restart(tmp_path):
     with Server(tmp_path) as server:
         tools, keys = (

@@ -80,11 +80,11 @@ def _pipeline(ray: Any, task: Task, steps: list[Step]) -> Any:
     gpus = int(resources.get("GPU", 0)) * is_for_gpus
     on_gpu = replace(task, settings=replace(task.settings, engine="torch"))
 
-    def actors(count: int, own: Task, **resources: float) -> dict[str, Any]:
+    def actors(count: int, own: Task, **options: float) -> dict[str, Any]:
         pool = ray.data.ActorPoolStrategy(
             min_size=1, initial_size=min(count, blocks), max_size=min(count, blocks)
         )
-        return {"compute": pool, "fn_constructor_args": [own], "batch_size": None, **resources}
+        return {"compute": pool, "fn_constructor_args": [own], "batch_size": None, **options}
 
     rows = [{"item": item} for item in stages.packed([Item(step) for step in steps])["item"]]
     files = ray.data.from_items(rows, override_num_blocks=blocks)
@@ -94,7 +94,9 @@ def _pipeline(ray: Any, task: Task, steps: list[Step]) -> Any:
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     few = ray.data.TaskPoolStrategy(size=min(2, blocks))
     # On CPUs, a reader and an embedder share each core, so that it works on whichever is behind.
-    embedders = actors(gpus, on_gpu, num_cpus=0, num_gpus=1) if gpus else actors(cores, task, num_cpus=0.5)
+    embedders = actors(cores, task, num_cpus=0.5)
+    if gpus:
+        embedders = actors(gpus, on_gpu, num_cpus=0, num_gpus=1, batch_size=_FILES_AT_ONCE)
     return (
         files.map_batches(stages.load_files, batch_size=None, compute=few, num_cpus=0, label_selector=here)
         .map_batches(stages.ReadAndChunk, **actors(cores, task, num_cpus=0.5))

@@ -23,7 +23,7 @@ export const remove = (route) => send("DELETE", route);
 /** Oldest first, and at most a thousand. */
 export async function stores() {
   const found = [];
-  for (let after = ""; found.length < 1000; ) {
+  for (let after = ""; found.length < 1000;) {
     const page = await get(`vector_stores?limit=100&order=asc${after}`);
     found.push(...page.data);
     if (!page.has_more) break;
@@ -33,8 +33,10 @@ export async function stores() {
 }
 
 export async function* events(route, body, signal) {
-  const reader = (await send("POST", route, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", piece; !(piece = await reader.read()).done; ) {
+  const reader = (await send("POST", route, body, signal)).body
+    .pipeThrough(new TextDecoderStream())
+    .getReader();
+  for (let rest = "", piece; !(piece = await reader.read()).done;) {
     const lines = (rest + piece.value).split("\n");
     rest = lines.pop();
     yield* lines.filter((line) => line.startsWith("data: ")).map((line) => JSON.parse(line.slice(6)));
@@ -42,7 +44,7 @@ export async function* events(route, body, signal) {
 }
 
 async function send(method, route, body, signal) {
-  for (let refusals = 0; ; ) {
+  for (let refusals = 0; ;) {
     const key = sessionStorage.getItem(KEY);
     const response = await attempt(method, route, body, signal, key);
     if (response.ok) return response;

@@ -21,7 +21,13 @@ export function prompt(title, content, actions, kind = ".primary") {
   const element = dialog("", title, body);
 }
 
-export const confirm = (title, text, actions) => prompt(title, text.map((line) => h("p", {}, line)), actions, ".danger");
+export const confirm = (title, text, actions) =>
+  prompt(
+    title,
+    text.map((line) => h("p", {}, line)),
+    actions,
+    ".danger",
+  );
 
 export function drawer(title, subtitle, content) {
   const heading = h("div", {}, h("h2", {}, h("bdi", {}, title)), h("p.quiet", {}, subtitle));
@@ -32,7 +38,12 @@ export function drawer(title, subtitle, content) {
 
 export function askForKey(wasRefused) {
   return new Promise((resolve) => {
-    const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "current-password" });
+    const input = h("input", {
+      type: "password",
+      required: true,
+      pattern: "[ -~]+",
+      autocomplete: "current-password",
+    });
     function submit() {
       resolve(input.value.trim());
       element.remove();
@@ -40,7 +51,13 @@ export function askForKey(wasRefused) {
     const command = h("code", {}, "bookwheel keys create NAME --admin");
     const body = form("form.stack", submit, [
       h("h2", {}, "This server needs a key"),
-      h("p.quiet", {}, "Give its BOOKWHEEL_API_KEY, or make a key with ", command, ". Only this tab keeps it."),
+      h(
+        "p.quiet",
+        {},
+        "Give its BOOKWHEEL_API_KEY, or make a key with ",
+        command,
+        ". Only this tab keeps it.",
+      ),
       wasRefused && notice("That key is wrong, or has been revoked."),
       field("Key", input),
       h("div.actions", {}, h("button.primary", {}, "Continue")),

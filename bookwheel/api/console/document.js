@@ -23,7 +23,11 @@ export async function documentView(store, id) {
       h("h1", {}, h("bdi", {}, file.filename)),
       h("p.quiet", {}, sizes),
     ]),
-    h("div.tags", {}, Object.entries(file.attributes).map((pair) => tag(pair.join(": ")))),
+    h(
+      "div.tags",
+      {},
+      Object.entries(file.attributes).map((pair) => tag(pair.join(": "))),
+    ),
     [file.last_error?.message, ...file.warnings].map((text) => text && notice(text)),
     await growing(h("ol.cards"), next),
   ]);

@@ -25,12 +25,23 @@ export const field = (label, control) => h("label.field", {}, h("span", {}, labe
 
 export const tag = (text, kind = "") => h(`span.tag${kind}`, {}, h("bdi", {}, text));
 
-export const empty = (title, ...advice) => h("div.empty", {}, h("h2", {}, title), advice.map((a) => a && h("p", {}, a)));
+export const empty = (title, ...advice) =>
+  h(
+    "div.empty",
+    {},
+    h("h2", {}, title),
+    advice.map((a) => a && h("p", {}, a)),
+  );
 
 export const notice = (...content) => h("p.notice", {}, content);
 
 export const failure = (error, retry) =>
-  h("div.notice.bad", { role: "alert" }, h("span", {}, error.message), retry && button("", "Try again", retry));
+  h(
+    "div.notice.bad",
+    { role: "alert" },
+    h("span", {}, error.message),
+    retry && button("", "Try again", retry),
+  );
 
 export function select(options, chosen, attributes = {}) {
   const listed = options.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
@@ -76,7 +87,8 @@ export function keepingFocus(element, change) {
   const wasInside = element.contains(before);
   change();
   if (!wasInside || before.checkVisibility()) return;
-  const isNamesake = (each) => each.textContent === before.textContent && !each.disabled && each.checkVisibility();
+  const isNamesake = (each) =>
+    each.textContent === before.textContent && !each.disabled && each.checkVisibility();
   const namesakes = [...element.querySelectorAll("button")].filter(isNamesake);
   if (!element.hasAttribute("tabindex")) element.tabIndex = -1;
   (namesakes.length === 1 && !before.ariaLabel ? namesakes[0] : element).focus({ preventScroll: true });

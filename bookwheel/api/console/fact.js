@@ -8,7 +8,9 @@ import { plain } from "./text.js";
 
 export function memoryCard(memory, changed) {
   const { namespace, score, speaker, until, expires } = memory;
-  const labels = ["key", "topic", "source", "thread"].map((name) => memory[name] && tag(`${name}: ${memory[name]}`));
+  const labels = ["key", "topic", "source", "thread"].map(
+    (name) => memory[name] && tag(`${name}: ${memory[name]}`),
+  );
   const [isFact, hasEnded] = [memory.kind === "fact", until && new Date(until) <= Date.now()];
   return h("li.card", {}, [
     speaker && h("p.headings", {}, h("bdi", {}, speaker)),
@@ -36,8 +38,15 @@ export function writeFact(namespace, old, changed) {
   const since = h("input", { type: "date", max: today });
   async function Save() {
     const at = since.value ? new Date(`${since.value}T00:00`).toISOString() : null;
-    const fact = await post("memories", { namespace, text: text.value, supersedes: old?.id, expires: old?.expires, at });
-    if (fact.until && new Date(fact.until) <= Date.now()) toast("Saved in its history, since a later version holds now.");
+    const fact = await post("memories", {
+      namespace,
+      text: text.value,
+      supersedes: old?.id,
+      expires: old?.expires,
+      at,
+    });
+    if (fact.until && new Date(fact.until) <= Date.now())
+      toast("Saved in its history, since a later version holds now.");
     changed();
   }
   const advice = old && h("p.quiet", {}, "The old version stays in the fact's history.");
@@ -45,7 +54,8 @@ export function writeFact(namespace, old, changed) {
   prompt(old ? "Correct this fact" : "Add a fact", fields, { Save });
 }
 
-const validity = ({ at, until }, written) => (until ? `${written(at)} to ${written(until)}` : `Since ${written(at)}`);
+const validity = ({ at, until }, written) =>
+  until ? `${written(at)} to ${written(until)}` : `Since ${written(at)}`;
 
 function showHistory({ namespace, id }) {
   const version = (fact) =>
@@ -60,7 +70,9 @@ function showHistory({ namespace, id }) {
     ]);
   const body = h("div.body", { tabindex: 0 });
   drawer("History", "Every version of this fact, newest first", body);
-  load(body, async () => h("ol.timeline", {}, (await post("memories/history", { namespace, id })).data.reverse().map(version)));
+  load(body, async () =>
+    h("ol.timeline", {}, (await post("memories/history", { namespace, id })).data.reverse().map(version)),
+  );
 }
 
 function forget({ namespace, id, kind, text }, changed) {

@@ -20,24 +20,46 @@ export async function filesView(options) {
   const stores = await api.stores();
   const create = (kind) => button(kind, "New store", () => newStore(stores));
   if (!stores.length) {
-    return empty("No stores yet", "A store is a set of files that are searched together.", create(".primary"), api.scopeAdvice());
+    return empty(
+      "No stores yet",
+      "A store is a set of files that are searched together.",
+      create(".primary"),
+      api.scopeAdvice(),
+    );
   }
-  const store = options.store ? await api.get(path`vector_stores/${options.store}`).catch(() => null) : stores[0];
+  const store = options.store
+    ? await api.get(path`vector_stores/${options.store}`).catch(() => null)
+    : stores[0];
   const links = stores.map((each) => {
-    const attributes = { href: address("files", { store: each.id }), "aria-current": each.id === store?.id && "page" };
+    const attributes = {
+      href: address("files", { store: each.id }),
+      "aria-current": each.id === store?.id && "page",
+    };
     const isShared = stores.some((other) => other !== each && other.name === each.name);
-    return h("a", attributes, h("bdi", {}, storeName(each)), each.name && isShared && ` …${each.id.slice(-4)}`);
+    return h(
+      "a",
+      attributes,
+      h("bdi", {}, storeName(each)),
+      each.name && isShared && ` …${each.id.slice(-4)}`,
+    );
   });
   const side = h("nav.side", { "aria-label": "Stores" }, h("h2", {}, "Stores"), links, create(".plain"));
   const gone = (error) => empty("This file cannot be shown", error.message);
-  if (!store) return h("div.split", {}, side, empty("No such store", "It may have been deleted. Choose another."));
-  return h("div.split", {}, side, await (options.file ? documentView(store, options.file).catch(gone) : storeView(store)));
+  if (!store)
+    return h("div.split", {}, side, empty("No such store", "It may have been deleted. Choose another."));
+  return h(
+    "div.split",
+    {},
+    side,
+    await (options.file ? documentView(store, options.file).catch(gone) : storeView(store)),
+  );
 }
 
 function newStore(stores) {
   const name = h("input", { required: true, placeholder: "handbook" });
   async function Create() {
-    if (stores.some((store) => store.name === name.value.trim())) throw new Error("A store has that name. Choose another.");
+    if (stores.some((store) => store.name === name.value.trim()))
+      throw new Error("A store has that name. Choose another.");
     const store = await api.post("vector_stores", { name: name.value.trim() });
     location.hash = address("files", { store: store.id });
   }
@@ -77,7 +99,10 @@ async function storeView(store) {
 
   /** Rows that have not changed stay in place, and so keep the focus. */
   function draw() {
-    const listed = [...(cursors.length || !["", "failed"].includes(status.value) ? [] : unread.data), ...page.data];
+    const listed = [
+      ...(cursors.length || !["", "failed"].includes(status.value) ? [] : unread.data),
+      ...page.data,
+    ];
     const row = (file) => (file.id ? fileRow(file, refresh) : unreadRow(file));
     rows = new Map(listed.map((file) => [JSON.stringify(file), rows.get(JSON.stringify(file)) ?? row(file)]));
     const wanted = [...rows.values()];
@@ -85,7 +110,10 @@ async function storeView(store) {
     wanted.forEach((row, n) => list.children[n] !== row && list.insertBefore(row, list.children[n]));
     const text = totals(store, unread.data.length);
     if (summary.textContent !== text) summary.textContent = text;
-    fill(trouble, !wanted.length && h("p.quiet", {}, status.value ? "No file has that status." : "No files yet."));
+    fill(
+      trouble,
+      !wanted.length && h("p.quiet", {}, status.value ? "No file has that status." : "No files yet."),
+    );
     [newer.hidden, older.hidden] = [!cursors.length, !page.has_more];
   }
 
@@ -93,7 +121,13 @@ async function storeView(store) {
   const search = h("a.button", { href: address("search", { store: store.id }) }, "Search it");
   const heading = h("div", {}, h("h1", {}, h("bdi", {}, storeName(store))), summary);
   return h("section.stack", {}, [
-    h("header.title", {}, heading, search, button("", "Delete store", () => deleteStore(store))),
+    h(
+      "header.title",
+      {},
+      heading,
+      search,
+      button("", "Delete store", () => deleteStore(store)),
+    ),
     dropZone(route, refresh),
     h("div.settings", {}, field("Show", status)),
     files,
@@ -101,9 +135,15 @@ async function storeView(store) {
 }
 
 function totals({ file_counts: { total, in_progress, failed }, usage_bytes, status }, unread) {
-  const parts = [in_progress && `${in_progress} indexing`, failed && `${failed} failed`, unread && `${unread} not synced`];
+  const parts = [
+    in_progress && `${in_progress} indexing`,
+    failed && `${failed} failed`,
+    unread && `${unread} not synced`,
+  ];
   if (status === "expired") parts.push(status);
-  return [count(total, "file"), ...parts, total && `${size(usage_bytes)} indexed`].filter(Boolean).join(" · ");
+  return [count(total, "file"), ...parts, total && `${size(usage_bytes)} indexed`]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function unreadRow({ filename, message }) {
@@ -114,7 +154,8 @@ function unreadRow({ filename, message }) {
 function fileRow(file, changed) {
   const { id, vector_store_id: store, filename, status, last_error: error } = file;
   const [isIndexed, name] = [status === "completed", h("bdi", {}, filename)];
-  const retry = () => api.post(path`vector_stores/${store}/files`, { file_id: id }).then(changed, (e) => toast(e.message));
+  const retry = () =>
+    api.post(path`vector_stores/${store}/files`, { file_id: id }).then(changed, (e) => toast(e.message));
   return h("li", {}, [
     h("div.grow", {}, [
       isIndexed ? h("a", { href: address("files", { store, file: id }) }, name) : name,
@@ -123,14 +164,17 @@ function fileRow(file, changed) {
     ]),
     h("span.quiet", {}, date(1000 * file.created_at)),
     isIndexed && error ? tag("In part", ".warn") : tag(...STATUSES[status]),
-    (error?.code === "server_error" || status === "cancelled") && !isIndexed && button(".plain", "Retry", retry),
+    (error?.code === "server_error" || status === "cancelled") &&
+      !isIndexed &&
+      button(".plain", "Retry", retry),
     button(".plain", "Remove", () => removeFile(file, changed), { "aria-label": `Remove ${filename}` }),
   ]);
 }
 
 function removeFile({ id, vector_store_id: store, filename }, changed) {
   const after = () => void setTimeout(changed); // once the dialog has given the focus back
-  const advice = "An upload stays in the library unless it is deleted. A synced file stays on disk, and its next sync brings it back.";
+  const advice =
+    "An upload stays in the library unless it is deleted. A synced file stays on disk, and its next sync brings it back.";
   confirm("Remove this file?", [h("bdi.name", {}, filename), advice], {
     "Remove from this store": () => api.remove(path`vector_stores/${store}/files/${id}`).then(after),
     "Delete from all stores": () => api.remove(path`files/${id}`).then(after),

@@ -2,7 +2,15 @@
 
 import { button, h, select } from "./dom.js";
 
-const TESTS = [["eq", "is"], ["ne", "is not"], ["in", "is one of"], ["gte", "≥"], ["lte", "≤"], ["gt", ">"], ["lt", "<"]];
+const TESTS = [
+  ["eq", "is"],
+  ["ne", "is not"],
+  ["in", "is one of"],
+  ["gte", "≥"],
+  ["lte", "≤"],
+  ["gt", ">"],
+  ["lt", "<"],
+];
 
 /** `saved` is what `saved()` gave before. */
 export function filterRows(saved, changed) {
@@ -25,7 +33,9 @@ export function filterRows(saved, changed) {
   }
 
   const given = () =>
-    [...rows.children].map((row) => [0, 1, 2].map((n) => row.children[n].value.trim())).filter(([key]) => key);
+    [...rows.children]
+      .map((row) => [0, 1, 2].map((n) => row.children[n].value.trim()))
+      .filter(([key]) => key);
   for (const row of [parsed(saved)].flat().filter(Array.isArray)) addRow(row);
   return {
     rows,

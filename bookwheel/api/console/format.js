@@ -4,17 +4,22 @@ export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${
 
 export const date = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 
-export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (time) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const storeName = (store) => store.name || store.id;
 
 export function size(bytes) {
-  const [unit, factor] = [["GB", 1e9], ["MB", 1e6]].find(([, least]) => bytes >= least) ?? ["kB", 1e3];
+  const [unit, factor] = [
+    ["GB", 1e9],
+    ["MB", 1e6],
+  ].find(([, least]) => bytes >= least) ?? ["kB", 1e3];
   return `${(bytes / factor).toFixed(bytes < 10 * factor ? 1 : 0)} ${unit}`;
 }
 
 export function place({ page, seconds, start, end }) {
-  const time = seconds != null && `at ${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+  const time =
+    seconds != null && `at ${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
   return [page && `page ${page}`, time, `characters ${start}–${end}`].filter(Boolean).join(" · ");
 }
 

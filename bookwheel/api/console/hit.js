@@ -17,7 +17,11 @@ const STAGES = [
 export function hitCard(hit, query, storeName) {
   const { explanation, score } = hit;
   const why = reasons(hit);
-  const toggle = button(".plain", "Why this rank?", () => (toggle.ariaExpanded = !(why.hidden = !why.hidden)));
+  const toggle = button(
+    ".plain",
+    "Why this rank?",
+    () => (toggle.ariaExpanded = !(why.hidden = !why.hidden)),
+  );
   toggle.ariaExpanded = false;
   const strength = score >= 0.5 ? ".good" : score >= 0.3 ? ".warn" : "";
   const tags = [storeName, ...Object.entries(hit.attributes).map((pair) => pair.join(": "))].filter(Boolean);
@@ -29,17 +33,31 @@ export function hitCard(hit, query, storeName) {
     ]),
     trail(hit.headings),
     passage(hit.content[0].text, explanation.matches, hit.headings),
-    h("footer", {}, toggle, tags.map((text) => tag(text)), marks(hit, query)),
+    h(
+      "footer",
+      {},
+      toggle,
+      tags.map((text) => tag(text)),
+      marks(hit, query),
+    ),
     why,
   ]);
 }
 
 function reasons({ explanation, score }) {
   const row = (name, value, meaning) =>
-    h("tr", {}, h("th", { scope: "row" }, name), h("td", {}, value?.toFixed(2) ?? "–"), h("td.quiet", {}, meaning));
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, name),
+      h("td", {}, value?.toFixed(2) ?? "–"),
+      h("td.quiet", {}, meaning),
+    );
   const repeat = explanation.near_duplicate ? "; lowered, as it repeats a better hit" : "";
   return h("table.why", { hidden: true }, [
-    STAGES.map(([stage, name, meaning, absent]) => row(name, explanation[stage], explanation[stage] == null ? absent : meaning)),
+    STAGES.map(([stage, name, meaning, absent]) =>
+      row(name, explanation[stage], explanation[stage] == null ? absent : meaning),
+    ),
     row("Score", score, `above 0.5 it is about what was asked, and below 0.3 it is not${repeat}`),
   ]);
 }

@@ -6,7 +6,11 @@ import { filesView } from "./files.js";
 import { memoryView } from "./memory.js";
 import { searchView } from "./search.js";
 
-const VIEWS = new Map([["search", searchView], ["files", filesView], ["memory", memoryView]]);
+const VIEWS = new Map([
+  ["search", searchView],
+  ["files", filesView],
+  ["memory", memoryView],
+]);
 const main = document.querySelector("main");
 
 async function show() {

@@ -7,18 +7,28 @@ import { memoryCard, writeFact } from "./fact.js";
 import { address, count, date } from "./format.js";
 
 const PAGE = 100;
-const KINDS = [["fact", "Facts"], ["turn", "Conversations"]];
+const KINDS = [
+  ["fact", "Facts"],
+  ["turn", "Conversations"],
+];
 
 export async function memoryView(options) {
   const { data: known } = await get("memories/namespaces");
   const namespace = options.namespace ?? known[0] ?? "default";
   const links = [...new Set([...known.slice(0, 500), namespace])].map((name) => {
-    const attributes = { href: address("memory", { namespace: name }), "aria-current": name === namespace && "page" };
+    const attributes = {
+      href: address("memory", { namespace: name }),
+      "aria-current": name === namespace && "page",
+    };
     return h("a", attributes, h("bdi", {}, name));
   });
   const other = button(".plain", "Another namespace", openAnother);
   const side = h("nav.side", { "aria-label": "Namespaces" }, h("h2", {}, "Namespaces"), links, other);
-  if (!known.length && !options.namespace && !(await post("memories/facts", { namespace }).catch(() => null))) {
+  if (
+    !known.length &&
+    !options.namespace &&
+    !(await post("memories/facts", { namespace }).catch(() => null))
+  ) {
     const open = button(".primary", "Open a namespace", openAnother);
     return empty("No memories yet", scopeAdvice(), open); // the key is not for the default namespace
   }
@@ -33,14 +43,25 @@ function openAnother() {
 }
 
 function namespaceView(namespace, options) {
-  const query = h("input", { type: "search", "aria-label": "Recall", placeholder: "What would an agent recall for…" });
+  const query = h("input", {
+    type: "search",
+    "aria-label": "Recall",
+    placeholder: "What would an agent recall for…",
+  });
   const kind = select(KINDS, options.kind, { onchange: refresh });
-  const day = h("input", { type: "date", min: "1000-01-01", max: "9000-01-01", value: options.as_of, onchange: refresh });
+  const day = h("input", {
+    type: "date",
+    min: "1000-01-01",
+    max: "9000-01-01",
+    value: options.as_of,
+    onchange: refresh,
+  });
   const results = h("section.results", { "aria-label": "Memories", tabindex: -1 });
   query.value = options.q ?? "";
 
   async function listing(signal) {
-    const as_of = day.value && day.validity.valid ? new Date(`${day.value}T23:59:59.999`).toISOString() : null;
+    const as_of =
+      day.value && day.validity.valid ? new Date(`${day.value}T23:59:59.999`).toISOString() : null;
     const found = await memories({ namespace, as_of }, query.value.trim(), kind.value, signal);
     if (!found.length) return nothing(kind.value, as_of || query.value.trim());
     const card = (memory) => memoryCard(memory, changed);
@@ -50,7 +71,11 @@ function namespaceView(namespace, options) {
   }
 
   function refresh() {
-    history.replaceState(null, "", address("memory", { namespace, q: query.value, kind: kind.value, as_of: day.value }));
+    history.replaceState(
+      null,
+      "",
+      address("memory", { namespace, q: query.value, kind: kind.value, as_of: day.value }),
+    );
     return load(results, listing);
   }
 
@@ -84,6 +109,11 @@ async function memories({ namespace, as_of }, query, kind, signal) {
 
 function nothing(kind, isNarrowed) {
   if (isNarrowed) return empty("Nothing found", "Try other words, or another date.");
-  if (kind === "turn") return empty("No conversations yet", ["Programs keep them with ", h("code", {}, "memory.record"), "."]);
-  return empty("No facts yet", ["Add one here, or give an agent the remember tool with ", h("code", {}, "bookwheel mcp"), "."]);
+  if (kind === "turn")
+    return empty("No conversations yet", ["Programs keep them with ", h("code", {}, "memory.record"), "."]);
+  return empty("No facts yet", [
+    "Add one here, or give an agent the remember tool with ",
+    h("code", {}, "bookwheel mcp"),
+    ".",
+  ]);
 }

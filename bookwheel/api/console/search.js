@@ -8,14 +8,24 @@ import { address, count, storeName } from "./format.js";
 import { hitCard } from "./hit.js";
 
 const RELEVANT = 0.3; // below this score, nothing relevant was found
-const MODES = [["hybrid", "Hybrid"], ["keyword", "Keyword"], ["vector", "Vector"]];
+const MODES = [
+  ["hybrid", "Hybrid"],
+  ["keyword", "Keyword"],
+  ["vector", "Vector"],
+];
 
 export async function searchView(options) {
   const stores = (await api.stores()).filter((store) => store.status !== "expired");
   if (!stores.some((store) => store.file_counts.total)) {
     const add = h("a.button.primary", { href: address("files") }, "Add files");
     const command = ["Or give the server a folder to follow: ", h("code", {}, "bookwheel serve FOLDER")];
-    return empty("Nothing to search yet", "Drop in PDFs, Office files, web pages, notes or code.", add, command, api.scopeAdvice());
+    return empty(
+      "Nothing to search yet",
+      "Drop in PDFs, Office files, web pages, notes or code.",
+      add,
+      command,
+      api.scopeAdvice(),
+    );
   }
   const names = new Map(stores.map((store) => [store.id, storeName(store)]));
   const query = h("input", { type: "search", "aria-label": "Query", required: true, "data-first": true });
@@ -53,8 +63,19 @@ export async function searchView(options) {
   }
 
   const bar = h("div.bar", {}, query, h("button.primary", {}, "Search"), ask);
-  const settings = [field("Store", store), field("Mode", mode), h("label.check", {}, rerank, "Rerank"), filters.add];
-  const box = h("form.stack", { role: "search", onsubmit }, bar, h("div.settings", {}, settings), filters.rows);
+  const settings = [
+    field("Store", store),
+    field("Mode", mode),
+    h("label.check", {}, rerank, "Rerank"),
+    filters.add,
+  ];
+  const box = h(
+    "form.stack",
+    { role: "search", onsubmit },
+    bar,
+    h("div.settings", {}, settings),
+    filters.rows,
+  );
   const files = stores.reduce((sum, each) => sum + each.file_counts.completed, 0);
   const held = `${count(files, "file")} in ${count(stores.length, "store")}`;
   fill(results, empty(held, "Search lists the best passages. Ask puts an answer together, and cites them."));
@@ -72,11 +93,22 @@ async function hits(body, storeNames, signal) {
   const began = performance.now();
   const { data } = await api.post("search", body, signal);
   if (!data.length) {
-    return empty("Nothing found", body.filters ? "Try other words, or take a filter away." : "Try other words.");
+    return empty(
+      "Nothing found",
+      body.filters ? "Try other words, or take a filter away." : "Try other words.",
+    );
   }
   return [
-    h("p.quiet", { role: "status" }, `${count(data.length, "passage")} in ${Math.round(performance.now() - began)} ms`),
+    h(
+      "p.quiet",
+      { role: "status" },
+      `${count(data.length, "passage")} in ${Math.round(performance.now() - began)} ms`,
+    ),
     data[0].score < RELEVANT && notice("Nothing seems to answer this. These are the nearest passages."),
-    h("ol.cards", {}, data.map((hit) => hitCard(hit, body.query, storeNames?.get(hit.vector_store_id)))),
+    h(
+      "ol.cards",
+      {},
+      data.map((hit) => hitCard(hit, body.query, storeNames?.get(hit.vector_store_id))),
+    ),
   ];
 }

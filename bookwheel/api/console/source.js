@@ -16,7 +16,9 @@ export function openSource(cited) {
   async function show(make) {
     await load(body, make);
     await body.querySelector("img")?.decode();
-    const [highest] = [...body.querySelectorAll("mark")].sort((one, other) => one.offsetTop - other.offsetTop);
+    const [highest] = [...body.querySelectorAll("mark")].sort(
+      (one, other) => one.offsetTop - other.offsetTop,
+    );
     if (highest) highest.scrollIntoView({ block: "start" });
     else body.scrollTop = 0;
   }
@@ -26,24 +28,44 @@ export function openSource(cited) {
     const [early, before, own, after, late] = cut(data[0].text, [start - AROUND, start, end, end + AROUND]);
     const hasChanged = !own || (cited.content && !cited.content[0].text.endsWith(own));
     if (hasChanged) return notice("The file has changed since it was found. Search again.");
-    const parts = [early && "…", unwrapped(before), h("mark", {}, unwrapped(own)), unwrapped(after), late && "…"];
+    const parts = [
+      early && "…",
+      unwrapped(before),
+      h("mark", {}, unwrapped(own)),
+      unwrapped(after),
+      late && "…",
+    ];
     return [remark, plain(parts)];
   }
 
   async function page(number) {
     const span = number === cited.page ? `?start=${start}&end=${end}` : "";
     const { image, pages, highlights } = await get(`${route}/pages/${number}${span}`);
-    const turn = (label, to) => button("", label, () => show(() => page(to)), { disabled: to < 1 || to > pages });
+    const turn = (label, to) =>
+      button("", label, () => show(() => page(to)), { disabled: to < 1 || to > pages });
     const back = button("", "Show the page", () => show(() => page(number)));
     const toText = button("", "Show the text", () => show(() => text(h("div.tools", {}, back))));
     return [
-      h("div.tools", {}, turn("Previous", number - 1), `Page ${number} of ${pages}`, turn("Next", number + 1), toText),
-      span && !highlights.length && notice("The passage could not be placed on this page, which may be a scan."),
+      h(
+        "div.tools",
+        {},
+        turn("Previous", number - 1),
+        `Page ${number} of ${pages}`,
+        turn("Next", number + 1),
+        toText,
+      ),
+      span &&
+        !highlights.length &&
+        notice("The passage could not be placed on this page, which may be a scan."),
       h("div.sheet", {}, h("img", { src: image, alt: `Page ${number}` }), highlights.map(box)),
     ];
   }
 
-  const all = h("a", { href: address("files", { store, file }), onclick: () => body.closest("dialog").close() }, "all passages");
+  const all = h(
+    "a",
+    { href: address("files", { store, file }), onclick: () => body.closest("dialog").close() },
+    "all passages",
+  );
   drawer(filename, [place(cited), " · ", all], body);
   const excuse = (error) => /\.pdf$/i.test(filename) && notice(`Its page cannot be shown. ${error.message}`);
   show(() => (cited.page ? page(cited.page).catch((error) => text(excuse(error))) : text()));

@@ -28,14 +28,38 @@ export const trail = (headings) => headings.length && h("p.headings", { dir: "au
 export function passage(text, spans = [], headings = []) {
   const lines = cut(unwrapped(text), spans.flat()).join(EDGE).split("\n");
   const isShown = (line) => !line || headings.includes(line.replaceAll(EDGE, "").replace(/^#+ /, ""));
-  const rest = lines.slice(Math.max(0, lines.findIndex((line) => !isShown(line)))).join("\n");
-  return plain(rest.split(ROWS).map((part, n) => (n % 2 ? table(part) : marked(part.replace(/^\n+|\n+$/g, "")))));
+  const rest = lines
+    .slice(
+      Math.max(
+        0,
+        lines.findIndex((line) => !isShown(line)),
+      ),
+    )
+    .join("\n");
+  return plain(
+    rest.split(ROWS).map((part, n) => (n % 2 ? table(part) : marked(part.replace(/^\n+|\n+$/g, "")))),
+  );
 }
 
 const marked = (text) => text.split(EDGE).map((part, n) => (n % 2 ? h("mark", {}, part) : part));
 
 function table(text) {
-  const cells = (row) => row.split(/(?<!\\)\|/).slice(1, -1).map((cell) => h("td", {}, marked(cell.trim())));
-  const rows = text.trim().split("\n").filter((row) => !RULE.test(row));
-  return h("div.table", {}, h("table", {}, rows.map((row) => h("tr", {}, cells(row)))));
+  const cells = (row) =>
+    row
+      .split(/(?<!\\)\|/)
+      .slice(1, -1)
+      .map((cell) => h("td", {}, marked(cell.trim())));
+  const rows = text
+    .trim()
+    .split("\n")
+    .filter((row) => !RULE.test(row));
+  return h(
+    "div.table",
+    {},
+    h(
+      "table",
+      {},
+      rows.map((row) => h("tr", {}, cells(row))),
+    ),
+  );
 }

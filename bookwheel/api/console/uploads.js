@@ -23,7 +23,10 @@ export function dropZone(store, changed) {
     const items = [...dataTransfer.items].filter((item) => item.kind === "file");
     const listed = items.map((item) => [item.webkitGetAsEntry(), item.getAsFile()]); // possible only right now
     const found = listed.map(([entry, file]) => (entry ? walk(entry) : [[file.name, async () => file]]));
-    await Promise.all(found).then((files) => send(files.flat()), (error) => complain(error.message));
+    await Promise.all(found).then(
+      (files) => send(files.flat()),
+      (error) => complain(error.message),
+    );
   }
 
   async function send(files) {
@@ -42,7 +45,12 @@ export function dropZone(store, changed) {
 
   const hover = (isOver) => () => zone.classList.toggle("over", isOver);
   const zone = h("div.drop", { ondragover: hover(true), ondragleave: hover(false), ondrop: dropped }, [
-    h("p", {}, "Drop files or folders here, or ", button(".link", "choose files", () => input.click())),
+    h(
+      "p",
+      {},
+      "Drop files or folders here, or ",
+      button(".link", "choose files", () => input.click()),
+    ),
     h("p.quiet", {}, "PDF, Word, PowerPoint, Excel, HTML, email, CSV, Markdown, text, code and more"),
     progress,
     input,
@@ -72,7 +80,7 @@ async function upload(store, name, open) {
 async function walk(entry) {
   if (entry.isFile) return [[entry.fullPath.slice(1), () => new Promise((...ends) => entry.file(...ends))]];
   const [reader, found] = [entry.createReader(), []];
-  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
     for (const child of some.filter(({ name }) => !name.startsWith("."))) found.push(await walk(child));
   }
   return found.flat();
