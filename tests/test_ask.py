@@ -153,6 +153,13 @@ def test_without_a_model_it_quotes_every_part_or_says_there_is_no_answer(real_li
     assert "no answer" in nothing.text and nothing.citations == ()
 
 
+def test_a_quotation_goes_on_past_an_abbreviation(real_library):
+    store = real_library.store("keys")
+    store.add(notes(key="It rained all day. The spare key is kept by Dr. Lund. Lunch is at noon."))
+    answer = Tools(real_library, "keys", None).ask("Who keeps the spare key?")
+    assert "“The spare key is kept by Dr. Lund.”" in answer.text
+
+
 def test_an_incident_written_by_one_process_comes_back_to_another_with_its_date():
     incident = {"text": "API latency was caused by connection pool exhaustion.", "at": "2026-03-14"}
     code = "import sys, bookwheel as b; print(b.Tools(b.Library()).call('remember', sys.argv[1]))"

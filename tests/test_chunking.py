@@ -88,6 +88,12 @@ def test_long_prose_is_cut_between_sentences_and_not_into_scraps(store, embedder
     assert min(embedder.count_tokens(hit.text) for hit in hits) >= 50
 
 
+def test_an_abbreviation_ends_no_passage(store, tmp_path):
+    sentence = "Dr. Lund et al. saw {} vs. approx. 40 in Fig. 2 for Prof. Berg, e.g. on weir No. 9 today."
+    store.ingest(write(tmp_path / "a.txt", " ".join(map(sentence.format, range(100)))))
+    assert {hit.text[-6:] for hit in passages(store)} == {"today."}
+
+
 def test_an_edit_embeds_only_the_passages_near_it(store, embedder, tmp_path):
     sentences = prose(2, 600)
     store.ingest(write(tmp_path / "a.txt", " ".join(sentences)))

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from browsers import chromium, sign_in, tab
+from chat_server import ChatServer, call
 from helpers import SAMPLES, write
 from servers import Server, until
 
@@ -79,6 +80,19 @@ def test_files_are_uploaded_indexed_explained_and_removed(page, tmp_path):
     assert page.locator(".card .text").all_inner_texts() == ["# Voles\n\nThey dig.", "# Stoats\n\nThey hunt."]
 
 
+def test_a_dropped_folder_is_uploaded_without_its_hidden_files(page, tmp_path):
+    for name in ("birds/waders/snipe.txt", "birds/.secret.txt"):
+        write(tmp_path / name, "It probes the mud.")
+    new_store(page, "dropped")
+    zone, devtools = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    dragged = {"items": [], "files": [str(tmp_path / "birds")], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        event = {"type": step, "x": zone["x"] + 20, "y": zone["y"] + 20, "data": dragged}
+        devtools.send("Input.dispatchDragEvent", event)
+    row(page, "birds/waders/snipe.txt", "Indexed")
+    assert page.locator(".rows li").count() == 1
+
+
 def test_a_synced_file_that_failed_is_listed_and_a_taken_name_is_refused(page, server):
     page.goto(f"{server.url}/#/files?store=samples")
     assert "damaged" in row(page, "docs/broken.pdf", "Not synced").inner_text()
@@ -125,6 +139,7 @@ def test_filters_keep_their_types_and_outlast_a_reload(page, server):
 def test_a_citation_opens_the_picture_of_its_page_with_the_passage_highlighted(page):
     search(page, "What does a bicycle cost on the Holm route?", "Ask")
     page.locator(".sources").get_by_text("page 2").first.wait_for()
+    assert "3.50" in page.locator(".answer td").all_inner_texts()
     page.get_by_role("button", name="Source 1: docs/fares-2026.pdf").first.click()
     page.locator(".sheet mark").first.wait_for()
     assert page.get_by_alt_text("Page 2").evaluate("image => image.naturalHeight") >= 1600
@@ -135,6 +150,16 @@ def test_a_citation_opens_the_picture_of_its_page_with_the_passage_highlighted(p
     assert page.locator(":focus").inner_text() == "Next"
     press(page, "Show the text")
     assert "Holm" in page.locator(".drawer .text mark").inner_text()
+
+
+def test_a_chat_models_answer_is_text_with_checked_citations(browser, tmp_path):
+    with ChatServer() as chat, Server(tmp_path, **chat.settings) as server, tab(browser) as page:
+        server.admin.index(server.admin.store(), "gate.txt", b"The gate shuts at 18:00.")
+        chat.script = [[call("file_search", query="gate")], f"The gate shuts at 21:00 [S1]. {MARKUP}"]
+        sign_in(page, server.url, server.key)
+        search(page, "When does the gate shut?", "Ask")
+        page.locator(".answer .text", has_text=MARKUP).wait_for()
+        page.locator(".sources li", has_text="gate.txt").get_by_text("may not say this").wait_for()
 
 
 def test_a_fact_is_corrected_looked_back_on_and_forgotten(page, server):

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from bookwheel.records import Block, Passage
+from bookwheel.text.sentences import AFTER_STOP
 
 Count = Callable[[str], int]
 
@@ -19,7 +20,7 @@ Count = Callable[[str], int]
 _BLOCK, _ITEM, _SENTENCE, _LINE, _WORD, _CHARACTER, _AFTER_HEADING = range(7)
 _SEPARATORS = {
     _ITEM: re.compile(r"\n(?=[ \t]{0,16}(?:[-*+•]|\d{1,3}[.)])[ \t]|[ \t\r]{0,80}\n)"),
-    _SENTENCE: re.compile(r"(?:(?<=[.!?…؟।])(?<!\b\w\.)|(?<=[.!?][\"'”’)\]]))\s|(?<=[。！？])"),
+    _SENTENCE: re.compile(rf"(?:{AFTER_STOP}|(?<=[.!?][\"'”’)\]]))\s|(?<=[。！？])"),
     _LINE: re.compile(r"\n"),
     _WORD: re.compile(r"\s+"),
 }

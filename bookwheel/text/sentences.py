@@ -4,7 +4,9 @@ import re
 
 _BLOCK_END = re.compile(r"\n(?=\s*\n|[ \t]*(?:[-*+•|#]|\d{1,3}[.)][ \t]))|(?<=\|)\n")
 _HEADING_OR_RULE = re.compile(r"^(?:#{1,6} .*|[-|: =`~]{3,})$", re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<=[.!?…؟।])(?<!\b\w\.)[ ](?![a-z\d])|(?<=[。！？])")
+_ABBREVIATIONS = r"\w", "Dr|Eq|Mr|Ms|No|St|al|cf|vs", "Art|Fig|Mrs|Sec", "Prof", "approx"  # by length
+AFTER_STOP = "(?<=[.!?…؟।])" + "".join(rf"(?<!\b(?:{short})\.)" for short in _ABBREVIATIONS)
+_SENTENCE_END = re.compile(rf"{AFTER_STOP}[ ](?![a-z\d])|(?<=[。！？])")
 
 
 def sentences(text: str) -> list[str]:

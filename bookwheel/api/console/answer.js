@@ -4,7 +4,14 @@ import { events } from "./api.js";
 import { button, fill, h, notice, tag } from "./dom.js";
 import { place } from "./format.js";
 import { openSource } from "./source.js";
-import { plain } from "./text.js";
+import { plain, table } from "./text.js";
+
+const QUOTED_ROWS = /^\s*“(\|.*\|\n\|.*\|)”$/;
+
+function shown(delta) {
+  const [, rows] = delta.match(QUOTED_ROWS) ?? [];
+  return rows ? table(rows) : delta;
+}
 
 export async function answer(results, input, tool, signal) {
   const [text, sources, numbers] = [plain(), h("ol.sources"), new Map()];
@@ -26,7 +33,7 @@ export async function answer(results, input, tool, signal) {
   const body = { input, tools: [{ type: "file_search", ...tool }], stream: true, store: false };
   for await (const event of events("responses", body, signal)) {
     if (!results.isConnected) break; // which stops the model
-    if (event.type === "response.output_text.delta") text.append(event.delta);
+    if (event.type === "response.output_text.delta") text.append(shown(event.delta));
     if (event.type === "response.output_text.annotation.added") cite(event.annotation);
     if (event.type === "response.failed") throw new Error(event.response.error.message);
     if (event.type === "response.completed") return card;

@@ -43,7 +43,7 @@ export function passage(text, spans = [], headings = []) {
 
 const marked = (text) => text.split(EDGE).map((part, n) => (n % 2 ? h("mark", {}, part) : part));
 
-function table(text) {
+export function table(text) {
   const cells = (row) =>
     row
       .split(/(?<!\\)\|/)
