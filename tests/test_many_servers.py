@@ -65,7 +65,7 @@ def freeze_a_worker_past_its_lease(site, released, is_done):
     os.kill(pid := pid_of(site.workers[0]), signal.SIGSTOP)
     try:
         released.set()
-        until(is_done)
+        until(is_done, seconds=180)  # each write that it had begun holds up the others for 30 s
     finally:
         os.kill(pid, signal.SIGCONT)
 

@@ -23,7 +23,7 @@ def nodes():
         patch.setenv("RAY_AUTH_MODE", "token")
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         patch.setenv("PYTHONPATH", str(ROOT / "tests"))
-        optional("ray", "ray")
+        ray = optional("ray", "ray")
         from ray.cluster_utils import Cluster
 
         node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1", "object_store_memory": 2**28}
@@ -32,6 +32,7 @@ def nodes():
             cluster.add_node(**node)
             yield cluster
         finally:
+            ray.shutdown()
             cluster.shutdown()
 
 

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import socket
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +20,7 @@ from bookwheel.records import StoreRecord
 from bookwheel.settings import Settings
 
 _FILES_AT_ONCE = 8  # what a node takes in one go, and so what it loses if it dies
+_DATA_THREADS = "iter_threaded", "StreamingExecutor"
 
 
 class Cluster:
@@ -120,7 +122,16 @@ def _connected(ray: Any, address: str) -> Iterator[None]:
     try:
         yield
     finally:
-        ray.shutdown()
+        if _threads_end():
+            ray.shutdown()
+
+
+def _threads_end() -> bool:
+    """Ray Data's threads outlast an interruption, and one that meets a closed connection ends the process."""
+    threads = [thread for thread in threading.enumerate() if thread.name.startswith(_DATA_THREADS)]
+    for thread in threads:
+        thread.join(timeout=10)
+    return not any(thread.is_alive() for thread in threads)
 
 
 def _ray() -> Any:
