@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from bookwheel import StorageError
 from bookwheel.service.keys import Keyring
 from bookwheel.storage.embedded import schema
 from faults import open_library
-from helpers import MODES, day, names, notes, texts
+from helpers import MODES, day, names, notes, system_file, texts
 
 STORED = Path(__file__).parent / "stored"
 
@@ -19,6 +20,18 @@ STORED = Path(__file__).parent / "stored"
 def unpacked(version, home):
     shutil.unpack_archive(STORED / f"library-{version}.zip", home)
     return home
+
+
+def loaded(version, cluster, folder):
+    """The URL of a new database with that dump, and the secret of its key."""
+    shutil.unpack_archive(STORED / f"postgres-{version}.zip", folder)
+    url, psql = cluster.database(), system_file("psql", "postgresql")
+    subprocess.run([psql, "--quiet", "--set=ON_ERROR_STOP=1", "--file", folder / "dump.sql", url], check=True)
+    return url, (folder / "key.txt").read_text()
+
+
+def versions(kind):
+    return sorted(file.stem.removeprefix(f"{kind}-") for file in STORED.glob(f"{kind}-*.zip"))
 
 
 def assert_whole(library, key):
@@ -37,13 +50,20 @@ def assert_whole(library, key):
     assert memory.remember("Stand-up is at 11:00.", key="standup").supersedes
 
 
-@pytest.mark.parametrize("version", range(1, schema.FORMAT + 1))
+@pytest.mark.parametrize("version", versions("library"))
 def test_a_library_and_a_backup_of_each_format_open(version, home, tmp_path):
     key = (unpacked(version, home) / "key.txt").read_text()
     with open_library(home) as library, open_library(tmp_path / "restored") as restored:
         restored.restore(STORED / f"backup-{version}.zip")
         assert_whole(library, key)
         assert_whole(restored, key)
+
+
+@pytest.mark.parametrize("version", versions("postgres"))
+def test_a_postgresql_library_of_each_format_opens(version, cluster, tmp_path):
+    url, key = loaded(version, cluster, tmp_path)
+    with open_library(url) as library:
+        assert_whole(library, key)
 
 
 def test_the_present_formats_tables_have_not_changed_without_a_migration(home, tmp_path):
