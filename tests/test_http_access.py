@@ -18,7 +18,7 @@ ABSENT = {
     "memory": "mem_" + "0" * 24,
     "response_id": "resp_" + "0" * 48,
 }
-READS = ("/search", "/context", "/facts", "/turns", "/history", "/export", "/responses")
+READS = ("/search", "/context", "/facts", "/turns", "/history", "/hidden", "/export", "/responses")
 
 
 def tenant(server, city, **names):
@@ -87,9 +87,11 @@ def send(client, method, route, ids):
             "import": text,
             "history": one,
             "forget": one,
+            "hide": one,
+            "unhide": one,
         }
         arguments |= {"search": asked, "context": asked, "record": {"turns": [text | {"speaker": "Ines"}]}}
-        arguments |= {name: {} for name in ("facts", "turns", "clear", "reflect", "export")}
+        arguments |= {name: {} for name in ("facts", "turns", "hidden", "clear", "reflect", "export")}
         bodies = {name: own | {"namespace": ids["namespace"]} for name, own in arguments.items()}
     body = bodies[route.rpartition("/")[2]] if method == "POST" else None
     return client.request(method, route.format(**ids, page=1), json=body)

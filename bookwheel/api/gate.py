@@ -37,7 +37,13 @@ _PAGE_POLICIES = {
     b"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     b"require-trusted-types-for 'script'; trusted-types 'none'",
 }
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 _OPEN = {"/health", *console.FILES}
+
+
+def _is_from_owner(scope: Scope, headers: Headers) -> bool:
+    """A proxy may run as the owner or as root, but it passes on anyone's requests."""
+    return scope["state"].get("is_own_account", False) and not any(name in headers for name in _PROXY_HEADERS)
 
 
 class Gate:
@@ -82,7 +88,8 @@ class Gate:
         if scope["method"] in ("GET", "HEAD") and scope["path"] in _OPEN:
             return receive
         slots.enter_context(self._state.requests.one())
-        key = await self._identify(headers, is_docs=bool(_DOCS.fullmatch(scope["path"])))
+        is_docs = bool(_DOCS.fullmatch(scope["path"]))
+        key = await self._identify(headers, is_docs, _is_from_owner(scope, headers))
         caller = Caller(self._state.parts, key, self._state.preset)
         scope["state"].update(caller=caller, key=key.id)
         self._rate.take(key.id)
@@ -92,7 +99,7 @@ class Gate:
             limit = self._state.upload_bytes + limits.FORM_BYTES
         return limits.bounded(receive, headers.get("content-length", ""), limit)
 
-    async def _identify(self, headers: Headers, is_docs: bool) -> Key:
+    async def _identify(self, headers: Headers, is_docs: bool, is_owner: bool) -> Key:
         """A browser gives a key as a password. It then sends that unasked, so it opens only the docs."""
         scheme, _, credentials = headers.get("authorization", "").partition(" ")
         secret = credentials.strip() if scheme.lower() == "bearer" else ""
@@ -101,7 +108,7 @@ class Gate:
                 secret = base64.b64decode(credentials).decode().partition(":")[2]
         try:
             keys = self._state.keys
-            return ADMIN if keys.is_admin(secret) else await to_thread(keys.identify, secret)
+            return ADMIN if keys.is_admin(secret) else await to_thread(keys.identify, secret, is_owner)
         except UnknownKeyError as error:
             self._rate.take("")
             if is_docs:

@@ -15,7 +15,7 @@ import uvicorn
 from bookwheel import events
 from bookwheel.api.app import create_app
 from bookwheel.api.origins import host_name, is_loopback
-from bookwheel.api.protocol import BoundedProtocol
+from bookwheel.api.protocol import BoundedProtocol, KeylessProtocol
 from bookwheel.api.state import State
 from bookwheel.errors import BookwheelError, InputError
 from bookwheel.ingest.folders import locate, require_source
@@ -45,21 +45,23 @@ def serve(
                 f"Anyone who can reach {host or 'this machine'} could read the library. "
                 "Set BOOKWHEEL_API_KEY, or run `bookwheel keys create NAME --admin`."
             )
-        roots = [locate(path) for path in paths]
-        for root in roots:
-            require_source(root, folder)
+        for path in paths:
+            require_source(locate(path), folder)
+        # Links are not resolved, so that one that is watched can be pointed elsewhere.
+        roots = [os.path.abspath(path.expanduser()) for path in paths]  # noqa: PTH100
         with _listen(host, port) as listener:
             events.log_as_json()
-            worker = Supervisor(ensure_store(target).id if roots else "", [str(root) for root in roots])
+            worker = Supervisor(ensure_store(target).id if roots else "", roots)
             state = State(library, preset or DEFAULT_PRESET, worker if with_worker else None)
             hosts = {host_name(name) for name in allowed_hosts} - {""}
             app = create_app(state, hosts, any_host=not is_loopback(host) and not hosts)
             _load_models(state)
             if folder:  # uploads are spooled there, because the system's own may be in memory
                 tempfile.tempdir = str(folder)
+            needs_key = state.keys.is_locked()
             config = uvicorn.Config(
                 app,
-                http=BoundedProtocol,
+                http=BoundedProtocol if needs_key else KeylessProtocol,
                 ws="none",
                 log_config=None,
                 access_log=False,
@@ -69,7 +71,7 @@ def serve(
                 timeout_graceful_shutdown=_SECONDS_TO_FINISH,
             )
             url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-            events.note("listening", url=f"{url}/v1", console=f"{url}/", needs_key=state.keys.is_locked())
+            events.note("listening", url=f"{url}/v1", console=f"{url}/", needs_key=needs_key)
             _run(uvicorn.Server(config), listener)
     events.note("stopped")
     last_resort = threading.Timer(5, os._exit, [0])  # Python would wait for a search that a model holds up

@@ -9,6 +9,12 @@ from bookwheel.errors import InputError, NotFoundError, UnknownKeyError
 from bookwheel.library import Library, ensure_store, parts
 from bookwheel.records import check_name
 
+_OWNER_ONLY = (
+    "This server has no key, so it answers only the operating-system account that runs it, and not through "
+    "a proxy. As that account, make a key with `bookwheel keys create NAME --admin`, "
+    "and send it as Authorization: Bearer KEY."
+)
+
 
 class Keyring:
     def __init__(self, library: Library) -> None:
@@ -51,10 +57,17 @@ class Keyring:
         """Whether it is BOOKWHEEL_API_KEY. Unlike `identify`, this never waits for the library."""
         return self._admin is not None and secrets.compare_digest(digest(secret), self._admin)
 
-    def identify(self, secret: str) -> Key:
-        """Read on each request, so that a new or revoked key counts at once."""
-        if self.is_admin(secret) or not self.is_locked():
+    def identify(self, secret: str, is_owner: bool = False) -> Key:
+        """Read on each request, so that a new or revoked key counts at once.
+
+        Until there is a key, the account that runs the server is let in, whatever secret it sends.
+        """
+        if self.is_admin(secret):
             return ADMIN
+        if not self.is_locked():
+            if is_owner:
+                return ADMIN
+            raise UnknownKeyError(_OWNER_ONLY)
         if key := self._keys.find(digest(secret)):
             return key
         problem = "This key is wrong or revoked" if secret else "Send a key, as Authorization: Bearer KEY"
