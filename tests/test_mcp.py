@@ -74,6 +74,13 @@ def test_the_handshake_needs_no_model_and_read_only_cannot_write(tmp_path):
     assert list(tools) == READING and refused.is_error and "no tool 'remember'" in refused.content[0].text
 
 
+@pytest.mark.parametrize("command", [["mcp"], ["ask", "Why?"]])
+def test_a_repeated_namespace_option_is_refused(command):
+    arguments = [sys.executable, "-m", "bookwheel", *command, "--namespace", "user/ines", "-n", "team"]
+    result = subprocess.run(arguments, input="", capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2 and "more than once" in result.stderr
+
+
 def test_the_skill_is_shipped():
     page = subprocess.check_output([sys.executable, "-m", "bookwheel", "mcp", "--skill"], text=True)
     assert yaml.safe_load(page.split("---")[1])["name"] == "bookwheel"
@@ -126,6 +133,12 @@ def test_over_http_the_gate_holds(server, keys):
         (keys["read"], "?store=Lima", {}, 404),
         (keys["read"], "?namespace=Lima", {}, 404),
         (keys["write"], "?readonly=true", {}, 400),
+        (server.key, "?namespace=user/ines&namespace=team", {}, 400),
+        (server.key, "/?namespace=team&name%73pace=team", {}, 400),
+        (server.key, "?read_only=true&read_only=false", {}, 400),
+        (server.key, "?memory=false&memory=true", {}, 400),
+        (server.key, "?budget=1000&budget=2000", {}, 400),
+        (server.key, "?store=Lima&store=Lima&namespace=team", {}, 200),
     ):
         assert (
             server.client(key).post(f"/mcp{query}", json=ping, headers=accept | headers).status_code == status

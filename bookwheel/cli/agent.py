@@ -18,9 +18,19 @@ app = typer.Typer()
 Stores = Annotated[
     list[str] | None, typer.Option("--store", "-s", help="Repeat it for several. Left out, all stores.")
 ]
-Namespace = Annotated[str, typer.Option("--namespace", "-n", help="The memory's namespace.")]
+# A list, so that a repeat can be refused: with a plain option, the last value would win.
+Namespace = Annotated[
+    list[str] | None,
+    typer.Option("--namespace", "-n", help="The memory's namespace.", show_default="default"),
+]
 WithMemory = Annotated[bool, typer.Option("--memory/--no-memory", help="Whether to use memory.")]
 Budget = Annotated[int, typer.Option(help="The most tokens in one tool's result.")]
+
+
+def _only(namespaces: list[str] | None) -> str:
+    if namespaces and len(namespaces) > 1:
+        raise InputError("--namespace is given more than once. Give the one that memories belong in.")
+    return namespaces[0] if namespaces else "default"
 
 
 @app.command()
@@ -32,7 +42,7 @@ def ask(
     ] = None,
     store: Stores = None,
     where: Where = None,
-    namespace: Namespace = "default",
+    namespace: Namespace = None,
     memory: WithMemory = True,
     remember: Annotated[bool, typer.Option("--remember", help="Write the exchange back to memory.")] = False,
     steps: Annotated[int, typer.Option(help="How often the chat model is asked, at most.")] = STEPS,
@@ -48,8 +58,8 @@ def ask(
     stores = store or (["default"] if paths else None)
     if paths and stores and len(stores) > 1:
         raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
+    filters, own = parse_where(where), _only(namespace) if memory else None
     with Library() as library:
-        filters, own = parse_where(where), namespace if memory else None
         tools = Tools(library, stores, own, where=filters, within=paths or None, budget=budget)
         if paths and stores:
             report = sync(library.store(stores[0], preset), paths, password=password)
@@ -70,7 +80,7 @@ def ask(
 def mcp(
     store: Stores = None,
     where: Where = None,
-    namespace: Namespace = "default",
+    namespace: Namespace = None,
     memory: WithMemory = True,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no remember and no forget.")] = False,
     budget: Budget = BUDGET,
@@ -86,6 +96,6 @@ def mcp(
         return
     from bookwheel.api.mcp_server import serve_stdio
 
+    filters, own = parse_where(where), _only(namespace) if memory else None
     with Library() as library:
-        filters, own = parse_where(where), namespace if memory else None
         serve_stdio(Tools(library, store, own, where=filters, read_only=read_only, budget=budget))

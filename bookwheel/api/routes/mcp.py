@@ -15,6 +15,7 @@ from bookwheel.api.bodies import Body, Name
 from bookwheel.api.errors import message_of
 from bookwheel.api.limits import ModelQueue
 from bookwheel.api.state import Calling, Shared
+from bookwheel.errors import InputError
 
 router = APIRouter()
 
@@ -40,9 +41,17 @@ class _Exchange(Response):
         await serve_request(self._toolbox, self._queue.run, scope, receive, send)
 
 
+def _refuse_repeats(request: Request) -> None:
+    """FastAPI would take the last value, and a private fact could land in a shared namespace."""
+    for name in Offer.model_fields:
+        if name != "store" and len(request.query_params.getlist(name)) > 1:
+            raise InputError(f"The URL gives {name} more than once. Only store may be repeated.")
+
+
 @router.post("/mcp", include_in_schema=False)
 @router.post("/mcp/", include_in_schema=False)
 def mcp(request: Request, state: Shared, caller: Calling, offer: Annotated[Offer, Query()]) -> Response:
+    _refuse_repeats(request)
     import_module(
         "bookwheel.api.mcp_server"
     )  # it takes most of a second: not at start, nor on the event loop
