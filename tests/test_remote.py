@@ -1,7 +1,14 @@
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+
 import pytest
 
 from bookwheel import InputError, Library, ModelError, RemoteEmbedder
 from helpers import WordEmbedder, names, notes
+from servers import Endpoint
 
 
 def test_a_store_works_through_the_environment_and_keeps_no_key(endpoint, monkeypatch, home):
@@ -48,3 +55,67 @@ def test_lasting_faults_are_explained_without_the_key(endpoint, script, message)
 def test_a_url_needs_its_scheme():
     with pytest.raises(InputError, match="http://"):
         RemoteEmbedder("localhost:8080/v1", "m")
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    for name in ("no_proxy", "http_proxy", "https_proxy", "all_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    with Endpoint() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/v1"))
+        yield proxy
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "localhost",
+        "LocalHost.",
+        "llm.localhost",
+        "127.0.0.1",
+        "127.8.9.1",
+        "127.1",
+        "2130706433",
+        "0.0.0.0",
+        "[::1]",
+        "[::]",
+        "[::ffff:127.0.0.1]",
+        "me:secret@localhost",
+    ],
+)
+def test_text_for_this_machine_never_goes_to_a_proxy(endpoint, proxy, monkeypatch, host):
+    resolve = socket.getaddrinfo  # not every system knows each spelling
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **more: resolve("127.0.0.1", *rest, **more))
+    RemoteEmbedder(endpoint.url.replace("127.0.0.1", host), "m", retries=0).embed_query("private")
+    assert (len(endpoint.requests), proxy.requests) == (1, [])
+
+
+@pytest.mark.parametrize("host", ["models.example", "localhost.example", "127.0.0.1.example"])
+def test_another_machine_is_reached_through_the_proxy(proxy, host):
+    RemoteEmbedder(f"http://{host}/v1", "m", retries=0).embed_query("text")
+    assert [path for path, _, _ in proxy.requests] == [f"http://{host}/v1/embeddings"]
+
+
+def test_a_socks_proxy_matters_only_for_another_machine(endpoint, proxy, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.server_port}")
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    assert RemoteEmbedder(endpoint.url, "m").embed_query("text")
+    with pytest.raises(InputError, match="pip install socksio"):
+        RemoteEmbedder("http://models.example/v1", "m")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl, to make a certificate")
+def test_a_local_endpoint_is_trusted_by_the_environments_certificates(proxy, tmp_path, monkeypatch):
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
+    subprocess.run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    monkeypatch.setenv("HTTPS_PROXY", proxy.url.removesuffix("/v1"))
+    with Endpoint() as local:
+        local.socket = context.wrap_socket(local.socket, server_side=True)
+        url = local.url.replace("http:", "https:")
+        with pytest.raises(ModelError, match="CERTIFICATE_VERIFY_FAILED"):
+            RemoteEmbedder(url, "m", retries=0).embed_query("text")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+        assert RemoteEmbedder(url, "m", retries=0).embed_query("text")

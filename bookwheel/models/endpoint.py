@@ -1,9 +1,11 @@
 """Calling an OpenAI-compatible endpoint, with timeouts and retries."""
 
+import ipaddress
 import random
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -14,6 +16,29 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT = 30.0  # seconds between two tries, whatever the server asks for
 _LONGEST_LINE = 2**22  # characters
+_LOCAL_NAMES = (
+    "localhost",
+    "localhost.localdomain",
+    "localhost4",
+    "localhost6",
+    "ip6-localhost",
+    "ip6-loopback",
+)
+
+
+def _is_this_machine(host: str) -> bool:
+    """By its spelling alone: behind a proxy, a lookup in the DNS may hang."""
+    name = host.lower().removesuffix(".")
+    if name in (*_LOCAL_NAMES, socket.gethostname().lower()) or name.endswith(".localhost"):
+        return True
+    with suppress(OSError, ValueError):
+        name = socket.inet_ntoa(socket.inet_aton(name))  # 127.1 and 2130706433 are 127.0.0.1
+    try:
+        address = ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
 
 
 class Endpoint:
@@ -30,7 +55,14 @@ class Endpoint:
         self._url = url.rstrip("/").removesuffix(route) + route
         self._what, self._api_key, self._retries, self._timeout = what, api_key, retries, timeout
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._client = httpx2.Client(headers=headers, timeout=timeout)
+        # A client with its own transport ignores the environment's proxies, and still uses its certificates.
+        direct = httpx2.HTTPTransport() if _is_this_machine(urlsplit(url).hostname or "") else None
+        try:
+            self._client = httpx2.Client(headers=headers, timeout=timeout, transport=direct)
+        except ImportError as error:
+            raise InputError(
+                f"The {what} endpoint is behind a SOCKS proxy. Run `pip install socksio`, or unset the proxy."
+            ) from error
 
     def post(self, body: object) -> "httpx2.Response":
         return self._send(body, stream=False)
