@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from bookwheel.agent.contradiction import contradicts
 from bookwheel.agent.results import Excerpt, Result, Source
 from bookwheel.retrieval.rewriting import content_words
 from bookwheel.text.analysis import terms
@@ -97,7 +98,9 @@ def _compared(source: Source, claim: str, has_numbers: bool) -> Cited:
     shared = said & _stems(_all_of(source))
     parts = source.parts if isinstance(source, Excerpt) and shared else ()
     narrowest = next((part for part in parts if shared <= _stems(_all_of(part))), source)
-    return Cited(narrowest, has_numbers and len(shared) >= max(1, _LEAST_SHARED * len(said)))
+    has_words = len(shared) >= max(1, _LEAST_SHARED * len(said))
+    heading = source.section if isinstance(source, Excerpt) else None
+    return Cited(narrowest, has_numbers and has_words and not contradicts(claim, source.text, heading or ""))
 
 
 def _all_of(source: Source) -> str:
