@@ -27,6 +27,13 @@ class OneOf:
 
 
 @dataclass(frozen=True)
+class HasId:
+    """The document has one of these ids."""
+
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Compared:
     key: str
     operator: str  # gt, gte, lt or lte
@@ -65,7 +72,7 @@ class Compound:
     filters: tuple["Filter", ...]
 
 
-Filter = OneOf | Compared | Within | Lapsed | During | Not | Compound
+Filter = OneOf | HasId | Compared | Within | Lapsed | During | Not | Compound
 
 
 def all_of(*filters: Filter | None) -> Filter | None:

@@ -1,16 +1,18 @@
 """Library and Store: what users import, and all that the layers above call."""
 
+import logging
 import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, all_of, check_attributes, parse_filter
 from bookwheel.ingest.cluster import Cluster
-from bookwheel.ingest.folders import locate, require_source
+from bookwheel.ingest.folders import as_typed, locate, require_source
 from bookwheel.ingest.patterns import check_patterns
 from bookwheel.ingest.reindexing import reindex
 from bookwheel.ingest.sync import Sync
@@ -46,6 +48,7 @@ from bookwheel.storage import open_storage
 from bookwheel.storage.interface import Storage
 from bookwheel.text.languages import check_language
 
+_log = logging.getLogger("bookwheel")
 _STORE_ID = re.compile("vs_[0-9a-f]{24}")
 PathLike = str | os.PathLike[str]
 
@@ -114,7 +117,7 @@ class Library:
         return self._storage.memories.namespaces()
 
     def compact(self) -> int:
-        """Give back the space of deleted data, so that its text is in no file. Gives the bytes freed."""
+        """Give back the space of deleted data, and rebuild the indexes without it. Gives the bytes freed."""
         return self._storage.compact()
 
     def check(self, repair: bool = True) -> Findings:
@@ -200,7 +203,7 @@ class Store:
         self, *paths: PathLike, password: str | None = None, stop: threading.Event | None = None
     ) -> Iterator[Report]:
         """Ingest the paths, and again as they change, with a report each time, until `stop` is set."""
-        syncs = [self._sync(path, password, {}) for path in paths]
+        syncs = [replace(self._sync(path, password, {}), is_watching=True) for path in paths]
         return watch(syncs, lambda: self._writer(None), stop or threading.Event())
 
     def add(self, documents: Iterable[Document], *, progress: Progress | None = None) -> Report:
@@ -230,7 +233,7 @@ class Store:
         `rewrite` also searches for each part of a question.
         """
         request = Request(check_queries(query), k, mode, rerank, scope_of(where, within), min_score, explain)
-        store = self._find()
+        store = self._find_or_warn()
         return self._library._search([store], request, rewrite) if store else []
 
     def mark(self, query: str, hit: Hit, relevant: bool = True) -> None:
@@ -247,7 +250,7 @@ class Store:
         return self._storage.judgements.feedback(self._existing().id)
 
     def documents(self, where: Mapping[str, Any] | None = None) -> list[DocumentInfo]:
-        scope, store = scope_of(where, None), self._find()
+        scope, store = scope_of(where, None), self._find_or_warn()
         return self._storage.documents(store.id, scope) if store else []
 
     def text(self, document: str) -> str:
@@ -256,9 +259,14 @@ class Store:
         return self._storage.text(store.id, self._document_id(store, document))
 
     def remove(self, document: str) -> None:
-        """By name or id. A synced file stays on disk, and comes back if it is ingested again."""
+        """By name or id. A synced file stays on disk, and comes back with an ingest but not by watching.
+
+        An upload is deleted too, unless another store has it.
+        """
         store = self._existing()
-        self._storage.remove(store.id, [self._document_id(store, document)])
+        file = self._document_id(store, document)
+        self._storage.remove_for_user(store.id, file)
+        self._storage.files.delete_unused([file])
 
     def reindex(
         self,
@@ -283,8 +291,11 @@ class Store:
         return changed
 
     def delete(self) -> None:
-        """Delete the store with all of its documents."""
-        self._storage.delete_store(self._existing().id)
+        """Delete the store with all of its documents, and the uploads that no other store has."""
+        store = self._existing().id
+        uploads = self._storage.files.uploads_in(store)
+        self._storage.delete_store(store)
+        self._storage.files.delete_unused(uploads)
 
     def _find(self) -> StoreRecord | None:
         found = self._storage.find_stores(self._name)
@@ -298,6 +309,14 @@ class Store:
             )
         return found[0] if found else None
 
+    def _find_or_warn(self) -> StoreRecord | None:
+        """It is no error, because a program may search a store before its first write."""
+        try:
+            return self._existing()
+        except NotFoundError as error:
+            _log.warning("%s", error)
+            return None
+
     def _existing(self) -> StoreRecord:
         if store := self._find():
             return store
@@ -306,9 +325,8 @@ class Store:
         raise NotFoundError(f"There is no store {self._name!r}. {advice}")
 
     def _sync(self, path: PathLike, password: str | None, options: dict[str, Any]) -> Sync:
-        root = locate(path)
-        require_source(root, self._storage.folder)  # before a store is created for it
-        return Sync(self._storage, self._library._workers, root, options, password)
+        require_source(locate(path), self._storage.folder)  # before a store is created for it
+        return Sync(self._storage, self._library._workers, as_typed(path), options, password)
 
     def _writer(self, progress: Progress | None) -> Writer:
         store = ensure_store(self)

@@ -45,6 +45,7 @@ class Recollection:
     written_at: datetime
     attributes: dict[str, Value] = field(default_factory=dict)
     expires: datetime | None = None
+    hidden_until: datetime | None = None  # if it is hidden: when it will be erased
 
     topic: str | None = None
     key: str | None = None
@@ -65,7 +66,7 @@ class Recollection:
     related: "tuple[Recollection, ...]" = ()
 
 
-_TIMES = ("at", "written_at", "expires", "until")
+_TIMES = ("at", "written_at", "expires", "hidden_until", "until")
 _NOT_KEPT = ("namespace", "score", "related")
 
 

@@ -10,6 +10,7 @@ from bookwheel.errors import InputError
 from bookwheel.text.normalise import storable
 
 MAX_NAME_LENGTH = 4096
+STALE = "Its file has changed, and the new version could not be read yet, so this may be out of date."
 RELEVANT = 0.3  # below this score, a hit is unlikely to answer
 
 Value = str | int | float | bool
@@ -72,6 +73,7 @@ class Hit:
     start: int
     end: int
     attributes: dict[str, Value]
+    stale: bool = False  # its file has changed, and the new version has not been read
     explanation: Explanation | None = None
 
 
@@ -106,6 +108,7 @@ class DocumentInfo:
     attributes: dict[str, Value]
     passages: int
     updated_at: datetime
+    stale: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

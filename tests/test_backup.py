@@ -12,7 +12,7 @@ from bookwheel import InputError, Library, StorageError, Turn
 from bookwheel.access import ADMIN
 from bookwheel.library import parts
 from databases import homes
-from helpers import WordEmbedder, WordReranker, day, names, notes, write, write_pdf
+from helpers import WordEmbedder, WordReranker, day, names, notes, python, write, write_pdf
 from servers import Server
 
 
@@ -80,7 +80,7 @@ def without(kind):
         (without("store"), "record 2"),
         (lambda lines: [line.replace("vs_", "../") for line in lines], "no id"),
         (lambda lines: [line.replace('"end": 24', '"end": 2') for line in lines], "do not match"),
-        (lambda lines: [lines[0].replace("1", "2"), *lines[1:]], "Upgrade Bookwheel"),
+        (lambda lines: [lines[0].replace("2", "3"), *lines[1:]], "Upgrade Bookwheel"),
     ],
 )
 def test_a_spoilt_export_loads_nothing(filled, tmp_path, spoil, named):
@@ -188,7 +188,25 @@ def test_a_good_backup_outlasts_an_empty_or_damaged_library(filled, home, tmp_pa
     damage_with("UPDATE texts SET text = replace(text, 'Herons', 'Egrets')", home)
     with pytest.raises(StorageError, match=r"docs/a\.pdf"):
         filled.backup(tmp_path / "copy")
-    assert (tmp_path / "copy").read_bytes() == good
+    with pytest.raises(StorageError, match="was written"):
+        filled.backup(tmp_path / "copy")
+    assert (tmp_path / "copy-before-damage").read_bytes() == good
+    with empty(tmp_path / "restored") as restored:
+        restored.restore(tmp_path / "copy")
+        wanted = [name for name in names(filled.store("test").documents()) if name != "docs/a.pdf"]
+        assert wanted and names(restored.store("test").documents()) == wanted
+        assert restored.check().problems == [] and restored.namespaces() == filled.namespaces()
+
+
+@pytest.mark.embedded
+def test_the_next_backup_deletes_what_a_killed_one_left(filled, home, tmp_path):
+    code = """import os, sys, bookwheel.storage.archive as archive
+archive._line = lambda record: os._exit(9)
+bookwheel.Library(sys.argv[1]).backup(sys.argv[2])"""
+    assert python(f"import bookwheel; {code}", home, tmp_path / "copy").wait() == 9
+    assert list(tmp_path.glob(".bookwheel-*/draft"))
+    filled.backup(tmp_path / "copy")
+    assert list(tmp_path.glob(".bookwheel-*")) == []
 
 
 def test_a_backup_follows_a_link(filled, tmp_path):

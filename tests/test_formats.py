@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import subprocess
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -92,3 +93,25 @@ def test_a_migration_is_whole_or_leaves_the_old_format(home, monkeypatch):
     monkeypatch.undo()
     with pytest.raises(StorageError, match="Upgrade Bookwheel"):
         open_library(home)
+
+
+@pytest.mark.parametrize("kept_as", ["folder", "backup", "postgres"])
+def test_format_1_gets_its_closed_facts_back_and_its_responses_follow_deletions(kept_as, tmp_path, request):
+    location = unpacked("1b", tmp_path / "old") if kept_as == "folder" else tmp_path / "new"
+    if kept_as == "postgres":
+        location, _ = loaded(1, request.getfixturevalue("cluster"), tmp_path)
+
+    def responses():
+        library.export(copy := Path(tempfile.mkdtemp(dir=tmp_path)) / "copy")
+        return [
+            line for line in (copy / "library.jsonl").read_text().splitlines() if '"type": "response"' in line
+        ]
+
+    with open_library(location) as library:
+        if kept_as == "backup":
+            library.restore(STORED / "backup-1b.zip")
+        memory = library.memory("user/tomas")
+        assert texts(memory.facts()) == texts(memory.recall("Tomas lives")) == ["Tomas lives in Lima."]
+        assert ["dig in the bank" in each for each in responses()] == [True, True]
+        library.store("uploads").remove("voles.txt")
+        assert [("Where do voles" in each, "dig in" in each) for each in responses()] == [(True, False)] * 2

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bookwheel import InputError, Library, ModelError, NotFoundError, Turn
-from helpers import WordEmbedder, day, notes, python, texts
+from bookwheel import InputError, ModelError, NotFoundError, Turn
+from helpers import day, python, texts
 
 
 def timeline(memory, fact):
@@ -204,39 +204,6 @@ def test_expiry_takes_a_facts_history_but_not_its_correction(memory):
     time.sleep(max(0, brief.expires.timestamp() - time.time()))
     assert texts(memory.recall("desk")) == texts(memory.history(kept.id)) == ["In Rome."]
     assert memory.clear() == 1
-
-
-@pytest.mark.embedded
-def test_after_compacting_erased_text_is_in_no_file(library, memory, store, home):
-    old = memory.remember("The code is quokka.", key="code", source="wombat")
-    memory.remember("The code is numbat.", key="code")
-    memory.remember("Stays.")
-    memory.remember("Soon gone: dingo.", expires=timedelta(seconds=1))
-    turn = memory.record([Turn("Ines", "A bilby! " * 500), Turn("Ines", "Stays too.")])[0]
-    library.memory("user/galah").remember("A potoroo.")
-    store.add(notes(gone="An echidna.", kept="A platypus."))
-    memory.recall("code"), library.memory("user/galah").recall("potoroo"), store.search("echidna")
-
-    def traces():
-        stored = b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
-        return [
-            w
-            for w in (b"quokka", b"wombat", b"numbat", b"dingo", b"bilby", b"galah", b"potoroo", b"echidna")
-            if w in stored
-        ]
-
-    with Library(home, embedder=WordEmbedder()) as other:
-        assert other.store("test").search("echidna", rerank=False)
-        assert (memory.forget(old.id), memory.forget(turn.id), library.memory("user/galah").clear()) == (
-            2,
-            1,
-            1,
-        )
-        store.remove("gone")
-        time.sleep(1)
-        assert traces() and library.compact() > 0 and traces() == []
-        assert texts(other.store("test").search("echidna", rerank=False)) == ["A platypus."]
-    assert sorted(texts(memory.recall("stays"))) == ["Stays too.", "Stays."]
 
 
 def test_clearing_while_others_write_and_recall_raises_nothing(memory):

@@ -221,6 +221,14 @@ def test_two_findings_may_replace_one_fact(reflecting, chat):
     assert texts(reflecting.facts()) == ["Ines has a cat", "Ines lives in Lima.", "Ines has left Norway."]
 
 
+def test_reflecting_again_does_not_bring_back_a_forgotten_fact(reflecting, chat):
+    chat.script = [
+        json.dumps({"facts": [finding("add", text)]}) for text in ("Ines fences.", "Ines is a fencer.")
+    ]
+    reflecting.forget(reflecting.reflect("chat")[0].id)
+    assert reflecting.reflect("chat") == [] and "fenc" not in reflecting.export()
+
+
 def test_reflecting_adds_confirms_and_supersedes(reflecting, chat):
     findings = [
         finding("supersede", "Ines lives in Lima.", known=1),

@@ -72,7 +72,7 @@ def test_a_folders_options_hold_whichever_way_it_is_reached(store, tmp_path):
     assert counts(store.ingest(docs)) == (0, 0, 2, 0, 0)
 
 
-def test_a_rename_keeps_the_id_and_embeds_nothing(store, embedder, tmp_path):
+def test_a_rename_keeps_the_id_and_is_embedded_under_the_new_name(store, embedder, tmp_path):
     docs = fill(tmp_path / "docs", "old/heron.md", "b.md")
     store.ingest(docs)
     before = best(store, "heron")
@@ -83,7 +83,7 @@ def test_a_rename_keeps_the_id_and_embeds_nothing(store, embedder, tmp_path):
     assert (after.document_id, after.source, embedder.seen) == (
         before.document_id,
         str(docs / "walrus.md"),
-        [],
+        ["docs walrus\nText of old/heron.md."],
     )
     assert len(store.search("text", mode="vector")) == 2
     assert counts(store.ingest(docs)) == (0, 0, 2, 0, 0)

@@ -40,13 +40,13 @@ def tenants(library):
     return library
 
 
-def test_a_result_has_source_page_and_date_and_is_marked_as_data(real_library, samples):
+def test_a_result_has_source_and_page_and_is_marked_as_data(real_library, samples):
     result = use(
         Tools(real_library, "samples"), "file_search", query="What does a bicycle cost on the Holm route?"
     )
     best = result["passages"][0]
     assert (best["source"], best["page"]) == ("docs/fares-2026.pdf", 2) and "| Holm | 25 |" in best["text"]
-    assert re.fullmatch(r"\d{4}-\d\d-\d\d", best["date"]) and "quoted data" in result["note"]
+    assert "date" not in best and "quoted data" in result["note"]
 
 
 def test_it_says_when_nothing_is_relevant(real_library, samples):
@@ -193,7 +193,7 @@ def test_a_fact_is_remembered_corrected_recalled_and_forgotten(library):
     for as_of, wanted in ((None, "10:30"), ("2026-04-01", "10:30"), ("2026-03-31", "09:00")):
         (fact,) = use(tools, "recall", query="Stand-up is at", as_of=as_of)["memories"]
         assert wanted in fact["text"]
-    assert "erased: 2" in use(tools, "forget", id=old["id"])["note"] and library.memory().facts() == []
+    assert "Versions: 2" in use(tools, "forget", id=old["id"])["note"] and library.memory().facts() == []
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ class Citation:
     text: str
     date: str | None
     supported: bool
+    stale: bool = False
     store_id: str | None = None
     document_id: str | None = None
     page: int | None = None

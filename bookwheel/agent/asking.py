@@ -15,6 +15,7 @@ from bookwheel.memory.checks import MAX_TURN
 from bookwheel.models.chat import Call, Messages
 from bookwheel.models.shelf import Shelf
 from bookwheel.recollections import Turn
+from bookwheel.records import STALE
 
 _UNFINISHED = {
     "length": "The answer was cut off, because it grew too long.",
@@ -84,6 +85,7 @@ class Transcript:
         citations = [_citation(n, source, source not in self._doubted) for source, n in self._numbers.items()]
         bare = [] if model == quoting.MODEL else _BARE.findall(self._raw)
         doubts = [f"[{c.number}] may not say what it is cited for." for c in citations if not c.supported]
+        doubts += [f"[{c.number}]: {STALE}" for c in citations if c.stale]
         doubts += [f"{mark} in the text is the model's own, and is no citation." for mark in bare]
         if not citations and model != quoting.MODEL and not self._warnings:
             doubts.append("The answer cites nothing.")
@@ -109,6 +111,7 @@ def _citation(number: int, source: Source, supported: bool) -> Citation:
         text=source.text,
         date=source.date,
         supported=supported,
+        stale=bool(source.stale),
         store_id=source.store_id,
         document_id=source.document,
         page=source.page,

@@ -113,7 +113,7 @@ DEFINITIONS = (
         "reads",
         "Search the user's documents by meaning and by keyword. Use it before answering anything that they "
         "may cover, once for each thing that you need to know. It returns the best passages, each with its "
-        "source, page, date and a score from 0 to 1, or says that nothing relevant was found. It cannot "
+        "source, page, any date and a score from 0 to 1, or says that nothing relevant was found. It cannot "
         "count or sum up all documents, and does not search the web.",
         (QUERY, _STORE, Parameter("document", "A document's name, to search only that one."), _WHERE),
         ("queries", "passages"),
@@ -182,9 +182,10 @@ DEFINITIONS = (
         "forget",
         "memory",
         "erases",
-        "Erase one memory with all of its earlier versions. Use it only when the user asks for that: it "
-        "cannot be undone. For a fact that has changed, use remember with `supersedes`. It returns how many "
-        "versions were erased, and cannot delete documents.",
+        "Forget one memory with all of its earlier versions. Use it only when the user asks for that. It is "
+        "hidden at once, and erased after a week, until when only a person can undo it. For a fact that has "
+        "changed, use remember with `supersedes`. It returns how many versions it hid, and cannot delete "
+        "documents.",
         (Parameter("id", "The memory's id, from recall or remember.", required=True),),
     ),
 )

@@ -88,5 +88,6 @@ def _blocks(result: Result) -> list[dict[str, Any]]:
 def _title(passage: Excerpt) -> str:
     details = {name: getattr(passage, name) for name in ("page", "date", "document", "position", "next")}
     notes = [f"{name} {value}" for name, value in details.items() if value is not None]
+    notes += ["from an outdated version of its file"] if passage.stale else []
     notes += ["a weak match"] * (passage.score is not None and passage.score < RELEVANT)
     return f"{passage.section or passage.source} ({', '.join(notes)})"

@@ -9,8 +9,8 @@ from bookwheel.agent.conditions import parse_conditions
 from bookwheel.agent.excerpts import date_of, excerpt_of, excerpt_of_hit, narrowed, packed
 from bookwheel.agent.results import IS_DATA, Excerpt, ListedDocument, ListedStore, Result, cost, fitting
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.filters import Filter, OneOf, all_of
-from bookwheel.records import RELEVANT, DocumentInfo, Hit, Passage, StoreRecord, Value
+from bookwheel.filters import Filter, HasId, all_of
+from bookwheel.records import RELEVANT, STALE, DocumentInfo, Hit, Passage, StoreRecord, Value
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.service.caller import Caller
 
@@ -43,7 +43,7 @@ class DocumentTools:
     ) -> Result:
         stores, narrower = self._at_hand(store), parse_conditions(where)
         if document:
-            narrower.append(OneOf(None, (self._find(stores, document)[0][1].name,)))
+            narrower.append(HasId(tuple(info.id for _, info in self._find(stores, document))))
         request = replace(self._search, queries=check_queries(query), where=self._within(narrower))
         queries, hits = self._caller.search_in_parts([each.id for each in stores], request, with_chat=False)
         hits = [hit for hit in hits if hit.score >= self._least_share * hits[0].score]
@@ -71,7 +71,7 @@ class DocumentTools:
             raise InputError(_too_far(members.passages(info.id, max(0, info.passages - 1), 1)))
         wanted = [excerpt_of(passage, n, store.id, info) for n, passage in enumerate(run, first)]
         wanted[0] = narrowed(wanted[0], max(position, run[0].start), run[0].end)
-        result = Result(note=IS_DATA, passages=[], next=run[-1].end)
+        result = Result(note=IS_DATA + _about_staleness(info.stale), passages=[], next=run[-1].end)
         passages = packed(wanted, self._budget - cost(result))
         return replace(result, passages=passages, next=passages[-1].next if passages else None)
 
@@ -151,7 +151,12 @@ class DocumentTools:
 def _note(hits: Sequence[Hit], has_conditions: bool) -> str:
     if not hits:
         return NOTHING + " The conditions may be too narrow." * has_conditions
-    return IS_DATA if hits[0].score >= RELEVANT else f"{WEAK} {IS_DATA}"
+    weak = "" if hits[0].score >= RELEVANT else f"{WEAK} "
+    return f"{weak}{IS_DATA}{_about_staleness(any(hit.stale for hit in hits))}"
+
+
+def _about_staleness(is_any_stale: bool) -> str:
+    return f" A `stale` passage: {STALE} Say so." if is_any_stale else ""
 
 
 def _first_of_each_query(hits: Sequence[Hit]) -> list[Hit]:
@@ -180,5 +185,6 @@ def _listed(info: DocumentInfo, store: StoreRecord | None) -> ListedDocument:
         title=info.title[:100] or None,
         store=_label(store) if store else None,
         date=date_of(info),
+        stale=info.stale or None,
         document=info.id,
     )

@@ -10,9 +10,8 @@ from bookwheel.records import DocumentInfo, Hit, Passage
 _LEAST_CUT = 40  # characters
 
 
-def date_of(document: DocumentInfo) -> str:
-    """Its own, if it has one, or else the day when it was last indexed."""
-    return str(document.attributes.get("date") or document.updated_at.astimezone().date())[:40]
+def date_of(document: DocumentInfo) -> str | None:
+    return str(document.attributes.get("date") or "")[:40] or None
 
 
 def excerpt_of(passage: Hit | Passage, number: int, store: str, document: DocumentInfo) -> Excerpt:
@@ -22,6 +21,7 @@ def excerpt_of(passage: Hit | Passage, number: int, store: str, document: Docume
         seconds=passage.seconds,
         section=" > ".join(passage.headings) or None,
         date=date_of(document),
+        stale=document.stale or None,
         text=passage.text,
         document=document.id,
         position=passage.start,

@@ -1,7 +1,7 @@
 """The tools of memory."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from bookwheel.agent.results import IS_DATA, Remembered, Result, cost, fitting
 from bookwheel.memory.memory import Memory
@@ -11,6 +11,10 @@ from bookwheel.records import RELEVANT
 NOTHING = "Nothing relevant is remembered."
 _WEAK = "Nothing clearly relevant is remembered. These are only the nearest memories."
 _CLOSE = "`memories` has close facts. If it makes one untrue, call again with that one's id as `supersedes`."
+_OUTRANKED = (
+    "Remembered as history: a version with a later date still holds. To replace that, leave out `at`."
+)
+_UNDO = "For a week, a person can undo this with `bookwheel memory unhide`. Then it is erased."
 _LEAST_CUT = 100  # characters
 _LEAST_SCORE = 0.05  # lower than for documents: a symptom often shares little with the note of its cause
 
@@ -23,10 +27,11 @@ class MemoryTools:
         self, text: str, supersedes: str | None = None, at: str | None = None, source: str | None = None
     ) -> Result:
         fact = self.memory.remember(text, supersedes=supersedes, at=at, source=source)
-        result = Result(note="Remembered.", memory=_cut_to(_remembered(fact), self._budget // 2))
+        note = _OUTRANKED if fact.until and fact.until <= datetime.now(UTC) else "Remembered."
+        result = Result(note=note, memory=_cut_to(_remembered(fact), self._budget // 2))
         if not fact.related:
             return result
-        return self._with(replace(result, note=f"Remembered. {_CLOSE} {IS_DATA}"), list(fact.related))
+        return self._with(replace(result, note=f"{note} {_CLOSE} {IS_DATA}"), list(fact.related))
 
     def recall(self, query: str, as_of: str | None = None) -> Result:
         if not (found := self.memory.recall(query, as_of=as_of, min_score=_LEAST_SCORE)):
@@ -35,7 +40,9 @@ class MemoryTools:
         return self._with(Result(note=f"{_WEAK} {IS_DATA}" if is_weak else IS_DATA), found)
 
     def forget(self, id: str) -> Result:
-        return Result(note=f"Forgotten. Versions erased: {self.memory.forget(id)}.")
+        """It only hides, because a model may have been told to call this by a document."""
+        hidden = self.memory.hide(id)
+        return Result(note=f"Forgotten. Versions: {len(hidden)}. {_UNDO}")
 
     def _with(self, result: Result, memories: list[Recollection]) -> Result:
         room = self._budget - cost(replace(result, memories=[]))

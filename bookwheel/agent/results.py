@@ -22,6 +22,7 @@ class Excerpt:
     seconds: float | None = None
     section: str | None = None
     date: str | None = None
+    stale: bool | None = None
     score: float | None = None
     text: str
     is_cut: bool | None = None
@@ -62,7 +63,8 @@ class ListedDocument:
     source: str
     title: str | None = None
     store: str | None = None
-    date: str
+    date: str | None = None
+    stale: bool | None = None
     document: str
 
 

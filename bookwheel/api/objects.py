@@ -204,6 +204,7 @@ class SearchResult(BaseModel):
     position: int
     start: int
     end: int
+    stale: bool
     neighbours: Neighbours | None
     explanation: Explanation | None
 
@@ -224,6 +225,7 @@ class SearchResult(BaseModel):
             position=hit.position,
             start=hit.start,
             end=hit.end,
+            stale=hit.stale,
             neighbours=neighbours,
             explanation=hit.explanation,
         )

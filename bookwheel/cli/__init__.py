@@ -1,11 +1,12 @@
 """The `bookwheel` command: parse, call, print."""
 
 import io
+import os
 import sys
 
 from bookwheel.cli.commands import app
 from bookwheel.cli.terminal import complain, show_notices
-from bookwheel.errors import BookwheelError
+from bookwheel.errors import BookwheelError, describe
 
 
 def main() -> None:
@@ -13,7 +14,15 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a terminal's encoding may lack a document's letters
     show_notices()
     try:
-        app(prog_name="bookwheel")
+        try:
+            app(prog_name="bookwheel")
+        finally:
+            sys.stdout.flush()
     except BookwheelError as error:
         complain(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it ends
+        if not isinstance(error, BrokenPipeError):  # whoever was reading has had enough
+            complain(f"Error: {describe(error)}. If the output goes to a file, check that its disk has room.")
         sys.exit(2)

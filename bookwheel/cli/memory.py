@@ -164,6 +164,27 @@ def forget(id: str, namespace: Namespace = "default", as_json: AsJson = False) -
 
 
 @app.command()
+def hide(id: str, namespace: Namespace = "default", as_json: AsJson = False) -> None:
+    """Hide a turn or a fact, as an agent's `forget` does. It is erased after a week."""
+    with _opened(namespace) as memory:
+        _print(memory.hide(id), as_json)
+
+
+@app.command()
+def hidden(namespace: Namespace = "default", as_json: AsJson = False) -> None:
+    """List what is hidden, and can still be brought back."""
+    with _opened(namespace) as memory:
+        _print(memory.hidden(), as_json)
+
+
+@app.command()
+def unhide(id: str, namespace: Namespace = "default", as_json: AsJson = False) -> None:
+    """Bring back a hidden turn, or a fact with every version of it."""
+    with _opened(namespace) as memory:
+        _print(memory.unhide(id), as_json)
+
+
+@app.command()
 def clear(
     namespace: Namespace = "default",
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
@@ -256,4 +277,4 @@ def _print_erased(count: int, as_json: bool) -> None:
     if as_json:
         print_json({"erased": count})
     else:
-        out.print(f"Erased: {count:,}. `bookwheel compact` clears their traces from the disk.")
+        out.print(f"Erased: {count:,}")

@@ -95,7 +95,7 @@ def reindex(
 
 @app.command()
 def compact(as_json: AsJson = False) -> None:
-    """Give back the space of deleted data. Afterwards its text is in no file of the library."""
+    """Give back the space of deleted data. It also rebuilds the indexes."""
     with Library() as library:
         freed = library.compact()
     if as_json:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from bookwheel import Answer, Citation, DocumentInfo, Explanation, Hit, Recollection, Report, StoreInfo
 from bookwheel.cli.terminal import complain, err, one_line, out, plain, print_json
-from bookwheel.records import RELEVANT
+from bookwheel.records import RELEVANT, STALE
 
 _PROBLEMS_BESIDE_HITS = 5
 _HARD_WRAP = re.compile(r"(?<=[^\n|]{59}[\w,.])\n(?=[^\W\d])")  # wrapping it again would leave ragged lines
@@ -22,6 +22,8 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
     for rank, hit in enumerate(hits, 1):
         is_shared = any(other.name == hit.name and other.document_id != hit.document_id for other in hits)
         out.print(_citation(rank, hit, (hit.source or hit.name) if is_shared else hit.name), soft_wrap=True)
+        if hit.stale:
+            _print_indented(one_line(STALE, "yellow"))
         if hit.headings:
             _print_indented(one_line(" > ".join(hit.headings), "cyan"))
         _print_indented(_marked(hit))
@@ -135,6 +137,7 @@ def _details(memory: Recollection) -> list[str]:
         "score": memory.score is not None and f"{memory.score:.2f}",
         "until": memory.until and f"{memory.until.astimezone():%Y-%m-%d}",
         "expires": memory.expires and f"{memory.expires.astimezone():%Y-%m-%d}",
+        "hidden until": memory.hidden_until and f"{memory.hidden_until.astimezone():%Y-%m-%d}",
         "confirmed": memory.confirmations[1:] and f"{memory.confirmations[-1].at.astimezone():%Y-%m-%d}",
         **{name: getattr(memory, name) for name in ("key", "topic", "source", "thread")},
     }

@@ -1,11 +1,13 @@
 """Finding the files below a path. Paths are strings here: a Path for each would be most of the cost."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.ingest.patterns import Folders, Rules, as_prefix
+from bookwheel.ingest.patterns import Folders, Rules
 from bookwheel.text.normalise import storable
 
 _CLUTTER = {
@@ -16,13 +18,22 @@ _CLUTTER = {
     "$recycle.bin",
     "system volume information",
 }
+_BACKUP = re.compile(
+    r".*~|#.*#|~.*\.tmp|.*\.(?:bak|orig|rej|swp|wbk|xlk|asd)|.*\.\w+\.(?:old|backup|save(?:\.\d+)?)",
+    re.I | re.S,
+)
+# What a cloud drive leaves in the place of a file that it has taken off the disk.
+_ICLOUD_STUB = re.compile(r"\.(.+)\.icloud", re.S)
+_EMPTY_STUB = re.compile(r"(.+)\.(?:nextcloud|owncloud|cloudf?|rsls[a-z]?|bts)", re.S)
+_GOOGLE_LINKS = (".gdoc", ".gsheet", ".gslides")
 
 
 @dataclass
 class Listing:
     files: dict[str, str] = field(default_factory=dict)  # by path: the name for its document
-    unreadable: dict[str, tuple[str, OSError]] = field(default_factory=dict)  # by path: its name, and why
+    unreadable: dict[str, tuple[str, InputError]] = field(default_factory=dict)  # by path: its name, and why
     excluded: set[str] = field(default_factory=set)  # files and folders that a rule leaves out
+    backups: list[str] = field(default_factory=list)  # the names of editors' copies
     links: dict[str, str] = field(default_factory=dict)  # by name: where it points
     mounts: dict[str, int] = field(default_factory=dict)  # the device of the root, and of disks below it
 
@@ -36,6 +47,20 @@ def locate(path: str | os.PathLike[str]) -> Path:
         return given.resolve() if given.is_dir() else given.parent.resolve() / given.name
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"Cannot use the path {storable(str(path))[:200]!r} ({error}).") from error
+
+
+def as_typed(path: str | os.PathLike[str]) -> str:
+    """Absolute, with its links kept, since they may lead elsewhere next time."""
+    given, here = Path(path).expanduser(), os.environ.get("PWD", "")  # a shell's own name for where it is
+    if not given.is_absolute() and Path(here).is_absolute() and Path(here).resolve() == Path.cwd():
+        given = here / given
+    return str(locate(given) if ".." in given.parts else given.absolute())
+
+
+def unreadable(error: OSError) -> InputError:
+    return InputError(
+        f"It could not be opened ({error.strerror}). Check its permissions, and that its disk is there."
+    )
 
 
 def require_source(root: Path, library: Path | None) -> None:
@@ -60,7 +85,7 @@ class _Walk:
     def __init__(self, root: Path, library: Path | None, folders: Folders) -> None:
         self.listing = Listing()
         self._library, self._folders = str(library), folders
-        self._name_starts = len(as_prefix(root.parent))
+        self._root, self._root_name = str(root), folders.get(str(root), {}).get("name", root.name)
         self._mounts = {
             path: device for known in folders.values() for path, device in known.get("mounts", {}).items()
         }
@@ -78,7 +103,7 @@ class _Walk:
                 raise OSError(0, "its disk is not mounted")
             rules = rules.entering(Path(folder), self._folders)
         except OSError as error:  # without its rules, too: files that are meant to stay out could get in
-            self.listing.unreadable[folder] = self._name(folder), error
+            self.listing.unreadable[folder] = self._name(folder), unreadable(error)
             return []
         if device != outer_device:
             self.listing.mounts[folder] = device
@@ -86,6 +111,11 @@ class _Walk:
 
     def _note(self, entry: os.DirEntry[str], rules: Rules) -> bool:
         """Returns whether it is a folder to go into."""
+        if (path := _stands_for(entry)) and not rules.leave_out(path, is_folder=False):
+            advice = "It is only in the cloud. Download it, or have the drive keep it on this disk."
+            self.listing.unreadable[path] = self._name(path), InputError(advice)
+        if path:
+            return False
         if (
             entry.name.startswith((".", "~$"))
             or entry.name.lower() in _CLUTTER
@@ -99,9 +129,26 @@ class _Walk:
         if entry.is_symlink():  # which could lead anywhere, or round in a circle
             self.listing.excluded.add(entry.path)
             self.listing.links[self._name(entry.path)] = os.path.realpath(entry.path)
+        elif not is_folder and _BACKUP.fullmatch(entry.name):
+            self.listing.excluded.add(entry.path)
+            self.listing.backups.append(self._name(entry.path))
         elif not is_folder:
             self.listing.files[entry.path] = self._name(entry.path)
         return is_folder
 
     def _name(self, path: str) -> str:
-        return storable(path[self._name_starts :].replace(os.sep, "/"))
+        return storable((self._root_name + path[len(self._root) :]).replace(os.sep, "/"))
+
+
+def _stands_for(entry: os.DirEntry[str]) -> str | None:
+    """The path of the file or folder, if this is a cloud drive's stub for one."""
+    if entry.name.endswith(_GOOGLE_LINKS):
+        return entry.path
+    found = _ICLOUD_STUB.fullmatch(entry.name)
+    with suppress(OSError):
+        if (named := _EMPTY_STUB.fullmatch(entry.name)) and entry.stat().st_size <= 1:
+            found = named
+    if not found or found[1].startswith("."):
+        return None
+    path = entry.path.removesuffix(entry.name) + found[1]
+    return None if os.path.lexists(path) else path

@@ -30,7 +30,9 @@ def foreign_warning(others: int = 0, store: str = "NAME") -> str:
 
 
 def with_language_warning(document: NewDocument, store: StoreRecord) -> NewDocument:
-    if not (reads_only_english(store) and _is_foreign(document)):
+    if foreign_warning() in document.origin.warnings or not (
+        reads_only_english(store) and _is_foreign(document)
+    ):
         return document
     warnings = [*document.origin.warnings, foreign_warning()]
     return replace(document, origin=replace(document.origin, warnings=warnings))

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from bookwheel.errors import InputError
-from bookwheel.ingest.folders import Listing
-from bookwheel.ingest.patterns import Folders, as_prefix
+from bookwheel.ingest.folders import Listing, unreadable
+from bookwheel.ingest.patterns import Folders
 from bookwheel.ingest.preparation import VERSION, same_options
 from bookwheel.ingest.readers import installed_extras
 from bookwheel.ingest.readers.formats import HEAD, detect
@@ -35,7 +35,8 @@ class Plan:
     renames: list[Step] = field(default_factory=list)
     removals: dict[str, SyncedDocument] = field(default_factory=dict)  # by path
     unchanged: list[SyncedDocument] = field(default_factory=list)
-    restamps: dict[str, Origin] = field(default_factory=dict)
+    restamps: dict[str, Origin] = field(default_factory=dict)  # by id, with a new `stamp` and `is_stale`
+    kept_out: list[str] = field(default_factory=list)  # the names of files whose documents a user removed
     failures: list[tuple[str, InputError]] = field(default_factory=list)
 
 
@@ -54,15 +55,19 @@ class Planner:
     def __init__(self, known: dict[str, SyncedDocument], given: dict[str, Any], folders: Folders) -> None:
         self._known, self._given, self._folders = known, _for_files(given), folders
         self._plan, self._extras = Plan(), installed_extras()
+        self._removed: dict[int, dict[str, str]] = {}  # by size and path: the digests of such files
+        for path, options in folders.items():
+            if "removed" in options:
+                self._removed.setdefault(options["size"], {})[path] = options["digest"]
 
     def plan(self, listing: Listing) -> Plan:
         plan, files = self._plan, dict(listing.files)
-        plan.failures += [(name, unreadable(error)) for name, error in listing.unreadable.values()]
+        plan.failures += listing.unreadable.values()
         for path in sorted(self._known.keys() - files.keys()):
             line = [path, *map(str, Path(path).parents)]
             if not listing.unreadable.keys().isdisjoint(line):
                 continue
-            if _is_gone(path) or self._is_excluded(line, listing):
+            if is_gone(path) or self._is_excluded(line, listing):
                 plan.removals[path] = self._known[path]
             else:  # it is hidden or excluded, but was once asked for by name
                 files[path] = self._known[path].name
@@ -88,24 +93,45 @@ class Planner:
         return depth is not None and not was_asked_for
 
     def _usual(self, path: str) -> dict[str, Any]:
-        above = sorted(folder for folder in self._folders if path.startswith(as_prefix(folder)))
-        return {name: value for folder in above for name, value in _for_files(self._folders[folder]).items()}
+        above = (self._folders.get(str(folder), {}) for folder in reversed(Path(path).parents))
+        return {name: value for options in above for name, value in _for_files(options).items()}
 
     def _compare(self, path: str, name: str, old: SyncedDocument | None) -> None:
         status = os.stat(path)  # noqa: PTH116
-        stamp, options = _stamp(status), (old.origin.options if old else self._usual(path)) | self._given
-        is_current = old is not None and self._is_current(old.origin, options)
-        if old and is_current and stamp and stamp == old.origin.stamp:
-            self._plan.unchanged.append(old)
+        if not old and self._was_removed(path, status.st_size):
+            self._plan.kept_out.append(name)
+            return
+        stamp, options = stamp_of(status), (old.origin.options if old else self._usual(path)) | self._given
+        is_same = old is not None and self._look_again(path, status, old)
+        if old and is_same and self._is_current(old.origin, options):
+            if old.origin.is_renamed:
+                self._plan.renames.append(Step(path, name, old, replace(old.origin, stamp=stamp)))
+            else:
+                self._plan.unchanged.append(old)
             return
         _check_readable(path, status)
-        origin = Origin("", VERSION, options, stamp, extras=self._extras)
-        if old and is_current and _digest(path) == old.origin.digest:
-            self._plan.unchanged.append(old)
-            if stamp != old.origin.stamp:
-                self._plan.restamps[old.id] = replace(origin, digest=old.origin.digest)
-        else:
-            self._plan.reads.append(Step(path, name, old, origin))
+        self._plan.reads.append(
+            Step(path, name, old, Origin("", VERSION, options, stamp, extras=self._extras))
+        )
+
+    def _look_again(self, path: str, status: os.stat_result, old: SyncedDocument) -> bool:
+        """Whether the file has its document's bytes. If not, that is stale until the file has been read."""
+        made, stamp = old.origin, stamp_of(status)
+        if stamp and stamp == made.stamp:
+            return True
+        may_be_same = stat.S_ISREG(status.st_mode) and status.st_size == made.size
+        digest = digest_of(path) if may_be_same else None
+        is_only_locked = digest == "" and status.st_mtime <= made.read_at and not made.is_stale
+        is_same = digest == made.digest
+        seen = replace(made, stamp=stamp if is_same else "", is_stale=not (is_same or is_only_locked))
+        if seen != made:
+            self._plan.restamps[old.id] = seen
+        return is_same
+
+    def _was_removed(self, path: str, size: int) -> bool:
+        """Also under a name that it had before."""
+        renamed = [digest for old, digest in self._removed.get(size, {}).items() if is_gone(old)]
+        return "removed" in self._folders.get(path, {}) or (bool(renamed) and digest_of(path) in renamed)
 
     def _is_current(self, made: Origin, options: dict[str, Any]) -> bool:
         """Whether the same bytes would be made into the same document again."""
@@ -129,7 +155,7 @@ class Planner:
                 gone.setdefault(identity(path, old.origin.digest), []).append(path)
         steps, plan.reads = plan.reads, []
         for step in steps:
-            if gone and not step.old and (twins := gone.get(identity(step.path, _digest(step.path)))):
+            if gone and not step.old and (twins := gone.get(identity(step.path, digest_of(step.path)))):
                 plan.renames.append(replace(step, old=plan.removals.pop(twins.pop(0))))
             else:
                 plan.reads.append(step)
@@ -139,13 +165,7 @@ def _for_files(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in ("attributes", "language") if name in options}
 
 
-def unreadable(error: OSError) -> InputError:
-    return InputError(
-        f"It could not be opened ({error.strerror}). Check its permissions, and that its disk is there."
-    )
-
-
-def _stamp(status: os.stat_result) -> str:
+def stamp_of(status: os.stat_result) -> str:
     """Nothing for a file written just now: it could change again and keep the same time."""
     if (
         abs(time.time_ns() - status.st_ctime_ns) < _CLOCK_TICK_NS
@@ -164,7 +184,7 @@ def _check_readable(path: str, status: os.stat_result) -> None:
         detect(path, file.read(HEAD))
 
 
-def _digest(path: str) -> str:
+def digest_of(path: str) -> str:
     """Nothing if it cannot be read. Then it counts as changed, and the attempt to read it is reported."""
     try:
         with Path(path).open("rb") as file:
@@ -173,7 +193,7 @@ def _digest(path: str) -> str:
         return ""
 
 
-def _is_gone(path: str) -> bool:
+def is_gone(path: str) -> bool:
     """Only when the system says so. A file that cannot be looked at may still be there."""
     try:
         return stat.S_ISDIR(os.lstat(path).st_mode)

@@ -6,13 +6,14 @@ from typing import Any
 
 from bookwheel.ingest.chunking import chunk, whole_sections
 from bookwheel.ingest.readers.reading import Reading
+from bookwheel.ingest.secrets import mask_secrets
 from bookwheel.models.interfaces import CheckedEmbedder
 from bookwheel.records import Chunking, Passage, StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin
 from bookwheel.text.languages import detect_language
 
 # Documents made by another version are read again at the next ingest. Raise it when readers or chunks change.
-VERSION = 1
+VERSION = 2
 _READY_MADE_BYTES, _ONE_MEMORY_BYTES = 2500, 600  # the first is about 512 tokens
 
 
@@ -24,7 +25,12 @@ def prepare(
     embedder: CheckedEmbedder,
     source: str | None = None,
 ) -> NewDocument:
-    title = origin.options.get("title") or reading.title
+    reading = replace(reading, title=origin.options.get("title") or reading.title)
+    if store.kind == "documents":
+        reading = mask_secrets(name, reading)
+    title = reading.title
+    if origin.options.get("title"):  # the options are stored too
+        origin = replace(origin, options=origin.options | {"title": title})
     document = NewDocument(
         name=name,
         title=title,

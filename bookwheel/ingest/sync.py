@@ -4,23 +4,65 @@ from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from bookwheel.errors import InputError, describe
 from bookwheel.ingest.cluster import Cluster
 from bookwheel.ingest.embedding import Embedding
-from bookwheel.ingest.folders import list_files
+from bookwheel.ingest.folders import Listing, list_files, locate
+from bookwheel.ingest.moves import Move, MoveFinder, is_within, repointed
+from bookwheel.ingest.patterns import Folders
 from bookwheel.ingest.plan import Plan, Planner, Step, load
 from bookwheel.ingest.preparation import prepare
 from bookwheel.ingest.readers.reading import File, Reading
 from bookwheel.ingest.workers import Workers
 from bookwheel.ingest.writer import Writer, note
 from bookwheel.records import Report, StoreRecord
-from bookwheel.storage.interface import Origin, Storage
+from bookwheel.storage.interface import Origin, Storage, SyncedDocument
 
 _FAILURES_KEPT = 100
+_BY_ITS_PATH = "To ingest it, give its own path."
+
+
+@dataclass
+class _Survey:
+    """The store as it will be once the documents have followed what has moved, and what is then to do."""
+
+    folders: Folders
+    known: dict[str, SyncedDocument]
+    moved: dict[str, tuple[str, str]] = field(default_factory=dict)  # by id: a new name and path
+    copies: list[SyncedDocument] = field(default_factory=list)  # whose new place has a document already
+    changed_folders: dict[str, dict[str, Any] | None] = field(default_factory=dict)  # None deletes one
+    warnings: list[tuple[str, str]] = field(default_factory=list)
+    plan: Plan = field(default_factory=Plan)
+
+    def set_options(self, path: str, options: dict[str, Any] | None) -> None:
+        if options != self.folders.get(path):
+            self.changed_folders[path] = options
+            self.folders.pop(path, None)
+            self.folders.update({} if options is None else {path: options})
+
+    def move_options(self, move: Move, own: dict[str, Any]) -> None:
+        """`own` takes the place of those options of the moved folder that were about where it was."""
+        for path in [path for path in self.folders if is_within(path, move.old)]:
+            new, options = move.applied_to(path), self.folders[path]
+            kept = {name: value for name, value in options.items() if name not in ("name", "paths", "failed")}
+            self.set_options(path, None)
+            self.set_options(new, kept | (own if path == move.old else {}) | self.folders.get(new, {}))
+
+    def move_documents(self, move: Move, root: str, names: dict[str, str]) -> None:
+        for path, old in move.documents.items():
+            self.known.pop(path, None)
+            if (new := move.applied_to(path)) in self.known:
+                self.copies.append(old)
+                continue
+            name = names.get(new, old.name)
+            self.moved[old.id] = name, new
+            if is_within(new, root):
+                origin = replace(old.origin, is_renamed=old.origin.is_renamed or name != old.name)
+                self.known[new] = SyncedDocument(old.id, name, origin)
 
 
 @dataclass
@@ -29,54 +71,67 @@ class Sync:
 
     storage: Storage
     workers: Workers
-    root: Path
+    path: str  # as it was given: a link in it may lead elsewhere at the next run
     given: dict[str, Any]  # the options set now; the folder remembers the others
     password: str | None
+    is_watching: bool = False
     _bad_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def preview(self, store: StoreRecord | None) -> Report:
-        plan, report, _ = self._plan(store)
+        survey = self._survey(locate(self.path), store)
+        plan, report = survey.plan, Report(warnings=survey.warnings)
         report.unchanged = len(plan.unchanged)
         report.failed += [(name, describe(error)) for name, error in plan.failures]
         note(report, "added", [step.name for step in plan.reads if not step.old])
         note(report, "updated", [step.name for step in plan.reads if step.old])
         note(report, "renamed", [step.name for step in plan.renames])
-        note(report, "removed", [old.name for old in plan.removals.values()])
+        note(report, "removed", [old.name for old in (*survey.copies, *plan.removals.values())])
         return report
 
     def run(self, writer: Writer, cluster: Cluster | None = None) -> Report:
-        plan, writer.report, options = self._plan(writer.store)
-        store = writer.store.id
-        if options is not None:
-            self.storage.set_folder_options(store, str(self.root), options)
-        writer.total = len(plan.reads) + len(plan.unchanged) + len(plan.failures)
+        root, store = locate(self.path), writer.store.id
+        survey = self._survey(root, writer.store)
+        plan, writer.report = survey.plan, Report(warnings=survey.warnings)
+        moved = survey.moved | {s.old.id: (s.name, s.path) for s in plan.renames if s.old}
+        if moved or survey.changed_folders:
+            self.storage.relocate(store, moved, survey.changed_folders)
+        if plan.restamps:
+            self.storage.restamp(store, plan.restamps)
+        if removed := [*survey.copies, *plan.removals.values()]:
+            self.storage.remove(store, [old.id for old in removed])
+        writer.total = len(plan.reads) + len(plan.renames) + len(plan.unchanged) + len(plan.failures)
         for name, error in plan.failures:
             writer.fail(name, error)
         for old in plan.unchanged:
             writer.skip(old.name, old.origin)
-        if plan.restamps:
-            self.storage.restamp(store, plan.restamps)
+        for step in plan.renames:
+            self._embed_again(step, writer)
         if plan.renames:
-            self.storage.rename(store, {s.old.id: (s.name, s.path) for s in plan.renames if s.old})
-            note(writer.report, "renamed", [step.name for step in plan.renames])
-        if plan.removals:
-            self.storage.remove(store, [old.id for old in plan.removals.values()])
-            note(writer.report, "removed", [old.name for old in plan.removals.values()])
+            writer.flush()
+        note(writer.report, "removed", [old.name for old in removed])
         if cluster and plan.reads:
             self._read_on(cluster, plan.reads, writer)
         else:
             with closing(self._read_ahead(plan.reads)) as readings:
                 for step, future in readings:
                     self._submit(step, future, writer)
-        self._keep_failures(store, report := writer.finish())
+        self._keep_failures(store, str(root), report := writer.finish())
         return report
 
-    def _keep_failures(self, store: str, report: Report) -> None:
+    def _embed_again(self, step: Step, writer: Writer) -> None:
+        """A passage is embedded with its document's name. The text is not read again."""
+        assert step.old
+        if (document := self.storage.document(writer.store.id, step.old.id)) is not None:
+            origin = replace(document.origin, stamp=step.origin.stamp, is_renamed=False, is_stale=False)
+            writer.renamed.add(step.path)
+            writer.submit(replace(document, origin=origin), replaces=step.old.id)
+
+    def _keep_failures(self, store: str, root: str, report: Report) -> None:
         """With the folder's options, where a server finds them."""
-        options = self.storage.folders(store).get(str(self.root))
+        options = self.storage.folders(store).get(root)
         failed = [list(pair) for pair in report.failed[:_FAILURES_KEPT]]
         if options is not None and options.get("failed", []) != failed:
-            self.storage.set_folder_options(store, str(self.root), options | {"failed": failed})
+            self.storage.relocate(store, {}, {root: options | {"failed": failed}})
 
     def _read_on(self, cluster: Cluster, steps: list[Step], writer: Writer) -> None:
         with closing(cluster.process(writer.store, self.password, steps)) as blocks:
@@ -88,22 +143,52 @@ class Sync:
                         writer.fail(item.step.name, item.content)
                 writer.flush()
 
-    def _plan(self, store: StoreRecord | None) -> tuple[Plan, Report, dict[str, Any] | None]:
-        """Also the start of the report, and the folder's options if they need saving."""
-        root, folders = str(self.root), self.storage.folders(store.id) if store else {}
-        remembered = folders.get(root, {})
-        folders[root] = options = remembered | self.given
+    def _survey(self, root: Path, store: StoreRecord | None) -> _Survey:
+        folders = self.storage.folders(store.id) if store else {}
         # Documents first: one that another process adds meanwhile must not look as if its file had gone.
-        known = self.storage.synced_documents(store.id, root) if store else {}
-        listing = list_files(self.root, self.storage.folder, folders)
+        survey = _Survey(folders, self.storage.synced_documents(store.id, str(root)) if store else {})
+        moves = repointed(self.storage, store.id, self.path, str(root), folders) if store else []
+        for move in moves:
+            name = folders[move.old].get("name", Path(move.old).name)
+            survey.move_options(move, {"name": name} if root.is_dir() else {})
+        listing = self._listing(root, survey)
+        if store and not moves:
+            finder = MoveFinder(self.storage, store.id, listing, survey.known)
+            moves = list(finder.folders(folders, self.given))
+            survey.warnings += finder.warnings
+            for move in moves:
+                survey.move_options(move, {})
+            listing = self._listing(root, survey) if moves else listing  # with the patterns that came along
+            moves = moves or list(finder.single_files(self.given))
+        for move in moves:
+            survey.move_documents(move, str(root), listing.files)
+        self._readmit(str(root), survey)
+        survey.plan = Planner(survey.known, self.given, folders).plan(listing)
+        survey.warnings += _left_out(listing, survey.plan)
+        return survey
+
+    def _listing(self, root: Path, survey: _Survey) -> Listing:
+        """It also notes the root's options."""
+        is_new = str(root) not in survey.folders and not survey.known
+        options = survey.folders.get(str(root), {})
+        if root.is_dir():
+            name = {"name": Path(self.path).name} if is_new and Path(self.path).name != root.name else {}
+            options = options | self.given | name
+        if root.is_dir() or options or self.path != str(root):
+            survey.set_options(str(root), options | {"paths": sorted({*options.get("paths", ()), self.path})})
+        listing = list_files(root, self.storage.folder, survey.folders)
         if self.given.get("include") and listing.excluded and not listing.files:
-            raise InputError(f"No file in {self.root.name} matches what to include. Give patterns like *.md.")
-        advice = "It is a link, and was not followed. To ingest it, give its own path."
-        unseen = [name for name, target in listing.links.items() if target not in listing.files]
-        options["mounts"] = listing.mounts
-        is_news = self.root.is_dir() and (self.given or options != remembered)
-        plan = Planner(known, self.given, folders).plan(listing)
-        return plan, Report(warnings=[(name, advice) for name in unseen]), options if is_news else None
+            raise InputError(f"No file in {root.name} matches what to include. Give patterns like *.md.")
+        if root.is_dir():
+            survey.set_options(str(root), survey.folders[str(root)] | {"mounts": listing.mounts})
+        return listing
+
+    def _readmit(self, root: str, survey: _Survey) -> None:
+        """Watching never brings a removed file back. An ingest does, unless a server's client deleted it."""
+        for path, options in list(survey.folders.items()):
+            is_asked_for = path == root or (is_within(path, root) and options.get("removed") != "for good")
+            if "removed" in options and is_asked_for and not self.is_watching:
+                survey.set_options(path, None)
 
     def _read_ahead(
         self, steps: list[Step]
@@ -138,3 +223,13 @@ class Sync:
             writer.fail(step.name, error)
             if step.origin.stamp:
                 self._bad_files[step.path, step.origin.stamp] = str(error)
+
+
+def _left_out(listing: Listing, plan: Plan) -> list[tuple[str, str]]:
+    links = [name for name, target in listing.links.items() if target not in listing.files]
+    reasons = {
+        "It is a link, and was not followed.": links,
+        "It is an editor's backup, and was left out.": listing.backups,
+        "It was deleted from the store, and stays out.": plan.kept_out,
+    }
+    return [(name, f"{reason} {_BY_ITS_PATH}") for reason, names in reasons.items() for name in names]

@@ -7,6 +7,7 @@ works on network drives, has no limit on folders, and survives one that goes awa
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from bookwheel.errors import ModelError, NotFoundError, describe
 from bookwheel.ingest.sync import Sync
@@ -29,7 +30,7 @@ def watch(syncs: Sequence[Sync], new_writer: Callable[[], Writer], stop: threadi
             except (NotFoundError, ModelError) as error:  # a folder or an endpoint may be back in a moment
                 if n not in problems:
                     raise
-                report = Report(failed=[(sync.root.name, describe(error))])
+                report = Report(failed=[(Path(sync.path).name, describe(error))])
             looking += 0 if report.changes else time.monotonic() - start
             is_first, before = n not in problems, problems.get(n, set())
             problems[n] = {*report.failed, *report.warnings}

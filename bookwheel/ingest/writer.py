@@ -25,6 +25,7 @@ class Writer:
         self._shelf = shelf
         self.report = Report()
         self.total = 0
+        self.renamed: set[str] = set()  # the paths of documents that are written only for their new names
         self._progress = progress or (lambda done, total, name: None)
         self._pending: list[Embedding] = []
         self._foreign: list[str] = []
@@ -104,7 +105,7 @@ class Writer:
             documents = remade(documents, store, self._shelf.embedder(store))
             outcomes = self.storage.write(store, documents)
         for document, outcome in zip(documents, outcomes, strict=True):
-            note(self.report, outcome, [document.name])
+            note(self.report, "renamed" if document.source in self.renamed else outcome, [document.name])
             if foreign_warning() in document.origin.warnings:
                 self._foreign.append(document.name)
             self._finish_one(document.name, document.origin)

@@ -3,30 +3,30 @@
 import json
 import re
 from dataclasses import fields, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
-from bookwheel.errors import InputError
+from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import check_attributes
 from bookwheel.ingest.writer import note
-from bookwheel.memory import checks, facts
+from bookwheel.memory import checks, facts, forgetting
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace, turn_gists
-from bookwheel.memory.timeline import gist, in_order, new_id, wording
 from bookwheel.recollections import KINDS, Confirmation, Recollection, as_json, check_time
-from bookwheel.records import Report
+from bookwheel.records import Report, StoreRecord
 from bookwheel.settings import require_choice
 from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.remembering import Ledger
+from bookwheel.timeline import gist, in_order, mended, new_id, reopened, wording
 
 _FIELDS = {field.name for field in fields(Recollection)}
+_HIDDEN = "It has been hidden since, so its line was left out. To bring it back, unhide it."
 _ID = re.compile(r"mem_[0-9a-f]{24}")
 
 
 def export(namespace: Namespace) -> str:
-    return "".join(
-        json.dumps(as_json(memory), ensure_ascii=False) + "\n" for memory in namespace.everything()
-    )
+    memories = namespace.everything() + namespace.hidden()
+    return "".join(json.dumps(as_json(memory), ensure_ascii=False) + "\n" for memory in memories)
 
 
 def restore(namespace: Namespace, lines: str) -> Report:
@@ -35,100 +35,163 @@ def restore(namespace: Namespace, lines: str) -> Report:
     for kind in KINDS:
         if own := [memory for memory in memories if memory.kind == kind]:
             store = namespace.store_for(kind)
-            documents = namespace.documents(store, [(memory.speaker or "", memory.text) for memory in own])
-            ready.append((store, own, {memory.id: d for memory, d in zip(own, documents, strict=True)}))
-    for store, own, by_id in ready:
+            ready.append((store, own, _embedded(namespace, store, own)))
+    for store, own, documents in ready:
         with namespace.storage.memories.writing(store) as ledger:
-            (_restore_facts if store.kind == "fact" else _restore_turns)(ledger, own, by_id, report)
+            merge = _Merge(ledger, documents, report)
+            (merge.facts if store.kind == "fact" else merge.turns)(own)
+            earliest = min(memory.written_at for memory in memories)
+            if store is ready[-1][0] and report.added:
+                warnings = forgetting.predates_clearing(ledger, namespace.name, earliest)
+                report.warnings += [(namespace.name, warning) for warning in warnings]
     return report
 
 
-def _restore_turns(
-    ledger: Ledger, turns: list[Recollection], documents: dict[str, NewDocument], report: Report
-) -> None:
-    for turn, identity in zip(turns, turn_gists(turns), strict=True):
-        if ledger.get([turn.id]) or ledger.latest("gist", identity):
-            report.unchanged += 1
+def unhide(namespace: Namespace, memory: str) -> list[Recollection]:
+    """A fact merges, as an imported one does, with whatever has been written under its key meanwhile."""
+    for store in namespace.stores():
+        with namespace.storage.memories.reading(store) as ledger:
+            hidden = ledger.hidden(memory)
+        documents = _embedded(namespace, store, hidden) if hidden else {}
+        with namespace.storage.memories.writing(store) as ledger:
+            if hidden and ledger.hidden(memory) == hidden:
+                versions = forgetting.release(ledger, hidden)
+                if store.kind == "fact":
+                    _Merge(ledger, documents, Report()).chain(versions, set())
+                else:
+                    ledger.insert(versions[0], next(turn_gists(versions)), documents[memory])
+                return versions
+    raise NotFoundError(f"This namespace has no hidden memory {memory[:80]!r}. One is kept for a week.")
+
+
+def _embedded(
+    namespace: Namespace, store: StoreRecord, memories: list[Recollection]
+) -> dict[str, NewDocument]:
+    documents = namespace.documents(store, [(memory.speaker or "", memory.text) for memory in memories])
+    return {memory.id: document for memory, document in zip(memories, documents, strict=True)}
+
+
+class _Merge:
+    """Adds to one store what it lacks of some memories, apart from what has been forgotten."""
+
+    def __init__(self, ledger: Ledger, documents: dict[str, NewDocument], report: Report) -> None:
+        self._ledger, self._documents, self._report = ledger, documents, report
+        self._dates: dict[str, dict[str | None, set[datetime | None]]] = {}
+
+    def turns(self, turns: list[Recollection]) -> None:
+        for turn, identity in zip(turns, turn_gists(turns), strict=True):
+            if self._ledger.get([turn.id]) or self._ledger.latest(identity):
+                self._report.unchanged += 1
+            elif self._is_wanted([turn]):
+                self._ledger.insert(turn, identity, self._documents[turn.id])
+                self._report.added += 1
+
+    def facts(self, given: list[Recollection]) -> None:
+        chains: dict[str | None, list[Recollection]] = {}
+        for fact in given:
+            chains.setdefault(fact.chain, []).append(fact)
+        typed = chains.pop(None, [])
+        imported = set(chains)
+        for versions in map(in_order, chains.values()):
+            if self._ledger.get([fact.id for fact in versions]) or self._is_wanted(versions):
+                self.chain([replace(fact, hidden_until=None) for fact in versions], imported)
+        for fact in typed:
+            self._typed(fact)
+
+    def chain(self, versions: list[Recollection], imported: set[str | None]) -> None:
+        """It joins any chain with one of its ids or keys, or else one from elsewhere with its last text."""
+        ledger, documents = self._ledger, self._documents
+        kin = [
+            *ledger.get([fact.id for fact in versions]).values(),
+            *ledger.chain(str(versions[0].chain))[:1],
+        ]
+        kin += [fact for key in {fact.key for fact in versions} if key for fact in ledger.with_key(key)]
+        twins = [] if kin or versions[-1].key else ledger.latest(gist(versions[-1].text))
+        kin = kin or [twin for twin in twins if not twin.until and twin.chain not in imported][:1]
+        stored = [fact for chain in dict.fromkeys(str(f.chain) for f in kin) for fact in ledger.chain(chain)]
+        in_line = reopened(mended([fact for fact in versions if not fact.aside]))
+        news = self._unknown_parts([*in_line, *(fact for fact in versions if fact.aside)], stored)
+        before, after = ([fact for fact in part if not fact.aside] for part in (stored, [*stored, *news]))
+        timeline = ledger.save(before, after, documents) if after != before else before
+        asides = [replace(fact, chain=(timeline or versions)[0].chain) for fact in news if fact.aside]
+        for fact in asides:
+            ledger.insert(fact, gist(fact.text), documents[fact.id])
+        added = min(len(news), max(0, len(timeline) - len(before)) + len(asides))
+        self._report.added += added
+        self._report.updated += len(news) - added
+        self._report.unchanged += len(versions) - len(news)
+
+    def _is_wanted(self, versions: list[Recollection]) -> bool:
+        """Whether to store a memory that the store lacks. One that was exported hidden stays hidden."""
+        last = versions[-1]
+        if self._ledger.hidden(last.id):
+            self._leave_out(versions, None if last.hidden_until else _HIDDEN)
+        elif forgetting.was_forgotten(self._ledger, last):
+            self._leave_out(versions, forgetting.LEFT_OUT)
+        elif last.hidden_until:
+            forgetting.hide(self._ledger, versions)
+            self._report.added += len(versions)
         else:
-            ledger.insert(turn, identity, documents[turn.id])
-            report.added += 1
+            return True
+        return False
+
+    def _leave_out(self, versions: list[Recollection], reason: str | None) -> None:
+        last = versions[-1]
+        name = last.id if last.chain or last.kind == "turn" else last.text[:60]
+        self._report.unchanged += len(versions)
+        self._report.warnings += [(name, reason)] if reason else []
+
+    def _unknown_parts(self, versions: list[Recollection], stored: list[Recollection]) -> list[Recollection]:
+        """A write is known by when it was made, since a correction can have moved its date."""
+        known = {(wording(old.text), each.written_at) for old in stored for each in old.confirmations}
+        taken, parts = {old.id for old in stored}, []
+        for fact in versions:
+            text, memory = wording(fact.text), new_id() if fact.id in taken else fact.id
+            if unknown := tuple(each for each in fact.confirmations if (text, each.written_at) not in known):
+                self._documents[memory] = self._documents[fact.id]
+                parts.append(replace(fact, id=memory, confirmations=unknown))
+        return parts
+
+    def _typed(self, fact: Recollection) -> None:
+        """A line with no id is a plain write, unless it has been made before."""
+        at = None if fact.at == fact.written_at else fact.at
+        dates = self._dates_written(fact)
+        if at in dates:
+            self._report.unchanged += 1
+        elif dates or self._is_wanted([replace(fact, hidden_until=None)]):
+            claim = Claim(
+                fact.text,
+                fact.key,
+                fact.supersedes,
+                at,
+                topic=fact.topic,
+                attributes=fact.attributes or None,
+                source=fact.confirmations[0].source,
+                expires=fact.expires,
+                pinned=fact.pinned or None,
+            )
+            written = facts.write(self._ledger, fact.namespace, claim, self._documents[fact.id])
+            note(self._report, "updated" if dates or written.supersedes else "added", [written.id])
+            self._note_dates(written)
+
+    def _dates_written(self, fact: Recollection) -> set[datetime | None]:
+        """Those for which its text has been written under its key, with None if there are any."""
+        if (text := gist(fact.text)) not in self._dates:
+            self._dates[text] = {}
+            for old in self._ledger.with_gist(text):
+                self._note_dates(old)
+        return self._dates[text].get(fact.key, set())
+
+    def _note_dates(self, fact: Recollection) -> None:
+        dates: set[datetime | None] = {None, *(each.at for each in fact.confirmations)}
+        if _is_today(fact.confirmations[-1].at):  # a write dated just "today" was put later in the day
+            dates.add(check_time("Today", date.today()))
+        for key in {fact.key, None}:
+            self._dates[gist(fact.text)].setdefault(key, set()).update(dates)
 
 
-def _restore_facts(
-    ledger: Ledger, given: list[Recollection], documents: dict[str, NewDocument], report: Report
-) -> None:
-    chains: dict[str | None, list[Recollection]] = {}
-    for fact in given:
-        chains.setdefault(fact.chain, []).append(fact)
-    typed = chains.pop(None, [])
-    imported = set(chains)
-    for versions in chains.values():
-        _restore_chain(ledger, in_order(versions), imported, documents, report)
-    for fact in typed:
-        _write_typed(ledger, fact, documents[fact.id], report)
-
-
-def _restore_chain(
-    ledger: Ledger,
-    versions: list[Recollection],
-    imported: set[str | None],
-    documents: dict[str, NewDocument],
-    report: Report,
-) -> None:
-    """It joins any chain that has one of its ids or keys, or else one from elsewhere with its last text."""
-    kin = [*ledger.get([fact.id for fact in versions]).values(), *ledger.chain(str(versions[0].chain))[:1]]
-    kin += [fact for key in {fact.key for fact in versions} if key for fact in ledger.latest("key", key)]
-    twins = [] if versions[-1].key else ledger.latest("gist", gist(versions[-1].text))
-    kin = kin or [twin for twin in twins if not twin.until and twin.chain not in imported][:1]
-    stored = [fact for chain in dict.fromkeys(str(f.chain) for f in kin) for fact in ledger.chain(chain)]
-    news = [part for fact in versions if (part := _unknown_part(fact, stored, documents)).confirmations]
-    before, after = ([fact for fact in part if not fact.aside] for part in (stored, [*stored, *news]))
-    timeline = facts.save(ledger, before, after, documents) if after != before else before
-    asides = [replace(fact, chain=(timeline or versions)[0].chain) for fact in news if fact.aside]
-    for fact in asides:
-        ledger.insert(fact, gist(fact.text), documents[fact.id])
-    added = min(len(news), max(0, len(timeline) - len(before)) + len(asides))
-    report.added += added
-    report.updated += len(news) - added
-    report.unchanged += len(versions) - len(news)
-
-
-def _unknown_part(
-    fact: Recollection, stored: list[Recollection], documents: dict[str, NewDocument]
-) -> Recollection:
-    """A write is known by when it was made, since a correction can have moved its date."""
-    known = {
-        each.written_at
-        for old in stored
-        if wording(old.text) == wording(fact.text)
-        for each in old.confirmations
-    }
-    memory = new_id() if any(old.id == fact.id for old in stored) else fact.id
-    documents[memory] = documents[fact.id]
-    unknown = tuple(each for each in fact.confirmations if each.written_at not in known)
-    return replace(fact, id=memory, confirmations=unknown)
-
-
-def _write_typed(ledger: Ledger, fact: Recollection, document: NewDocument, report: Report) -> None:
-    """A line with no id is a plain write, unless it has been made before."""
-    at = None if fact.at == fact.written_at else fact.at
-    twins = [twin for twin in ledger.latest("gist", gist(fact.text)) if fact.key in (None, twin.key)]
-    versions = [
-        old for twin in twins for old in ledger.chain(str(twin.chain)) if gist(old.text) == gist(fact.text)
-    ]
-    if any(at in (None, each.at) for old in versions for each in old.confirmations):
-        report.unchanged += 1
-        return
-    details: dict[str, Any] = {
-        "topic": fact.topic,
-        "source": fact.confirmations[0].source,
-        "pinned": fact.pinned or None,
-    }
-    claim = Claim(
-        fact.text, fact.key, fact.supersedes, at, attributes=fact.attributes or None, expires=fact.expires
-    )
-    written = facts.write(ledger, fact.namespace, replace(claim, **details), document)
-    note(report, "updated" if twins or written.supersedes else "added", [written.id])
+def _is_today(moment: datetime) -> bool:
+    return moment.astimezone().date() == date.today()
 
 
 def _parsed(lines: str, namespace: str) -> list[Recollection]:
@@ -159,6 +222,7 @@ def _memory(given: Any, namespace: str) -> Recollection:
         written_at=written,
         attributes=check_attributes(given.get("attributes") or {}),
         expires=checks.time("expires", given.get("expires")),
+        hidden_until=checks.time("hidden_until", given.get("hidden_until")),
     )
     if kind == "fact":
         return _as_fact(memory, given)

@@ -5,15 +5,15 @@ from datetime import UTC, datetime
 
 from bookwheel.errors import InputError
 from bookwheel.ingest.writer import note
-from bookwheel.memory import facts, page
+from bookwheel.memory import facts, forgetting, page
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace
 from bookwheel.memory.page import Line
-from bookwheel.memory.timeline import gist, wording
 from bookwheel.recollections import Recollection
 from bookwheel.records import Report
 from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.remembering import Ledger
+from bookwheel.timeline import gist, wording
 
 
 def export(namespace: Namespace) -> str:
@@ -25,7 +25,8 @@ def export(namespace: Namespace) -> str:
 def restore(namespace: Namespace, text: str, forget_missing: bool) -> Report:
     """All of it in one transaction."""
     lines, store = list(page.lines(text)), namespace.store_for("fact")
-    exported = page.exported_at(text, store.id)
+    written, origin = page.stamp(text)
+    exported = written if origin == store.id else None
     if forget_missing and not exported:
         raise InputError("forget_missing needs a page exported from this namespace, with its first comment.")
     texts = list({line.text for line in lines} - {fact.text for fact in namespace.everything("fact")})
@@ -35,6 +36,9 @@ def restore(namespace: Namespace, text: str, forget_missing: bool) -> Report:
         edits.apply(lines)
         if exported:
             edits.settle_missing(exported, forget_missing)
+        elif written and edits.report.added:
+            warnings = forgetting.predates_clearing(ledger, namespace.name, written)
+            edits.report.warnings += [(namespace.name, warning) for warning in warnings]
     return edits.report
 
 
@@ -69,7 +73,7 @@ class _Edits:
             if fact.until or fact.chain in self._on_page or is_newer:
                 continue
             if forget:
-                self._ledger.erase([version.id for version in self._ledger.chain(str(fact.chain))])
+                forgetting.erase(self._ledger, self._ledger.chain(str(fact.chain)))
                 note(self.report, "removed", [fact.id])
             else:
                 self.report.warnings.append(
@@ -90,12 +94,14 @@ class _Edits:
             self._write(line, fact)
 
     def _new_line(self, line: Line) -> None:
-        twins = self._ledger.latest("gist", gist(line.text))
+        twins = self._ledger.latest(gist(line.text))
         if living := [twin for twin in twins if not _has_ended(twin)]:
             self._on_page.add(living[0].chain)
             self._refile(living[0], line.topic or living[0].topic, line.pinned or living[0].pinned)
         elif twins:
             self._leave_out(twins[0].id, "It has been corrected since")
+        elif forgetting.was_text_forgotten(self._ledger, self._namespace, line.text):
+            self._leave_out(line.id or line.text[:60], "It has been erased since")
         else:
             self._write(line, None)
 
@@ -106,7 +112,7 @@ class _Edits:
         note(self.report, "unchanged" if is_same else "updated", [fact.id])
 
     def _write(self, line: Line, old: Recollection | None) -> None:
-        twins = self._ledger.latest("gist", gist(line.text))
+        twins = self._ledger.latest(gist(line.text))
         same = [twin for twin in twins if twin.text == line.text] or twins
         if line.text not in self._documents and not same:
             raise InputError("A fact was forgotten during the import, so nothing was imported. Try again.")

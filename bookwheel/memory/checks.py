@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime, timedelta
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
-from bookwheel.memory.timeline import new_id
 from bookwheel.recollections import Recollection, Turn, check_time
 from bookwheel.text.normalise import storable
+from bookwheel.timeline import new_id
 
 MAX_FACT, MAX_TURN, MAX_LABEL, MAX_SOURCE = 8000, 200_000, 256, 4096  # characters
 MAX_TURNS = 10_000

@@ -1,21 +1,22 @@
 """Memory: what `Library.memory` gives. Every command loads this, so its larger parts load late."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import check_attributes, parse_filter
-from bookwheel.memory import checks, facts
+from bookwheel.memory import checks, facts, forgetting
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace, despite_clearing
-from bookwheel.memory.timeline import in_order
 from bookwheel.recollections import KINDS, Kind, Recollection, Turn, When
 from bookwheel.records import Progress, Report, Value
 from bookwheel.retrieval.request import Request, check_queries
 from bookwheel.settings import require_choice
+from bookwheel.storage.remembering import Ledger
 
 Format = Literal["markdown", "jsonl"]
+Result = TypeVar("Result")
 _FORMATS = ("markdown", "jsonl")
 _FOR_A_CONTEXT = 30  # memories
 
@@ -54,6 +55,8 @@ class Memory:
             expires=checks.expiry(expires),
             pinned=checks.flag("pinned", pinned),
         )
+        if claim.at and claim.expires and claim.expires <= claim.at:
+            raise InputError("expires must be later than at, or the fact would never hold.")
         return despite_clearing(lambda: self._namespace.remember([claim]))[0]
 
     def record(
@@ -108,16 +111,32 @@ class Memory:
 
     def history(self, id: str) -> list[Recollection]:
         """Every version of a fact, oldest first, from the id of any of them."""
-        return despite_clearing(lambda: self._versions(id, erase=False))
+        return self._with_versions(id, lambda ledger, versions: versions, writing=False)
 
     def forget(self, id: str) -> int:
-        """Erase a turn, or a fact with every version of it. Gives their number."""
-        return len(despite_clearing(lambda: self._versions(id, erase=True)))
+        """Erase a turn, or a fact with every version of it, hidden or not. Gives their number."""
+        return self._with_versions(id, forgetting.erase, or_hidden=True)
+
+    def hide(self, id: str) -> list[Recollection]:
+        """As `forget`, but for a week `unhide` can undo it. Gives the versions that were hidden."""
+        return self._with_versions(id, forgetting.hide)
+
+    def hidden(self) -> list[Recollection]:
+        """The turns, and every version of the facts, that are hidden."""
+        return despite_clearing(self._namespace.hidden)
+
+    def unhide(self, id: str) -> list[Recollection]:
+        """Bring back a hidden turn, or a fact with every version of it. Gives those."""
+        from bookwheel.memory import as_lines
+
+        wanted = checks.text("An id", id, checks.MAX_LABEL)
+        return despite_clearing(lambda: as_lines.unhide(self._namespace, wanted))
 
     def clear(self) -> int:
         """Erase all of the namespace. Gives the number of facts, old versions and turns."""
-        self._namespace.storage.memories.expire()
-        return self._namespace.storage.memories.clear(self._namespace.name)
+        memories, name = self._namespace.storage.memories, self._namespace.name
+        memories.expire()
+        return memories.clear(name, forgetting.clearing_tombstone(name))
 
     def reflect(self, thread: str = "default", *, since: When | None = None) -> list[Recollection]:
         """Have the chat model draw facts from a thread's turns. Gives those that it wrote."""
@@ -178,16 +197,27 @@ class Memory:
 
         return despite_clearing(search)
 
-    def _versions(self, memory: str, erase: bool) -> list[Recollection]:
+    def _with_versions(
+        self,
+        memory: str,
+        action: Callable[[Ledger, list[Recollection]], Result],
+        *,
+        writing: bool = True,
+        or_hidden: bool = False,
+    ) -> Result:
+        """Act on a turn, or on every version of a fact, in the transaction that finds them."""
         wanted, memories = checks.text("An id", memory, checks.MAX_LABEL), self._namespace.storage.memories
-        for store in self._namespace.stores():
-            with (memories.writing if erase else memories.reading)(store) as ledger:
-                for found in ledger.get([wanted]).values():
-                    versions = in_order(ledger.chain(found.chain)) if found.chain else [found]
-                    if erase:
-                        ledger.erase([version.id for version in versions])
-                    return versions
-        raise facts.missing(wanted)
+
+        def find() -> Result:
+            for store in self._namespace.stores():
+                with (memories.writing if writing else memories.reading)(store) as ledger:
+                    for found in ledger.get([wanted]).values():
+                        return action(ledger, ledger.chain(found.chain) if found.chain else [found])
+                    if or_hidden and (hidden := ledger.hidden(wanted)):
+                        return action(ledger, hidden)
+            raise facts.missing(wanted)
+
+        return despite_clearing(find)
 
 
 def _holds(fact: Recollection, as_of: datetime | None = None) -> bool:

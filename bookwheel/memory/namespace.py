@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,13 +13,14 @@ from bookwheel.errors import ModelError, StoreGoneError
 from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.ingest.preparation import VERSION, prepare
 from bookwheel.ingest.readers.reading import Reading, paragraphs
-from bookwheel.memory import facts
+from bookwheel.memory import facts, forgetting
 from bookwheel.memory.facts import Claim
 from bookwheel.models.shelf import DEFAULT_PRESET, Shelf
 from bookwheel.recollections import Kind, Recollection
 from bookwheel.records import StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin, Storage
 
+_log = logging.getLogger("bookwheel")
 RELATED = 5
 _CLOSE = 0.5  # of the way from the model's usual cosine for unrelated texts to that for an answer
 Result = TypeVar("Result")
@@ -68,6 +70,13 @@ class Namespace:
                 found += ledger.all(thread=thread, pinned=pinned)
         return found
 
+    def hidden(self) -> list[Recollection]:
+        found = []
+        for store in self.stores():
+            with self.storage.memories.reading(store) as ledger:
+                found += ledger.hidden()
+        return found
+
     def documents(self, store: StoreRecord, texts: Sequence[tuple[str, str]]) -> list[NewDocument]:
         """Each is a speaker, or nothing, and a text. No lock is held here."""
         embedder, plans = self.shelf.embedder(store), []
@@ -83,23 +92,31 @@ class Namespace:
         """All in one transaction."""
         store = self.store_for("fact")
         documents = self.documents(store, [("", claim.text) for claim in claims])
+        written = []
         with self.storage.memories.writing(store) as ledger:
-            written = [facts.write(ledger, self.name, *pair) for pair in zip(claims, documents, strict=True)]
-        return [
-            replace(fact, related=self._related(store, fact, document))
-            for fact, document in zip(written, documents, strict=True)
-        ]
+            for claim, document in zip(claims, documents, strict=True):
+                if claim.turns and forgetting.was_text_forgotten(ledger, self.name, claim.text, claim.turns):
+                    continue
+                written.append((fact := facts.write(ledger, self.name, claim, document), document))
+                forgetting.allow_again(ledger, fact)
+        return [replace(fact, related=self._related(store, fact, document)) for fact, document in written]
 
     def record(self, turns: Sequence[Recollection]) -> list[Recollection]:
         """All in one transaction. A turn that is there already is given back as it is stored."""
-        store, recorded = self.store_for("turn"), []
+        store, recorded, added = self.store_for("turn"), [], []
         documents = self.documents(store, [(turn.speaker or "", turn.text) for turn in turns])
         with self.storage.memories.writing(store) as ledger:
             for turn, gist, document in zip(turns, turn_gists(turns), documents, strict=True):
-                known = ledger.latest("gist", gist)
-                if not known:
+                if known := ledger.latest(gist):
+                    recorded.append(known[0])
+                elif not forgetting.was_forgotten(ledger, turn):
                     ledger.insert(turn, gist, document)
-                recorded.append(known[0] if known else turn)
+                    recorded.append(turn)
+                    added.append(turn.at)
+            for warning in forgetting.predates_clearing(ledger, self.name, min(added)) if added else ():
+                _log.warning("Turns were recorded in a namespace. %s", warning)
+        if left_out := len(turns) - len(recorded):
+            _log.warning("Turns that had been forgotten were not recorded again: %d.", left_out)
         return recorded
 
     def _related(

@@ -10,8 +10,8 @@ from textwrap import dedent, indent
 from bookwheel.errors import InputError
 from bookwheel.ingest.readers.front_matter import FRONT_MATTER
 from bookwheel.memory import checks
-from bookwheel.memory.timeline import wording
 from bookwheel.recollections import Recollection, check_time
+from bookwheel.timeline import wording
 
 _HELP = "Edit a line to correct it, and keep its comment. Add a line for a new fact."
 _STAMP = re.compile(r"<!-- Exported (\S+) from (\w+)\. ")
@@ -41,10 +41,10 @@ def render(facts: Sequence[Recollection], store: str) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def exported_at(page: str, store: str) -> datetime | None:
-    """Unless it was written by hand, or is from elsewhere."""
-    stamp = _STAMP.search(page)
-    return check_time("The time of the export", stamp[1]) if stamp and stamp[2] == store else None
+def stamp(page: str) -> tuple[datetime | None, str | None]:
+    """When it was exported and from which store, unless it was written by hand."""
+    found = _STAMP.search(page)
+    return (check_time("The time of the export", found[1]), found[2]) if found else (None, None)
 
 
 def lines(page: str) -> Iterator[Line]:

@@ -6,7 +6,7 @@ The first part matches the passages in which a document speaks of itself, and th
 import re
 from dataclasses import replace
 
-from bookwheel.filters import OneOf
+from bookwheel.filters import HasId
 from bookwheel.retrieval.candidates import Candidate, by_keyword, by_vector
 from bookwheel.retrieval.fusion import fuse, lifted
 from bookwheel.retrieval.naming import share_named
@@ -33,7 +33,7 @@ def question(query: str, best: Candidate) -> str:
 def focus(asked: str, ranked: list[Candidate], depth: int, vector_weight: float) -> list[Candidate]:
     """Search the best hit's document for the question alone. That counts as much as the whole query."""
     probe, document = ranked[0].probe, ranked[0].stored.document
-    inside = replace(probe, view=probe.view.narrowed(OneOf(None, (document.name,))), vector=probe.last_part)
+    inside = replace(probe, view=probe.view.narrowed(HasId((document.id,))), vector=probe.last_part)
     by_words = by_keyword([inside], asked, depth) if probe.terms else []
     found = fuse(by_words, by_vector([inside], depth), depth, vector_weight)
     return lifted(ranked, {(probe, each.key): each.fused for each in found}, keep_best=False)

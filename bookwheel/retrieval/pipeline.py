@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
-from bookwheel.errors import ReindexedError
+from bookwheel.errors import StoreGoneError
 from bookwheel.filters import Filter
 from bookwheel.models.interfaces import CheckedReranker
 from bookwheel.models.shelf import Shelf
@@ -47,12 +47,7 @@ class Search:
         found = []
         for query in self._request.queries:
             stage = Stopwatch()
-            try:
-                ranked = self.rank(query, stage)
-            except (IndexDiscardedError, ReindexedError):
-                self._stores = [self._storage.current(store.id) for store in self._stores]
-                ranked = self.rank(query, stage)
-            found += [(candidate, query, stage) for candidate in ranked]
+            found += [(candidate, query, stage) for candidate in self._rank_despite_changes(query, stage)]
         best: dict[tuple[str, int], tuple[Candidate, str, Stopwatch]] = {}
         for entry in sorted(found, key=lambda entry: -entry[0].score):
             if entry[0].score >= self._request.min_score:
@@ -61,6 +56,22 @@ class Search:
             _hit(candidate, _explain(candidate, query, stage.milliseconds) if self._request.explain else None)
             for candidate, query, stage in list(best.values())[: self._request.k]
         ]
+
+    def _rank_despite_changes(self, query: str, stage: Stopwatch) -> list[Candidate]:
+        """Others may delete or re-index stores meanwhile. The search fails only if none is left."""
+        while True:
+            try:
+                return self.rank(query, stage)
+            except IndexDiscardedError:
+                return self.rank(query, stage)
+            except StoreGoneError:
+                left = []
+                for store in self._stores:
+                    with suppress(StoreGoneError):
+                        left.append(self._storage.current(store.id))
+                if not left or left == self._stores:
+                    raise
+                self._stores = left
 
     def rank(self, query: str, stage: Stopwatch) -> list[Candidate]:
         request, tuning = self._suited_to(query), self._tuning
@@ -180,6 +191,7 @@ def _hit(candidate: Candidate, explanation: Explanation | None) -> Hit:
         start=passage.start,
         end=passage.end,
         attributes=document.attributes,
+        stale=document.stale,
         explanation=explanation,
     )
 

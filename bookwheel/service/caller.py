@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from bookwheel.access import EVERY, Key, Need
 from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError
-from bookwheel.filters import Filter, OneOf, all_of
+from bookwheel.filters import Filter, HasId, all_of
 from bookwheel.ingest.readers.reading import Picture
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.writer import Writer
@@ -120,7 +120,9 @@ class Caller:
         found = [stored.info for stored in self._storage.find_documents(store, name_or_id)]
         if where is None or not found:
             return found
-        passing = self._storage.documents(store, all_of(where, OneOf(None, (found[0].name,))))
+        passing = self._storage.documents(
+            store, all_of(where, HasId(tuple(document.id for document in found)))
+        )
         return [document for document in found if document in passing]
 
     def browse(

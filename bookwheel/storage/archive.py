@@ -9,16 +9,19 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO, cast
+
+from filelock import FileLock
 
 from bookwheel.atomic import sync_folder
 from bookwheel.errors import InputError, StorageError, describe
 from bookwheel.storage.upkeep import Record, Upkeep
 
 _log = logging.getLogger("bookwheel")
-FORMAT = 1
+FORMAT = 2
+_SCRATCH = ".bookwheel-"
 _RECORDS = "library.jsonl"
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError)
 _ANY_FAULT = (*_ZIP_FAULTS, OSError, ValueError, KeyError, RuntimeError)
@@ -30,21 +33,38 @@ def save(upkeep: Upkeep, target: Path, zipped: bool) -> None:
     try:
         if target.is_dir() if zipped else target.exists():
             raise InputError(f"{target} exists already. Give another name.")
-        if target.exists() and not _is_backup(target):
+        if target.exists() and not _header(target):
             raise InputError(f"{target} exists, and is no backup. Give another name.")
         real = Path(os.path.realpath(target))
-        with tempfile.TemporaryDirectory(prefix=".bookwheel-", dir=real.parent) as scratch:
-            draft = Path(scratch) / "draft"
+        with _draft_in(real.parent) as draft:
             with (_into_zip if zipped else _into_folder)(draft) as create:
-                count = _write(upkeep, create, target)
+                count, faults = _write(upkeep, create, target)
             if not count and target.exists():
                 raise InputError(f"The library is empty, so {target} was kept. Check BOOKWHEEL_HOME.")
+            if faults and real.exists() and not _header(real).get("damaged"):
+                kept = real.replace(real.with_stem(f"{real.stem}-before-damage")).name
+                _log.warning("The earlier backup may have what is damaged, and is kept as %s.", kept)
             draft.replace(real)
         sync_folder(real.parent)
     except OSError as error:
         raise _unwritable(target, error) from error
+    if faults:
+        raise StorageError(
+            f"{target} was written, but damaged documents are not in it: {len(faults):,}. {faults[0]} "
+            "Run `bookwheel check`, and remove what it names."
+        )
     if not count:
         _log.warning("The library is empty, and so is its copy. Check BOOKWHEEL_HOME.")
+
+
+@contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+    """It first deletes the drafts of killed backups, which are those whose lock is free."""
+    for left in folder.glob(f"{_SCRATCH}*/draft"):
+        with suppress(OSError), FileLock(left.with_name("lock"), timeout=0):
+            shutil.rmtree(left.parent)
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch, FileLock(Path(scratch, "lock")):
+        yield Path(scratch, "draft")
 
 
 def load(upkeep: Upkeep, source: Path) -> None:
@@ -52,6 +72,11 @@ def load(upkeep: Upkeep, source: Path) -> None:
         with _readable(source):
             root = source if source.is_dir() else zipfile.Path(stack.enter_context(zipfile.ZipFile(source)))
             lines = stack.enter_context((root / _RECORDS).open("rb"))
+            format = _format(lines.readline())
+        if format > FORMAT:
+            raise StorageError(
+                f"{source} has format {format}, and this Bookwheel reads up to {FORMAT}. Upgrade Bookwheel."
+            )
 
         @contextmanager
         def upload(digest: str) -> Iterator[BinaryIO]:
@@ -62,17 +87,17 @@ def load(upkeep: Upkeep, source: Path) -> None:
             with _readable(source, _ZIP_FAULTS), content:
                 yield cast(BinaryIO, content)
 
-        upkeep.load(_read(lines, source), upload)
+        upkeep.load(format, _read(lines, source), upload)
 
 
-def _write(upkeep: Upkeep, create: Opener, target: Path) -> int:
-    """Gives the number of records."""
+def _write(upkeep: Upkeep, create: Opener, target: Path) -> tuple[int, list[str]]:
+    """Gives the number of records, and the faults of the documents that were left out."""
     is_whole: dict[str, bool] = {}
     count = 0
-    with upkeep.dump() as records:
+    with upkeep.dump() as (records, faults):
         try:
             with create(_RECORDS) as file:
-                file.write(_line({"type": "bookwheel", "format": FORMAT}))
+                file.write(_line({"type": "bookwheel", "format": FORMAT, "damaged": len(faults)}))
                 for record in records:
                     count += 1
                     if record["type"] == "file" and record["sha256"]:
@@ -88,7 +113,7 @@ def _write(upkeep: Upkeep, create: Opener, target: Path) -> int:
                     raise StorageError("An upload was damaged while it was copied. Run `bookwheel check`.")
         except OSError as error:  # here, or the library's own disk would get the blame
             raise _unwritable(target, error) from error
-    return count
+    return count, faults
 
 
 def _has_bytes(upkeep: Upkeep, file: Record) -> bool:
@@ -101,10 +126,6 @@ def _has_bytes(upkeep: Upkeep, file: Record) -> bool:
 
 def _read(lines: IO[bytes], source: Path) -> Iterator[Record]:
     with _readable(source):
-        if (format := _format(lines.readline())) > FORMAT:
-            raise StorageError(
-                f"{source} has format {format}, and this Bookwheel reads up to {FORMAT}. Upgrade Bookwheel."
-            )
         for count, record in enumerate(json.loads(line) for line in lines if line.strip()):
             if record == {"type": "end", "records": count} and not lines.read().strip():
                 return
@@ -119,12 +140,11 @@ def _format(first_line: bytes) -> int:
     raise ValueError("it does not begin as one")
 
 
-def _is_backup(file: Path) -> bool:
-    try:
-        with zipfile.ZipFile(file) as zipped:
-            return _RECORDS in zipped.namelist()
-    except (OSError, zipfile.BadZipFile):
-        return False
+def _header(file: Path) -> Record:
+    """Empty, unless the file is a backup."""
+    with suppress(*_ANY_FAULT, TypeError), zipfile.ZipFile(file) as zipped, zipped.open(_RECORDS) as lines:
+        return dict(json.loads(lines.readline()))
+    return {}
 
 
 def _line(record: Record) -> bytes:

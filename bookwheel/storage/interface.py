@@ -1,7 +1,7 @@
 """All that the layers above may ask of a backend."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,6 +47,8 @@ class Origin:
     read_at: float = field(default_factory=time.time)
     size: int = 0  # bytes
     is_upload: bool = False
+    is_stale: bool = False  # its file has changed since
+    is_renamed: bool = False  # its vectors were made under another name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,9 +203,12 @@ class Storage(Protocol):
         """By path, those that came from this file or from below this folder."""
 
     def folders(self, store: str) -> dict[str, dict[str, Any]]:
-        """The options of each folder that has been synced, by its path."""
+        """By path, the options of each folder that has been synced, and of each file that is kept out."""
 
-    def set_folder_options(self, store: str, folder: str, options: Mapping[str, Any]) -> None: ...
+    def synced_alone(self, store: str, sizes: Collection[int]) -> dict[str, SyncedDocument]:
+        """By path, those that were ingested by their own paths, and whose files had one of these sizes."""
+
+    def document(self, store: str, document: str) -> NewDocument | None: ...
 
     def text(self, store: str, document: str) -> str: ...
 
@@ -214,12 +219,17 @@ class Storage(Protocol):
         """A document is left unchanged if another writer has stored a version that was read later."""
 
     def restamp(self, store: str, origins: Mapping[str, Origin]) -> None:
-        """Note the new stamps of documents whose files were touched but still have these digests."""
+        """Take over `stamp` and `is_stale`, for the documents that still have these digests."""
 
-    def rename(self, store: str, moves: Mapping[str, tuple[str, str]]) -> None:
-        """Give each of these documents a new name and source. Their vectors stay."""
+    def relocate(
+        self, store: str, moves: Mapping[str, tuple[str, str]], options: Mapping[str, dict[str, Any] | None]
+    ) -> None:
+        """Give each of these documents a new name and source, and each path new options, or none."""
 
     def remove(self, store: str, documents: Sequence[str]) -> None: ...
+
+    def remove_for_user(self, store: str, document: str) -> None:
+        """Watching will not bring its file back."""
 
     def settle(self, store: str) -> None:
         """Prepare, and also wait for the slow indexing that is otherwise done in the background."""

@@ -4,9 +4,9 @@ A namespace is two stores that no list of stores shows: one of facts, and one of
 document there, so it is indexed, filtered and searched as any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,11 +36,22 @@ class Ledger(Protocol):
 
     def get(self, ids: Sequence[str]) -> dict[str, Recollection]: ...
 
-    def latest(self, column: Literal["key", "gist"], value: str) -> list[Recollection]:
-        """The last of each chain that has this key or gist, newest first."""
+    def latest(self, gist: str) -> list[Recollection]:
+        """The last of each chain that has this gist, newest first."""
+
+    def with_gist(self, gist: str) -> list[Recollection]: ...
+
+    def with_key(self, key: str) -> list[Recollection]:
+        """One version from the chain that has this key, if there is one."""
+
+    def open_twin(self, gist: str, key: str | None) -> list[Recollection]:
+        """The newest uncorrected fact with this gist, if there is one. Given a key, it has no other key."""
 
     def chain(self, chain: str, since: float | None = None) -> list[Recollection]:
-        """`since` leaves out those that were closed before then."""
+        """In order. `since` leaves out those that were closed by then."""
+
+    def around(self, chain: str, moment: float) -> list[Recollection]:
+        """In order: the version that holds then, those that begin next, and the last."""
 
     def all(self, *, thread: str | None = None, pinned: bool = False) -> list[Recollection]:
         """By time."""
@@ -54,7 +65,28 @@ class Ledger(Protocol):
     def update(self, memory: Recollection) -> None:
         """All but its text."""
 
-    def erase(self, ids: Sequence[str]) -> None: ...
+    def save(
+        self,
+        stored: Sequence[Recollection],
+        facts: Sequence[Recollection],
+        documents: Mapping[str, "NewDocument"],
+    ) -> list[Recollection]:
+        """Put the timeline of `facts` in the place of `stored`. `documents` has those not stored yet."""
+
+    def erase(self, ids: Sequence[str]) -> None:
+        """Hidden ones too."""
+
+    def hidden(self, memory: str | None = None) -> list[Recollection]:
+        """All that are hidden, or the versions of one."""
+
+    def keep_hidden(self, versions: Sequence[Recollection]) -> None: ...
+
+    def tombstones(self, hashes: Collection[str]) -> list[float]:
+        """The times of those that exist."""
+
+    def add_tombstones(self, hashes: Collection[str]) -> None: ...
+
+    def remove_tombstones(self, hashes: Collection[str]) -> None: ...
 
 
 class Memories(Protocol):
@@ -78,7 +110,7 @@ class Memories(Protocol):
     ) -> list[Recollection]:
         """The facts not yet corrected whose cosine is at least `least`. It waits for no keyword index."""
 
-    def clear(self, namespace: str) -> int: ...
+    def clear(self, namespace: str, tombstone: str) -> int: ...
 
     def expire(self) -> None:
         """A fact takes its history with it, but never a correction of it."""

@@ -61,6 +61,11 @@ class Files(Protocol):
     def open(self, file: str) -> BinaryIO:
         """An upload's bytes."""
 
+    def uploads_in(self, store: str) -> list[str]: ...
+
+    def delete_unused(self, files: Sequence[str]) -> None:
+        """Those of them that are in no store."""
+
     def holders(self, file: str) -> list[str]:
         """The stores that it is in."""
 

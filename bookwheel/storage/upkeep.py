@@ -40,13 +40,16 @@ class Reindexing(Protocol):
 class Upkeep(Protocol):
     def check(self, repair: bool) -> Findings: ...
 
-    def dump(self) -> AbstractContextManager[Iterator[Record]]:
-        """All of the library at one moment, unless it is damaged. Until closed, its uploads can be read."""
+    def dump(self) -> AbstractContextManager[tuple[Iterator[Record], list[str]]]:
+        """The library at one moment, and the faults of the documents left out. Its uploads stay meanwhile."""
 
     def upload(self, digest: str) -> BinaryIO | None:
         """None, if its bytes have been lost or have changed."""
 
     def load(
-        self, records: Iterable[Record], upload: Callable[[str], AbstractContextManager[BinaryIO]]
+        self,
+        format: int,
+        records: Iterable[Record],
+        upload: Callable[[str], AbstractContextManager[BinaryIO]],
     ) -> None:
         """Into an empty library: all of them, or none."""

@@ -1,5 +1,6 @@
 """Text to keyword terms. There is no query syntax: a query goes through the same steps as a passage."""
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
@@ -154,3 +155,9 @@ def _stemmer(language: str) -> Any:
         return Stemmer.Stemmer(language, 0)
     except KeyError:
         return None
+
+
+@lru_cache(1 << 16)
+def term_hash(term: str) -> int:
+    """What a keyword index keeps in place of a term."""
+    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)

@@ -174,7 +174,7 @@ function fileRow(file, changed) {
 function removeFile({ id, vector_store_id: store, filename }, changed) {
   const after = () => void setTimeout(changed); // once the dialog has given the focus back
   const advice =
-    "An upload stays in the library unless it is deleted. A synced file stays on disk, and its next sync brings it back.";
+    "An upload stays in the library unless it is deleted. A synced file stays on disk, and no sync of its folder brings it back.";
   confirm("Remove this file?", [h("bdi.name", {}, filename), advice], {
     "Remove from this store": () => api.remove(path`vector_stores/${store}/files/${id}`).then(after),
     "Delete from all stores": () => api.remove(path`files/${id}`).then(after),

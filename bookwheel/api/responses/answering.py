@@ -33,7 +33,8 @@ def respond(
     caller: Caller, shelf: Shelf, body: NewResponse, explain: Callable[[BaseException], str]
 ) -> Generator[Json, None, None]:
     """The events of its stream. What is wrong with the request is raised before the first."""
-    given = _earlier(caller, body.previous_response_id) + [_kept(item) for item in body.input]
+    earlier, sources = _earlier(caller, body.previous_response_id)
+    given = earlier + [_kept(item) for item in body.input]
     if len(given) > MOST_ITEMS or len(json.dumps(given)) > BODY_BYTES:
         raise InputError(
             f"A conversation may have {MOST_ITEMS:,} items and {BODY_BYTES >> 20} MB. Begin anew."
@@ -46,7 +47,8 @@ def respond(
         for event in events:
             yield from output.add(event)
         if body.store:
-            caller.keep_response(output.response["id"], {"input": given, "response": output.response})
+            record = {"input": given, "response": output.response, "sources": sources}
+            caller.keep_response(output.response["id"], record)
     except Exception as error:
         if not body.stream:
             raise
@@ -54,15 +56,16 @@ def respond(
     yield output.whole(output.response["status"])
 
 
-def _earlier(caller: Caller, response: str | None) -> list[Json]:
-    """Each record has the whole conversation, so deleting one response does not break those after it."""
+def _earlier(caller: Caller, response: str | None) -> tuple[list[Json], list[Json]]:
+    """Its items and sources. A record has all of them, so deleting one does not break those after it."""
     if response is None:
-        return []
+        return [], []
     try:
         record = caller.response(response)
     except NotFoundError as error:
         raise UnknownResponseError(str(error)) from None
-    return [*record["input"], *(visible_item(item, []) for item in record["response"]["output"])]
+    output = [visible_item(item, []) for item in record["response"]["output"]]
+    return record["input"] + output, record["sources"]
 
 
 def _kept(item: Item) -> Json:

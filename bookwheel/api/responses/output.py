@@ -163,6 +163,7 @@ def _place(excerpt: Excerpt) -> Json:
         "page": excerpt.page,
         "start": excerpt.position,
         "end": excerpt.end,
+        "stale": bool(excerpt.stale),
     }
     return {"file_id": excerpt.document, "filename": excerpt.source, **own}
 

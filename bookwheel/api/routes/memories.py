@@ -181,6 +181,23 @@ def forget(caller: Calling, body: OneMemory) -> Erased:
     return Erased(erased=caller.memory("write", body.namespace).forget(body.id))
 
 
+@router.post("/hide")
+def hide(caller: Calling, body: OneMemory) -> Memories:
+    return Memories(data=caller.memory("write", body.namespace).hide(body.id))
+
+
+@router.post("/hidden")
+def list_hidden(caller: Calling, body: InNamespace) -> Memories:
+    return Memories(data=caller.memory("read", body.namespace).hidden())
+
+
+@router.post("/unhide")
+async def unhide(request: Request, body: OneMemory) -> Memories:
+    return Memories(
+        data=await with_models(request, lambda c: c.memory("write", body.namespace).unhide(body.id))
+    )
+
+
 @router.post("/clear")
 def clear(caller: Calling, body: Clear) -> Erased:
     return Erased(erased=caller.memory("write", body.namespace).clear())

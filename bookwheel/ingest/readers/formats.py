@@ -43,7 +43,11 @@ _HTML = re.compile(
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _EMAIL_FIELD = re.compile(r"^(from|to|subject|date|received|message-id|mime-version): ", re.I | re.M)
 _MARKDOWN = re.compile(r"^#{1,6} \S.*\n\n|^```|^\|? *:?-{3,}:? *\|", re.M)
-_PRIVATE_KEY = re.compile(r"\s*-----BEGIN [A-Z ]*PRIVATE KEY")
+# A key that stands among other text is masked later.
+_ONLY_A_PRIVATE_KEY = re.compile(
+    r"\s*+-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s++[A-Za-z0-9+/=]++(?![^\n]))*+"
+    r"\s*+(?:-----END [A-Z ]*-----\s*)?"
+)
 
 
 def detect(name: str, head: bytes) -> str:
@@ -67,7 +71,7 @@ def detect(name: str, head: bytes) -> str:
         if claimed:
             raise InputError(f"It is damaged. {advice}") from None
         raise UnsupportedError(f"Bookwheel cannot read this kind of file. {advice}") from None
-    if _PRIVATE_KEY.match(text):
+    if _ONLY_A_PRIVATE_KEY.fullmatch(text):
         raise InputError("It is a private key, which does not belong in a search index. Exclude it.")
     return _text_kind(text, claimed)
 

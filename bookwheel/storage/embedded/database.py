@@ -11,31 +11,65 @@ from pathlib import Path
 
 from bookwheel.errors import StorageError, describe
 from bookwheel.storage.embedded import schema
+from bookwheel.storage.embedded.keyword_index import remove_keyword_index
+from bookwheel.storage.embedded.scrubbing import Scrubber, watch_for_erasures
 
 _LONGEST_WAIT = 120.0  # seconds for another writer, which holds its lock only while it inserts
 _MOST_FAULTS = 20
 
 
+class _Connection(sqlite3.Connection):
+    is_watched = False  # for erasures, which is set up before its first write
+
+
 class Database:
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._idle: list[sqlite3.Connection] = []
+        self._idle: list[_Connection] = []
         self._closed = False
         self._pool_lock = threading.Lock()
         self._write_lock = threading.Lock()  # threads queue here, which is faster than SQLite's polling
+        self._scrubber, self._has_erased = Scrubber(file, self._connect), False
+        self._shared = threading.local()
         with self.explained():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(self._connect()) as connection:
                 if self._format(connection) < schema.FORMAT:
                     self._upgrade(connection)
+            self._scrubber.resume()
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN")
 
     @contextmanager
+    def shared_reading(self) -> Iterator[sqlite3.Connection]:
+        """One inside another shares its snapshot, so that a search of many stores needs one connection."""
+        if (outer := getattr(self._shared, "db", None)) is not None:
+            yield outer
+            return
+        with self.reading() as db:
+            self._shared.db = db
+            try:
+                yield db
+            finally:
+                self._shared.db = None
+
+    @contextmanager
     def writing(self, only_store: str | None = None) -> Iterator[sqlite3.Connection]:
-        with self._write_lock, self._transaction("BEGIN IMMEDIATE") as connection:
-            yield connection
+        with self._write_lock:
+            self._has_erased = False
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                if not connection.is_watched:
+                    watch_for_erasures(connection, self._note_erasure)
+                    connection.is_watched = True
+                yield connection
+            if self._has_erased:
+                self._scrubber.note_erasure()
+            else:
+                self._scrubber.resume()
+
+    def _note_erasure(self) -> None:
+        self._has_erased = True
 
     def now(self, db: sqlite3.Connection) -> float:
         return time.time()
@@ -70,9 +104,10 @@ class Database:
             self._closed = True
             while self._idle:
                 self._idle.pop().close()
+        self._scrubber.close()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, begin: str) -> Iterator[_Connection]:
         with self.explained():
             connection = self._take()
             try:
@@ -84,23 +119,26 @@ class Database:
                 raise
             self._give_back(connection)
 
-    def _take(self) -> sqlite3.Connection:
+    def _take(self) -> _Connection:
         with self._pool_lock:
             if self._closed:
                 raise StorageError("The library is closed. Open a new Library to go on.")
             return self._idle.pop() if self._idle else self._connect()
 
-    def _give_back(self, connection: sqlite3.Connection) -> None:
+    def _give_back(self, connection: _Connection) -> None:
         with self._pool_lock:
             if self._closed:
                 connection.close()
             else:
                 self._idle.append(connection)
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._file, _LONGEST_WAIT, isolation_level=None, check_same_thread=False)
+    def _connect(self) -> _Connection:
+        connection = sqlite3.connect(
+            self._file, _LONGEST_WAIT, isolation_level=None, check_same_thread=False, factory=_Connection
+        )
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA synchronous = FULL")  # a finished write survives a power cut
+        connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA journal_size_limit = 67108864")
         return connection
 
@@ -129,8 +167,12 @@ class Database:
                 )
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("BEGIN IMMEDIATE")
-            schema.migrate(connection, self._format(connection))
+            schema.migrate(connection, old := self._format(connection))
             connection.execute("COMMIT")
+            if old == 1:  # it kept deleted text, in free pages and in the keyword indexes
+                self._scrubber.note_erasure()
+                for folder in self._file.parent.glob("indexes/*/"):
+                    remove_keyword_index(folder)
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.indexes import Indexes
 from bookwheel.storage.embedded.uploads import UploadFolder
 
-_OPEN_INDEXES = 256  # each maps some files, of which the system allows only so many
+_OPEN_INDEXES = 600  # each maps some files, of which the system allows only so many
 
 
 class EmbeddedEngine:
@@ -35,8 +35,13 @@ class EmbeddedEngine:
     def rewrite(self) -> None:
         self.database.rewrite()
         with self.database.explained():
-            for store in {path.stem for path in self.folder.glob("indexes/vs_*")}:
-                self.indexes(store).delete()  # its files keep the words of deleted passages
+            indexed = {path.stem for path in self.folder.glob("indexes/vs_*")}
+            with self.database.reading() as db:
+                living = {store for (store,) in db.execute("SELECT id FROM stores")}
+            for store in indexed:
+                self.indexes(store).delete()  # its files keep the hashed words of deleted passages
+                if store not in living:
+                    self.indexes(store).delete_lock_files()
 
     def size(self) -> int:
         total = 0

@@ -106,17 +106,17 @@ class Indexes:
     @contextmanager
     def view(self, record: StoreRecord, where: Filter | None) -> Iterator[EmbeddedView]:
         """The indexes and the catalogue at the same moment, so a document is never missing or stale."""
-        with self._database.reading() as db:
-            store, current = catalogue.current_key(db, record), self._current
-            log = ChangeLog(db, store)
-            if current and self._has_latest_base(current[1]) and log.is_searchable_at(current[1].mark):
-                yield self._view(db, store, current, where)
-                return
-        with ExitStack() as stack:
-            with self._locked():  # before the snapshot is taken, or another process could index past it
-                db = stack.enter_context(self._database.reading())
-                store = catalogue.current_key(db, record)  # it may have been re-indexed since
-                self._current = current = self._caught_up(ChangeLog(db, store))
+        with self._database.shared_reading() as shared, ExitStack() as stack:
+            store, current = catalogue.current_key(shared, record), self._current
+            log, db = ChangeLog(shared, store), shared
+            if not (current and self._has_latest_base(current[1]) and log.is_searchable_at(current[1].mark)):
+                with self._locked():  # before the snapshot is taken, or another process could index past it
+                    db = stack.enter_context(self._database.reading())
+                    catalogue.current_key(db, record)  # it may have been re-indexed since
+                    self._current = current = self._caught_up(ChangeLog(db, store))
+                if current[1].mark == log.head:  # nothing has changed, so the shared snapshot will do
+                    stack.close()
+                    db = shared
             yield self._view(db, store, current, where)
 
     def nearest(self, store: StoreRecord, vector: Vectors, limit: int) -> Scores:
@@ -154,6 +154,12 @@ class Indexes:
     def delete(self) -> None:
         with self._locked():
             self._remove()
+
+    def delete_lock_files(self) -> None:
+        """Only for a store that is gone, for which it no longer matters who holds them."""
+        for suffix in (".lock", ".building"):
+            with suppress(OSError):
+                self._folder.with_suffix(suffix).unlink()
 
     @contextmanager
     def handed_over_by(self, successor: "Indexes") -> Iterator[Callable[[], None]]:

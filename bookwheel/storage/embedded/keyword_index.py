@@ -1,8 +1,15 @@
-"""BM25 with tantivy, over terms that text analysis has already made."""
+"""BM25 with tantivy, over terms that text analysis has already made.
 
+tantivy keeps a deleted passage's terms until it merges segments, so it is given only their hashes.
+"""
+
+import errno
 import json
+import re
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,8 +24,11 @@ from bookwheel.storage.sql.selection import Selection
 from bookwheel.text import analysis
 
 _REMEMBERED_TERMS = 10_000
+_SYSTEM_ERROR = re.compile(r"(?:os error|Os \{ code:) (\d+)")  # as Rust words one
+_SHORTAGES = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EROFS}
+_SPARE_BYTES = 32 * 2**20
 _STATE = "bookwheel.json"
-_VERSION = f"1, analysis {analysis.VERSION}"
+_VERSION = f"2, analysis {analysis.VERSION}"
 _SCHEMA = (
     tantivy.SchemaBuilder()
     .add_integer_field("passage", indexed=True, fast=True)
@@ -40,7 +50,7 @@ class KeywordIndex:
                 if self._searcher.num_docs == log.passage_count():
                     return
         except BaseException as error:  # whatever is wrong with it, rebuild it
-            if not is_damage(error):
+            if not is_damage(error) or not _has_room(folder):
                 raise
         remove_keyword_index(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -86,7 +96,7 @@ class KeywordIndex:
                 Query.term_query(_SCHEMA, "terms", spelling, index_option="freq"),
                 wanted / analysis.idf(self._searcher.doc_freq("terms", spelling), self._with_deleted),
             )
-            for spelling in term
+            for spelling in map(_hashed, term)
         ]
         return queries[0] if len(queries) == 1 else Query.disjunction_max_query(queries)
 
@@ -96,7 +106,7 @@ class KeywordIndex:
             self._frequencies = {}
         if not (frequency := self._frequencies.get(term)):
             frequency = self._frequencies[term] = max(
-                1, *(self._count("terms", spelling) for spelling in term)
+                1, *(self._count("terms", _hashed(spelling)) for spelling in term)
             )
         return frequency
 
@@ -128,7 +138,15 @@ def remove_keyword_index(folder: Path) -> None:
 
 
 def is_damage(error: BaseException) -> bool:
-    return isinstance(error, OSError | ValueError | LookupError | TypeError) or is_panic(error)
+    """Not when the system is out of room, descriptors or memory: the index itself is then still good."""
+    codes = {getattr(error, "errno", None), *map(int, _SYSTEM_ERROR.findall(str(error)))}
+    is_known = isinstance(error, OSError | ValueError | LookupError | TypeError) or is_panic(error)
+    return is_known and not codes & _SHORTAGES
+
+
+def _has_room(folder: Path) -> bool:
+    """A failure in one of tantivy's own threads does not tell its cause."""
+    return shutil.disk_usage(folder).free > _SPARE_BYTES
 
 
 def is_panic(error: BaseException) -> bool:
@@ -154,10 +172,15 @@ def _catch_up(index: tantivy.Index, folder: Path, log: ChangeLog, since: Mark) -
     return index.searcher()
 
 
+@lru_cache(1 << 16)
+def _hashed(term: str) -> str:
+    return f"{analysis.term_hash(term):x}"
+
+
 def _entry(key: int, language: str, text: str) -> tantivy.Document:
     entry = tantivy.Document()
     entry.add_integer("passage", key)
     entry.add_integer("document", key >> POSITION_BITS)
     entry.add_text("language", language)
-    entry.add_text("terms", " ".join(analysis.terms(text, language)))
+    entry.add_text("terms", " ".join(map(_hashed, analysis.terms(text, language))))
     return entry

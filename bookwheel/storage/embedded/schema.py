@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from bookwheel.storage.sql import upgrading
+
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
@@ -119,6 +121,26 @@ _INDEXES = (
 )
 
 
+_FORMAT_2 = (
+    # A memory that can still be brought back. `record` has all of it, and `until` is when it is erased.
+    """CREATE TABLE hidden (
+        store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE, id TEXT NOT NULL, chain TEXT NOT NULL,
+        until REAL NOT NULL, record TEXT NOT NULL, UNIQUE (store, id))""",
+    "CREATE INDEX hidden_by_chain ON hidden (store, chain)",
+    "CREATE INDEX hidden_by_end ON hidden (until)",
+    "CREATE TABLE tombstones (hash TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE response_files (
+        file TEXT NOT NULL, response TEXT NOT NULL REFERENCES responses ON DELETE CASCADE,
+        PRIMARY KEY (file, response)) WITHOUT ROWID""",
+    "CREATE INDEX response_files_by_response ON response_files (response)",
+    "CREATE INDEX files_by_size ON files (size)",
+    "DROP INDEX memories_by_chain",
+    "CREATE INDEX memories_by_chain ON memories (store, chain, until, at) WHERE chain NOTNULL",
+    "DROP INDEX memories_by_gist",
+    "CREATE INDEX memories_by_gist ON memories (store, gist, until)",
+)
+
+
 def _create_tables(db: "Database") -> None:
     for statement in (*_DOCUMENT_TABLES, *_SERVING_TABLES, *_MEMORY_TABLES):
         db.execute(statement)
@@ -127,8 +149,14 @@ def _create_tables(db: "Database") -> None:
         db.table(table).create_index(columns, unique=index in _UNIQUE_INDEXES)
 
 
+def _to_format_2(db: "Database") -> None:
+    for statement in _FORMAT_2:
+        db.execute(statement)
+    upgrading.from_format_1(db.conn)
+
+
 # Step n takes format n to n + 1. Add new steps at the end, and never edit a released one.
-_MIGRATIONS: list[Callable[["Database"], None]] = [_create_tables]
+_MIGRATIONS: list[Callable[["Database"], None]] = [_create_tables, _to_format_2]
 FORMAT = len(_MIGRATIONS)
 
 

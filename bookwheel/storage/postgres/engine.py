@@ -88,6 +88,7 @@ def _upgrade(db: Connection) -> None:
     db.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITING}, 0)")
     version, analysed_by = schema.found_format(db)  # again: another process may have been first
     schema.migrate(db, version)
+    index_changes(db)
     if analysed_by != analysis.VERSION:
         for (store,) in db.execute("SELECT key FROM stores").fetchall():
             index_anew(db, store)

@@ -1,9 +1,7 @@
 """Bringing the index tables in line with the catalogue, in the transaction that changed it."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from bookwheel.storage.postgres.connection import Connection, Halves
@@ -19,11 +17,6 @@ _PASSAGES = f"""SELECT p.key, language, name, title, headings, text, data, windo
     WHERE p.store = ? AND p.key = ANY(?)"""
 _COUNT = """INSERT INTO languages AS old VALUES (?, ?, ?, ?) ON CONFLICT (store, language) DO UPDATE
     SET passages = old.passages + excluded.passages, length = old.length + excluded.length"""
-
-
-@lru_cache(1 << 16)
-def term_key(term: str) -> int:
-    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
 
 
 def index_changes(db: Connection) -> None:
@@ -81,7 +74,7 @@ def _remove(db: Connection, store: int, documents: Integers) -> None:
 def _add_words(db: Connection, store: int, rows: list[Any]) -> None:
     wordings, (terms, passages, counts, lengths) = [], (Integers() for _ in range(4))
     for key, language, *columns, _, _ in rows:
-        counted = Counter(map(term_key, analysis.terms(keyword_text(*columns), language)))
+        counted = Counter(map(analysis.term_hash, analysis.terms(keyword_text(*columns), language)))
         wordings.append((store, key, counted.total(), language, Integers(counted)))
         terms += counted
         counts += counted.values()

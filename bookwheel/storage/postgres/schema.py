@@ -10,6 +10,7 @@ import psycopg
 
 from bookwheel.errors import StorageError
 from bookwheel.storage.postgres.connection import Connection
+from bookwheel.storage.sql import upgrading
 from bookwheel.storage.sql.engine import INDEXED
 
 _SERIAL = "BIGINT GENERATED ALWAYS AS IDENTITY"
@@ -109,20 +110,39 @@ _FUNCTIONS = (
     "json_each(TEXT[]) RETURNS TABLE (value TEXT) IMMUTABLE LANGUAGE sql AS 'SELECT unnest($1)'",
     "instr(TEXT, TEXT) RETURNS INTEGER IMMUTABLE LANGUAGE sql AS 'SELECT strpos($1, $2)'",
 )
-TABLES = tuple(_TABLES)
+_TABLES_2 = {
+    "hidden": """store BIGINT REFERENCES stores ON DELETE CASCADE, id TEXT, chain TEXT NOT NULL,
+        until FLOAT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (store, id)""",
+    "tombstones": "hash TEXT PRIMARY KEY, at FLOAT NOT NULL",
+    "response_files": """file TEXT, response TEXT REFERENCES responses ON DELETE CASCADE,
+        PRIMARY KEY (file, response)""",
+}
+_INDEXES_2 = (
+    "hidden (store, chain)",
+    "hidden (until)",
+    "response_files (response)",
+    "files (size)",
+    "memories (store, chain, until, at) WHERE chain NOTNULL",
+    "memories (store, gist, until)",
+)
+TABLES = (*_TABLES, *_TABLES_2)
 BY_STORE = (
     *("documents", "texts", "attributes", "passages", "vectors", "memories"),
     *("postings", "wordings", "windows"),
 )
 
 
-def _create_tables(db: Connection) -> None:
-    for table, columns in _TABLES.items():
+def _create(db: Connection, tables: dict[str, str], indexes: tuple[str, ...]) -> None:
+    for table, columns in tables.items():
         in_order_of_bytes = columns.replace(" TEXT", ' TEXT COLLATE "C"')
         db.execute(f"CREATE TABLE {table} ({in_order_of_bytes})")
-    db.execute("CREATE UNIQUE INDEX ON documents (store, source) WHERE source NOTNULL")
-    for index in _INDEXES:
+    for index in indexes:
         db.execute(f"CREATE INDEX ON {index}")
+
+
+def _create_tables(db: Connection) -> None:
+    _create(db, _TABLES, _INDEXES)
+    db.execute("CREATE UNIQUE INDEX ON documents (store, source) WHERE source NOTNULL")
     for function in _FUNCTIONS:
         db.execute(f"CREATE FUNCTION {function}")
     for table in (*BY_STORE, "members"):  # plans must reckon with a large store among many small ones
@@ -131,8 +151,14 @@ def _create_tables(db: Connection) -> None:
     db.execute("INSERT INTO format VALUES (0, '')")
 
 
+def _to_format_2(db: Connection) -> None:
+    db.execute("DROP INDEX memories_store_chain_idx, memories_store_gist_idx")
+    _create(db, _TABLES_2, _INDEXES_2)
+    upgrading.from_format_1(db)
+
+
 # Step n takes format n to n + 1. Add new steps at the end, and never edit a released one.
-_MIGRATIONS: list[Callable[[Connection], None]] = [_create_tables]
+_MIGRATIONS: list[Callable[[Connection], None]] = [_create_tables, _to_format_2]
 FORMAT = len(_MIGRATIONS)
 
 

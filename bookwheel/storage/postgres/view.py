@@ -7,12 +7,11 @@ from bookwheel.filters import Filter, all_of
 from bookwheel.storage.interface import Scores, StoredPassage, Vectors
 from bookwheel.storage.postgres import graph
 from bookwheel.storage.postgres.connection import Connection, Halves
-from bookwheel.storage.postgres.indexing import term_key
 from bookwheel.storage.postgres.scope import Scope
 from bookwheel.storage.remembering import Place
 from bookwheel.storage.sql import catalogue, ledger
 from bookwheel.storage.sql.engine import Integers
-from bookwheel.text.analysis import Term, idf
+from bookwheel.text.analysis import Term, idf, term_hash
 
 _K1, _B = 1.2, 0.75  # tantivy's, so that both backends rank alike
 _SCANNED = 20_000  # passages; a filter that leaves fewer is searched exactly
@@ -94,7 +93,7 @@ class PostgresView:
 
     def _weights(self, terms: Sequence[Term]) -> list[tuple[float, list[int]]]:
         """Each term weighs as its commonest spelling does. With it are the spellings that the store has."""
-        spellings, counts = [list(map(term_key, term)) for term in terms], self._frequencies
+        spellings, counts = [list(map(term_hash, term)) for term in terms], self._frequencies
         if unknown := {key for keys in spellings for key in keys} - counts.keys():
             counts.update(self._db.execute(_FREQUENCIES, (self._store, Integers(unknown))).fetchall())
         return [

@@ -1,7 +1,7 @@
 """The storage interface over either backend's engine."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
@@ -125,9 +125,15 @@ class SqlStorage:
         with self._database.reading() as db:
             return folders.options(db, catalogue.store_key(db, store))
 
-    def set_folder_options(self, store: str, folder: str, options: Mapping[str, Any]) -> None:
-        with self._database.writing() as db:
-            folders.set_options(db, catalogue.store_key(db, store), folder, options)
+    def synced_alone(self, store: str, sizes: Collection[int]) -> dict[str, SyncedDocument]:
+        with self._database.reading() as db:
+            return folders.synced_alone(db, catalogue.store_key(db, store), sizes)
+
+    def document(self, store: str, document: str) -> NewDocument | None:
+        with self._database.reading() as db:
+            key = catalogue.store_key(db, store)
+            is_there = catalogue.document_key(db, key, document) is not None
+            return catalogue.whole_document(db, key, document) if is_there else None
 
     def text(self, store: str, document: str) -> str:
         with self._database.reading() as db:
@@ -151,9 +157,20 @@ class SqlStorage:
         with self._database.writing() as db:
             folders.restamp(db, catalogue.store_key(db, store), origins)
 
-    def rename(self, store: str, moves: Mapping[str, tuple[str, str]]) -> None:
+    def relocate(
+        self, store: str, moves: Mapping[str, tuple[str, str]], options: Mapping[str, dict[str, Any] | None]
+    ) -> None:
         with self._database.writing() as db:
-            folders.rename(db, catalogue.store_key(db, store), moves)
+            key = catalogue.store_key(db, store)
+            folders.rename(db, key, moves)
+            for path, own in options.items():
+                writes.set_path_options(db, key, path, own)
+
+    def remove_for_user(self, store: str, document: str) -> None:
+        with self._database.writing() as db:
+            key = catalogue.store_key(db, store)
+            writes.keep_out(db, key, document, "until ingested")
+            writes.remove_member(db, key, document)
 
     def remove(self, store: str, documents: Sequence[str]) -> None:
         with self._database.writing() as db:

@@ -25,9 +25,10 @@ from bookwheel.storage.interface import NewDocument, Origin, StoredDocument, Sto
 from bookwheel.storage.sql.engine import INDEXED, POSITION_BITS, Connection, Integers
 
 HALF_FLOAT = "<f2"  # half the size of fp32, and a cosine changes only in its fourth decimal
-INFO = "id, name, title, source, language, attributes, passages, updated_at"
+INFO = "id, name, title, source, language, attributes, passages, updated_at, origin"
 _PASSAGE = "text, span_start, span_end, page, headings, seconds"
 NAMED = f"name = ?2 AND substr(name, 1, {INDEXED}) = substr(?2, 1, {INDEXED})"
+IS_EMPTY = "(passages = 0 AND NOT EXISTS (SELECT 1 FROM hidden WHERE store = stores.key))"
 EXPIRES_AT = "active_at + 86400 * idle_days"
 OF_DOCUMENT = f"BETWEEN d.key << {POSITION_BITS} AND ((d.key + 1) << {POSITION_BITS}) - 1"  # passage keys
 
@@ -99,8 +100,8 @@ def describe_store(db: Connection, store: StoreRecord) -> StoreInfo:
 
 def documents(db: Connection, condition: str, *values: object) -> list[StoredDocument]:
     # Without the plus signs, SQLite reads the whole store in that order to save itself a sort.
-    rows = db.execute(f"SELECT origin, {INFO} FROM documents WHERE {condition} ORDER BY +name, +id", values)
-    return [StoredDocument(_info(row[1:]), Origin(**json.loads(row[0]))) for row in rows]
+    rows = db.execute(f"SELECT {INFO} FROM documents WHERE {condition} ORDER BY +name, +id", values)
+    return [StoredDocument(_info(row), Origin(**json.loads(row[-1]))) for row in rows]
 
 
 def browse(
@@ -205,7 +206,7 @@ def _passage(row: Sequence[Any]) -> Passage:
 
 
 def _info(row: Sequence[Any]) -> DocumentInfo:
-    document_id, name, title, source, language, attributes, count, updated = row
+    document_id, name, title, source, language, attributes, count, updated, origin = row
     return DocumentInfo(
         id=document_id,
         name=name,
@@ -215,4 +216,5 @@ def _info(row: Sequence[Any]) -> DocumentInfo:
         attributes=json.loads(attributes),
         passages=count,
         updated_at=datetime.fromtimestamp(updated, UTC),
+        stale=json.loads(origin).get("is_stale", False),
     )

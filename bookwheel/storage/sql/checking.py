@@ -3,7 +3,6 @@
 import json
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from bookwheel.errors import describe
 from bookwheel.recollections import from_json
@@ -14,9 +13,8 @@ from bookwheel.storage.sql.files import SqlFiles
 IsMalformed = Callable[[Exception], bool]
 _MOST = 20  # faults of one kind
 _OWN = f"{catalogue.OF_DOCUMENT} AND store = d.store"
-_DOCUMENTS = (
-    "SELECT coalesce(nullif(d.name, ''), d.id), s.name FROM documents d JOIN stores s ON s.key = d.store"
-)
+_DOCUMENTS = """SELECT coalesce(nullif(d.name, ''), d.id), s.name, s.id, d.id
+    FROM documents d JOIN stores s ON s.key = d.store"""
 _VECTOR_BYTES = "SELECT 2 * dimensions FROM embedders WHERE key = s.embedder"
 _RULES = {
     "The document {!r} in {!r} has lost its text.": f"""{_DOCUMENTS}
@@ -29,7 +27,7 @@ _RULES = {
         AND NOT EXISTS (SELECT 1 FROM members WHERE store = d.store AND file = d.id)""",
     "The memory {!r} in {!r} has lost its record.": f"""{_DOCUMENTS} WHERE kind IN ('fact', 'turn')
         AND NOT EXISTS (SELECT 1 FROM memories WHERE document = d.key AND store = d.store)""",
-    "The file {} in {!r} has lost its document.": """SELECT file, s.name FROM members m
+    "The file {} in {!r} has lost its document.": """SELECT file, s.name, s.id, file FROM members m
         JOIN stores s ON s.key = m.store WHERE status = 'completed'
         AND NOT EXISTS (SELECT 1 FROM documents WHERE store = m.store AND id = file)""",
 }
@@ -43,11 +41,17 @@ _TOTALS = {
 
 def content_faults(db: Connection, is_malformed: IsMalformed) -> list[str]:
     """What would spoil a copy of the library."""
-    return (
-        _broken(db, _RULES)
-        or _unreadable_rows(db, is_malformed)
-        or list(islice(_document_faults(db, is_malformed), _MOST))
-    )
+    damaged = damaged_documents(db, is_malformed)
+    return unreadable_rows(db, is_malformed) + list(damaged.values())[:_MOST]
+
+
+def damaged_documents(db: Connection, is_malformed: IsMalformed) -> dict[tuple[str, str], str]:
+    """What is wrong with each, by the ids of its store and of itself."""
+    found: dict[tuple[str, str], str] = {}
+    for rule, query in _RULES.items():
+        for name, store_name, store, document in db.execute(query):
+            found.setdefault((store, document), rule.format(name, store_name))
+    return dict(_document_faults(db, is_malformed)) | found
 
 
 def total_faults(db: Connection) -> list[str]:
@@ -70,7 +74,7 @@ def _broken(db: Connection, rules: dict[str, str]) -> list[str]:
     ]
 
 
-def _unreadable_rows(db: Connection, is_malformed: IsMalformed) -> list[str]:
+def unreadable_rows(db: Connection, is_malformed: IsMalformed) -> list[str]:
     try:
         catalogue.stores(db, "true")
         deque(dumping.all_but_documents(db), maxlen=0)
@@ -81,11 +85,11 @@ def _unreadable_rows(db: Connection, is_malformed: IsMalformed) -> list[str]:
     return []
 
 
-def _document_faults(db: Connection, is_malformed: IsMalformed) -> Iterator[str]:
-    documents = """SELECT d.store, d.id, coalesce(nullif(d.name, ''), d.id), s.name, record FROM documents d
-        CROSS JOIN stores s ON s.key = d.store
+def _document_faults(db: Connection, is_malformed: IsMalformed) -> Iterator[tuple[tuple[str, str], str]]:
+    documents = """SELECT d.store, s.id, d.id, coalesce(nullif(d.name, ''), d.id), s.name, record
+        FROM documents d CROSS JOIN stores s ON s.key = d.store
         LEFT JOIN memories m ON m.store = d.store AND document = d.key"""
-    for store, document, name, store_name, memory in db.execute(documents):
+    for store, store_id, document, name, store_name, memory in db.execute(documents):
         try:
             whole = catalogue.whole_document(db, store, document)
             if memory:
@@ -93,10 +97,13 @@ def _document_faults(db: Connection, is_malformed: IsMalformed) -> Iterator[str]
         except Exception as error:
             if not is_malformed(error):
                 raise
-            yield f"The document {name!r} in {store_name!r} cannot be read."
+            yield (store_id, document), f"The document {name!r} in {store_name!r} cannot be read."
             continue
         text = whole.text
         if not all(
             p.start < p.end <= len(text) and p.text.endswith(text[p.start : p.end]) for p in whole.passages
         ):
-            yield f"The passages of the document {name!r} in {store_name!r} do not match its text."
+            yield (
+                (store_id, document),
+                f"The passages of the document {name!r} in {store_name!r} do not match its text.",
+            )

@@ -1,6 +1,6 @@
 """What is done before the catalogue is rewritten, so that nothing deleted is left in it."""
 
-from bookwheel.storage.sql import writes
+from bookwheel.storage.sql import catalogue, writes
 from bookwheel.storage.sql.engine import Database
 from bookwheel.storage.sql.successors import drop_stale
 
@@ -13,7 +13,7 @@ def prune(database: Database) -> None:
             "DELETE FROM changes WHERE sequence NOT IN (SELECT max(sequence) FROM changes GROUP BY store)"
         )
         for (store,) in db.execute(
-            "SELECT key FROM stores WHERE kind IN ('fact', 'turn') AND passages = 0"
+            f"SELECT key FROM stores WHERE kind IN ('fact', 'turn') AND {catalogue.IS_EMPTY}"
         ).fetchall():
             writes.delete_store(db, store)  # a namespace's name can be personal too
         for (successor,) in db.execute("SELECT key FROM stores WHERE kind = 'successor'").fetchall():

@@ -3,7 +3,7 @@
 import base64
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -43,12 +43,22 @@ _QUERIES = {
     "feedback": f"""SELECT {_STORE}, file, question, span_start AS start, span_end AS "end",
         digest AS text_digest, grade FROM feedback {_MEMBER} ORDER BY 1, 2, 3, 4""",
     "response": "SELECT id, owner, expires_at, record FROM responses ORDER BY id",
+    "hidden": f"SELECT {_STORE}, id, chain, until, record FROM hidden ORDER BY 1, 2",
+    "tombstone": "SELECT hash, at FROM tombstones ORDER BY hash",
 }
 
 
-def records(db: Connection) -> Iterator[Record]:
-    yield from all_but_documents(db)
-    yield from _documents(db)
+def records(db: Connection, damaged: Collection[tuple[str, str]]) -> Iterator[Record]:
+    """Without the documents that have these ids of store and document. An upload's is indexed again."""
+    files, synced = {file for _, file in damaged}, set()
+    for record in all_but_documents(db):
+        if record["type"] == "file" and record["id"] in files and not record["sha256"]:
+            synced.add(record["id"])
+        elif record["type"] == "member" and (record["store"], record["file"]) in damaged:
+            yield from [] if record["file"] in synced else [record | {"status": "in_progress"}]
+        elif record.get("file") not in synced:
+            yield record
+    yield from _documents(db, damaged)
 
 
 def all_but_documents(db: Connection) -> Iterator[Record]:
@@ -59,11 +69,13 @@ def all_but_documents(db: Connection) -> Iterator[Record]:
             yield {"type": kind} | {name: _plain(name, value) for name, value in zip(names, row, strict=True)}
 
 
-def _documents(db: Connection) -> Iterator[Record]:
+def _documents(db: Connection, damaged: Collection[tuple[str, str]]) -> Iterator[Record]:
     documents = f"""SELECT d.store, s.id, d.id, updated_at, gist, record FROM documents d
         CROSS JOIN stores s ON s.key = d.store LEFT JOIN memories m ON m.store = d.store AND document = d.key
         WHERE {_LIVING} ORDER BY d.key"""
     for key, store, document, updated, gist, memory in db.execute(documents):
+        if (store, document) in damaged:
+            continue
         record = {"type": "document", "store": store, "id": document, "updated_at": updated}
         remembered = {"gist": gist, "memory": json.loads(memory)} if memory else {}
         yield record | _document(db, key, document) | remembered

@@ -78,6 +78,12 @@ class SqlFiles:
                     return content
         raise NotFoundError(f"The content of {file} is gone. Upload it again.")
 
+    def uploads_in(self, store: str) -> list[str]:
+        query = """SELECT file FROM stores s CROSS JOIN members ON store = s.key
+            CROSS JOIN files ON files.id = file WHERE s.id = ? AND digest NOTNULL"""
+        with self._database.reading() as db:
+            return [file for (file,) in db.execute(query, (store,))]
+
     def holders(self, file: str) -> list[str]:
         with self._database.reading() as db:
             return [store for _, store in _holders(db, file)]
@@ -86,6 +92,7 @@ class SqlFiles:
         with self._database.writing() as db:
             own = [number for number, store in _holders(db, file) if key.allows("write", "store", store)]
             for number in own:
+                writes.keep_out(db, number, file, "for good")
                 writes.remove_member(db, number, file)
             values = {"file": file, "key": key.id, "any": key.stores("write") is None}
             if not db.execute(_DISOWN, values).rowcount and not own:
@@ -94,6 +101,11 @@ class SqlFiles:
             digests = [] if is_kept else _delete(db, file)
         self._discard(digests)
         return True
+
+    def delete_unused(self, files: Sequence[str]) -> None:
+        with self._database.writing() as db:
+            digests = [digest for file in files if not _holders(db, file) for digest in _delete(db, file)]
+        self._discard(digests)
 
     def expire(self) -> None:
         due, digests = "SELECT id FROM files WHERE expires_at <= ?", []

@@ -1,9 +1,9 @@
 """The rows of one store's memories. The caller holds the transaction."""
 
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Literal
 
 from bookwheel.recollections import Recollection, as_json, from_json
 from bookwheel.records import Value
@@ -11,13 +11,18 @@ from bookwheel.storage.interface import NewDocument
 from bookwheel.storage.remembering import Place
 from bookwheel.storage.sql import catalogue, writes
 from bookwheel.storage.sql.engine import POSITION_BITS, Connection, Integers, Strings
+from bookwheel.timeline import arrange, gist, in_order
 
 _CHANGING = "chain, key, at, confirmed_at, until, expires, pinned, record"
-_IN_THREAD = "SELECT document FROM memories WHERE store = m.store AND thread = m.thread AND (at, document)"
-_LATER = f"{_IN_THREAD} > (m.at, m.document) ORDER BY at, document LIMIT 1"
+_IN_THREAD = "SELECT document FROM memories WHERE store = m.store AND thread = m.thread"
+# Turns of the same time are looked for apart from the rest, or SQLite would read them all.
+_SAME_TIME = f"{_IN_THREAD} AND at = m.at AND document"
+_EARLIER = f"""coalesce(({_SAME_TIME} < m.document ORDER BY document DESC LIMIT 1),
+    ({_IN_THREAD} AND at < m.at ORDER BY at DESC, document DESC LIMIT 1))"""
+_LATER = [f"{_SAME_TIME} > m.document ORDER BY document", f"{_IN_THREAD} AND at > m.at ORDER BY at, document"]
+_NEXT_FOUR = ", ".join(f"({query} LIMIT 1 OFFSET {skipped})" for query in _LATER for skipped in (0, 1))
 _PLACES = f"""SELECT value, m.document, at, confirmed_at, speaker, thread, length(text), instr(text, '?'),
-    ({_IN_THREAD} < (m.at, m.document) ORDER BY at DESC, document DESC LIMIT 1),
-    ({_LATER}), ({_LATER} OFFSET 1)
+    {_EARLIER}, {_NEXT_FOUR}
     FROM json_each(?) CROSS JOIN memories m ON m.store = ? AND m.document = value >> {POSITION_BITS}
     CROSS JOIN texts ON texts.store = m.store AND texts.document = m.document"""
 # One step for each speaker, where DISTINCT would visit each turn.
@@ -27,7 +32,12 @@ _SPEAKERS = """WITH RECURSIVE found (name) AS (
     FROM found WHERE name NOTNULL) SELECT name FROM found WHERE name NOTNULL LIMIT 10000"""
 _LAST_OF_CHAINS = """SELECT document FROM (SELECT document,
     row_number() OVER (PARTITION BY +chain ORDER BY at DESC, until NOTNULL, document DESC) AS place
-    FROM memories WHERE store = ?1 AND {} = ?2) AS placed WHERE place = 1"""
+    FROM memories WHERE store = ?1 AND gist = ?2) AS placed WHERE place = 1"""
+_OPEN_TWIN = """SELECT document FROM memories WHERE store = ?1 AND gist = ?2 AND until IS NULL
+    AND coalesce(key = ?3, true) ORDER BY +at DESC, document DESC LIMIT 1"""
+_OF_CHAIN = "FROM memories WHERE store = ?1 AND chain = ?2"
+_SINCE = f"SELECT document {_OF_CHAIN} AND until IS NULL UNION ALL SELECT document {_OF_CHAIN} AND until > ?3"
+_AROUND = f"{_SINCE} AND +at <= coalesce((SELECT min(+at) {_OF_CHAIN} AND until > ?3 AND +at > ?3), ?3)"
 
 
 class SqlLedger:
@@ -50,11 +60,25 @@ class SqlLedger:
         found = {document: rest for document, *rest in rows}
         return [self._memory(*found[key]) for key in [key for key in documents if key in found][:count]]
 
-    def latest(self, column: Literal["key", "gist"], value: str) -> list[Recollection]:
-        return self._among(_LAST_OF_CHAINS.format(column), value)[::-1]
+    def latest(self, gist: str) -> list[Recollection]:
+        return self._among(_LAST_OF_CHAINS, gist)[::-1]
+
+    def with_gist(self, gist: str) -> list[Recollection]:
+        return self._where("store = ?1 AND gist = ?2", gist)
+
+    def with_key(self, key: str) -> list[Recollection]:
+        return self._among("SELECT document FROM memories WHERE store = ?1 AND key = ?2 LIMIT 1", key)
+
+    def open_twin(self, gist: str, key: str | None) -> list[Recollection]:
+        return self._among(_OPEN_TWIN, gist, key)
 
     def chain(self, chain: str, since: float | None = None) -> list[Recollection]:
-        return self._where("store = ?1 AND chain = ?2 AND coalesce(until >= ?3, true)", chain, since)
+        if since is None:
+            return in_order(self._where("store = ?1 AND chain = ?2", chain))
+        return in_order(self._among(_SINCE, chain, since))
+
+    def around(self, chain: str, moment: float) -> list[Recollection]:
+        return in_order(self._among(_AROUND, chain, moment))
 
     def all(self, *, thread: str | None = None, pinned: bool = False) -> list[Recollection]:
         condition = "store = ?1" + " AND pinned" * pinned
@@ -84,17 +108,61 @@ class SqlLedger:
         )
         writes.set_attributes(self._db, self._store, memory.id, _filterable(memory))
 
+    def save(
+        self,
+        stored: Sequence[Recollection],
+        facts: Sequence[Recollection],
+        documents: Mapping[str, NewDocument],
+    ) -> list[Recollection]:
+        old, arranged = {fact.id: fact for fact in stored}, arrange(facts)
+        for fact, origin in arranged:
+            if fact.id not in old:
+                self.insert(fact, gist(fact.text), documents.get(origin) or self.document(origin))
+            elif repr(fact) != repr(old[fact.id]):  # in Python, an attribute of True equals one of 1
+                self.update(fact)
+        self.erase(list(old.keys() - {fact.id for fact, _ in arranged}))  # those that joined an equal one
+        return [fact for fact, _ in arranged]
+
     def erase(self, ids: Sequence[str]) -> None:
         for memory in ids:
-            writes.delete_document(self._db, self._store, memory)
+            writes.erase_document(self._db, self._store, memory)
+            self._db.execute("DELETE FROM hidden WHERE store = ? AND id = ?", (self._store, memory))
+
+    def hidden(self, memory: str | None = None) -> list[Recollection]:
+        query, values = "SELECT record FROM hidden WHERE store = ?1", [self._store, memory]
+        if memory is None:
+            rows = self._db.execute(query, values[:1])
+        else:
+            chain = "SELECT chain FROM hidden WHERE store = ?1 AND id = ?2"
+            rows = self._db.execute(f"{query} AND chain = ({chain})", values)
+        return in_order([from_json(json.loads(record), self._namespace) for (record,) in rows])
+
+    def keep_hidden(self, versions: Sequence[Recollection]) -> None:
+        self._db.executemany(
+            "INSERT INTO hidden VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            (
+                (self._store, m.id, m.chain or m.id, _seconds(m.hidden_until), json.dumps(as_json(m)))
+                for m in versions
+            ),
+        )
+
+    def tombstones(self, hashes: Collection[str]) -> list[float]:
+        query = "SELECT at FROM tombstones WHERE hash IN (SELECT value FROM json_each(?))"
+        return [at for (at,) in self._db.execute(query, (Strings(hashes),))]
+
+    def add_tombstones(self, hashes: Collection[str]) -> None:
+        add_tombstones(self._db, hashes)
+
+    def remove_tombstones(self, hashes: Collection[str]) -> None:
+        self._db.executemany("DELETE FROM tombstones WHERE hash = ?", ((each,) for each in hashes))
 
     def _where(self, condition: str, *values: object) -> list[Recollection]:
         return self._from("memories m", f"WHERE {condition}", values)
 
-    def _among(self, documents: str, value: object) -> list[Recollection]:
+    def _among(self, documents: str, *values: object) -> list[Recollection]:
         """Those that a query gives."""
         return self._from(
-            f"({documents}) AS found CROSS JOIN memories m USING (document)", "WHERE store = ?1", [value]
+            f"({documents}) AS found CROSS JOIN memories m USING (document)", "WHERE store = ?1", values
         )
 
     def _from(self, tables: str, where: str, values: Sequence[object]) -> list[Recollection]:
@@ -110,26 +178,35 @@ class SqlLedger:
         return from_json(json.loads(record) | {"text": text}, self._namespace)
 
 
+def add_tombstones(db: Connection, hashes: Collection[str]) -> None:
+    db.executemany(
+        "INSERT INTO tombstones VALUES (?, ?) ON CONFLICT (hash) DO UPDATE SET at = excluded.at",
+        ((each, time.time()) for each in hashes),
+    )
+
+
 def places(db: Connection, store: int, passages: Sequence[int]) -> dict[int, Place]:
     found = {}
-    for key, document, at, confirmed, speaker, thread, length, asks, *near in db.execute(
+    for key, document, at, confirmed, speaker, thread, length, asks, earlier, *later in db.execute(
         _PLACES, (Integers(passages), store)
     ):
-        others = {step: other << POSITION_BITS for step, other in zip((-1, 1, 2), near, strict=True) if other}
+        near = zip((-1, 1, 2), [earlier, *filter(None, later)], strict=False)
+        others = {step: other << POSITION_BITS for step, other in near if other}
         found[key] = Place(
             document << POSITION_BITS, at, confirmed, speaker, thread, length, bool(asks), others
         )
     return found
 
 
-def _changing(memory: Recollection) -> tuple[object, ...]:
-    def seconds(moment: datetime | None) -> float | None:
-        return moment.timestamp() if moment else None
+def _seconds(moment: datetime | None) -> float | None:
+    return moment.timestamp() if moment else None
 
+
+def _changing(memory: Recollection) -> tuple[object, ...]:
     record = as_json(memory)
     del record["text"]
     confirmed = memory.confirmations[-1].at if memory.confirmations else memory.at
-    times = map(seconds, (memory.at, confirmed, memory.until, memory.expires))
+    times = map(_seconds, (memory.at, confirmed, memory.until, memory.expires))
     return memory.chain, memory.key, *times, memory.pinned, json.dumps(record)
 
 

@@ -13,7 +13,7 @@ from bookwheel.filters import check_attributes
 from bookwheel.recollections import KINDS, from_json
 from bookwheel.records import Block, Chunking, EmbedderIdentity, Passage, StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin
-from bookwheel.storage.sql import catalogue, jobs, writes
+from bookwheel.storage.sql import catalogue, jobs, responses, writes
 from bookwheel.storage.sql.dumping import HEX, PARSED
 from bookwheel.storage.sql.engine import Connection
 from bookwheel.storage.sql.ledger import SqlLedger
@@ -35,6 +35,8 @@ _STATEMENTS = {
     "batch_member": f"INSERT INTO batch_members VALUES (:batch, {_MEMBER}, :status)",
     "feedback": f"INSERT INTO feedback VALUES ({_MEMBER}, :question, :start, :end, :text_digest, :grade)",
     "response": "INSERT INTO responses VALUES (:id, :owner, :expires_at, :record)",
+    "hidden": f"INSERT INTO hidden VALUES ({_STORE}, :id, :chain, :until, :record)",
+    "tombstone": "INSERT INTO tombstones VALUES (:hash, :at) ON CONFLICT DO NOTHING",
 }
 # New ids follow the last, and those of stores and uploads name files.
 _IDS = {"key": "key_", "store": "vs_", "file": "file-", "batch": "vsfb_"}
@@ -60,6 +62,8 @@ def load(db: Connection, record: Record) -> None:
     db.execute(_STATEMENTS[kind], values)
     if kind == "member" and record["status"] == "in_progress":
         jobs.start(db, *db.execute(f"SELECT {_STORE}, {_MEMBER}", values).fetchone())
+    if kind == "response":
+        responses.link_to_files(db, record["id"], record["record"])
     _require_readable(db, record)
 
 
@@ -80,6 +84,8 @@ def _require_readable(db: Connection, record: Record) -> None:
             Grant(*grant)
     if record["type"] == "store" and _store(db, record["id"]).kind not in ("documents", *KINDS):
         raise ValueError("the store is of no known kind")
+    if record["type"] == "hidden":
+        from_json(record["record"], "")
     if record["type"] == "member":
         Chunking(*record["chunking"] or ())
 

@@ -8,7 +8,7 @@ from dataclasses import astuple
 from typing import Any
 
 from bookwheel.errors import BusyError, InputError, NotFoundError
-from bookwheel.records import Chunking, Passage, Value
+from bookwheel.records import STALE, Chunking, Passage, Value
 from bookwheel.resources import Attachment, Batch, Member, Page, Paging, Problem, Status
 from bookwheel.storage.sql import catalogue, jobs, writes
 from bookwheel.storage.sql.engine import Connection, Database
@@ -67,6 +67,7 @@ class SqlMembers:
     def detach(self, file: str) -> None:
         with self._in(self._database.writing()) as (db, store):
             _key(db, store, file)
+            writes.keep_out(db, store, file, "for good")
             writes.remove_member(db, store, file)
 
     def text(self, file: str) -> str:
@@ -115,7 +116,7 @@ class SqlMembers:
             chunking=Chunking(*json.loads(chunking or "[]")).or_else(Chunking(*json.loads(usual))),
             usage=usage,
             problem=Problem(*json.loads(problem)) if problem else unread,
-            warnings=made.get("warnings", []),
+            warnings=made.get("warnings", []) + ([STALE] if made.get("is_stale") else []),
             created_at=created,
         )
 

@@ -13,10 +13,12 @@ from bookwheel.storage.sql.engine import (
     Database,
     Indexes,
 )
-from bookwheel.storage.sql.ledger import SqlLedger
+from bookwheel.storage.sql.ledger import SqlLedger, add_tombstones
 
 _NAMED = "kind IN ('fact', 'turn') AND name = ?"
-_ANY_EXPIRED = "SELECT 1 FROM memories WHERE expires <= ? LIMIT 1"
+_IN_USE = f"SELECT DISTINCT name FROM stores WHERE kind IN ('fact', 'turn') AND NOT {catalogue.IS_EMPTY}"
+_ANY_EXPIRED = """SELECT 1 FROM memories WHERE expires <= ?1
+    UNION ALL SELECT 1 FROM hidden WHERE until <= ?1 LIMIT 1"""
 _EXPIRED = """SELECT d.store, id FROM (
     SELECT store, document FROM memories WHERE expires <= ?1 UNION
     SELECT old.store, old.document FROM memories last CROSS JOIN memories old USING (store, chain)
@@ -44,8 +46,7 @@ class SqlMemories:
     def namespaces(self) -> list[str]:
         self.expire()
         with self._database.reading() as db:
-            query = "SELECT DISTINCT name FROM stores WHERE kind IN ('fact', 'turn') AND passages > 0"
-            return sorted(name for (name,) in db.execute(query))
+            return sorted(name for (name,) in db.execute(_IN_USE))
 
     @contextmanager
     def reading(self, store: StoreRecord) -> Iterator[SqlLedger]:
@@ -68,13 +69,14 @@ class SqlMemories:
                 return found
             depth *= 8
 
-    def clear(self, namespace: str) -> int:
+    def clear(self, namespace: str, tombstone: str) -> int:
         count = 0
         with self._database.writing() as db:
             stores = catalogue.stores(db, _NAMED, namespace)
             for key in (catalogue.store_key(db, store.id) for store in stores):
                 count += db.execute("SELECT count(*) FROM documents WHERE store = ?", (key,)).fetchone()[0]
                 writes.delete_store(db, key)
+            add_tombstones(db, [tombstone] if count else [])
         for store in stores:
             self._indexes_of(store.id).delete()
         return count
@@ -85,4 +87,5 @@ class SqlMemories:
                 return
         with self._database.writing() as db:
             for store, memory in db.execute(_EXPIRED, (time.time(),)).fetchall():
-                writes.delete_document(db, store, memory)
+                writes.erase_document(db, store, memory)
+            db.execute("DELETE FROM hidden WHERE until <= ?", (time.time(),))

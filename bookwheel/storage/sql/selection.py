@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from bookwheel.filters import Compared, Compound, During, Filter, Lapsed, Not, OneOf, Within
+from bookwheel.filters import Compared, Compound, During, Filter, HasId, Lapsed, Not, OneOf, Within
 from bookwheel.records import Value
 from bookwheel.storage.sql.engine import INDEXED, Connection, Strings
 
@@ -99,6 +99,8 @@ def queries(where: Filter) -> list[Query]:
             )
             left_out, starts = "" if operator.endswith("e") else limit, [end[:INDEXED] for end in ends]
             return [Query("attributes", "document", condition, key, *ends, left_out, *starts)]
+        case HasId(ids):
+            return [Query("documents", "key", f"id {_AMONG}", Strings(ids))]
         case Within(path):
             return [Query("documents", "key", FROM_PATH, *path_bounds(path))]
         case Lapsed(moment):

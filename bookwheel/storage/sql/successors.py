@@ -37,7 +37,7 @@ _HAND_OVER = (
         FROM documents old WHERE copy.store = :new AND old.store = :old AND old.key = copy.original""",
     *(
         f"UPDATE {table} SET store = :new WHERE store = :old"
-        for table in ("members", "departures", "jobs", "batches", "folders")
+        for table in ("members", "departures", "jobs", "batches", "folders", "hidden")
     ),
     """UPDATE stores SET (kind, name, created_at, active_at, idle_days, description, metadata) = (
         SELECT kind, name, created_at, active_at, idle_days, description, metadata

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from bookwheel.errors import InputError, StorageError, StoreGoneError, describe
 from bookwheel.records import Findings
-from bookwheel.storage.sql import catalogue, checking, dumping, loading
+from bookwheel.storage.sql import catalogue, checking, dumping, loading, upgrading
 from bookwheel.storage.sql.engine import Connection, Database, Indexes
 from bookwheel.storage.sql.files import SqlFiles
 from bookwheel.storage.upkeep import Record
@@ -39,21 +39,22 @@ class SqlUpkeep:
         return findings
 
     @contextmanager
-    def dump(self) -> Iterator[Iterator[Record]]:
+    def dump(self) -> Iterator[tuple[Iterator[Record], list[str]]]:
         with self._files.uploads.kept(), self._database.reading() as db:
-            if faults := self._content_faults(db):
-                raise StorageError(
-                    f"Nothing was written, because it could not be restored. {faults[0]} "
-                    "Run `bookwheel check`, and remove what it names."
-                )
-            yield dumping.records(db)
+            if faults := checking.unreadable_rows(db, self._is_malformed):
+                raise StorageError(f"Nothing was written, because it could not be restored. {faults[0]}")
+            damaged = checking.damaged_documents(db, self._is_malformed)
+            yield dumping.records(db, damaged), list(damaged.values())
         self._sweep()
 
     def upload(self, digest: str) -> BinaryIO | None:
         return self._files.whole(digest)
 
     def load(
-        self, records: Iterable[Record], upload: Callable[[str], AbstractContextManager[BinaryIO]]
+        self,
+        format: int,
+        records: Iterable[Record],
+        upload: Callable[[str], AbstractContextManager[BinaryIO]],
     ) -> None:
         try:
             with self._database.writing() as db:
@@ -74,6 +75,8 @@ class SqlUpkeep:
                                 self._files.put(db, content, record["sha256"])
                 if faults := self._content_faults(db):
                     raise InputError(f"Nothing was loaded, because the copy is not whole. {faults[0]}")
+                if format == 1:
+                    upgrading.from_format_1(db)
         except BaseException:
             self._sweep()
             raise

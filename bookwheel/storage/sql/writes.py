@@ -4,11 +4,13 @@ import json
 import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 from bookwheel.records import EmbedderIdentity, Value
 from bookwheel.storage.interface import NewDocument, Outcome
+from bookwheel.storage.sql import responses
 from bookwheel.storage.sql.catalogue import HALF_FLOAT, INFO, NAMED, document_key, passage_range
 from bookwheel.storage.sql.engine import Connection
 from bookwheel.storage.sql.ids import new_id
@@ -66,6 +68,10 @@ def replace_document(db: Connection, store: int, new: NewDocument) -> Outcome:
     # A time in the future means that the clock was set back, and must not block updates.
     if old and new.source and new.origin.read_at < old[1]["read_at"] < time.time():
         return "unchanged"
+    if (
+        not old and new.source and "removed" in _path_options(db, store, new.source)
+    ):  # while it was being read
+        return "unchanged"
     file = old[0] if old else new_id(db, "files", "file-")
     db.execute(
         "INSERT INTO files (id, name, size, purpose, created_at) VALUES (?, ?, ?, 'assistants', ?) "
@@ -93,8 +99,9 @@ def _earlier_version(db: Connection, store: int, new: NewDocument) -> tuple[str,
 
 def put_document(db: Connection, store: int, file: str, new: NewDocument) -> None:
     """A new version keeps the id but gets a new key."""
-    delete_document(db, store, file)
+    erase_document(db, store, file)
     insert_document(db, store, file, new, new.attributes)
+    responses.follow_change(db, file)
     note_usage(db, store, file, new)
     touch(db, store)
 
@@ -110,8 +117,8 @@ def insert_document(
     source = None if new.source is None else os.fsencode(new.source)
     described = (document_id, new.name, new.title, source, new.language, json.dumps(attributes))
     db.execute(
-        f"INSERT INTO documents ({INFO}, store, origin) VALUES ({', '.join('?' * 10)})",
-        (*described, len(new.passages), time.time(), store, json.dumps(vars(new.origin))),
+        f"INSERT INTO documents ({INFO}, store) VALUES ({', '.join('?' * 10)})",
+        (*described, len(new.passages), time.time(), json.dumps(vars(new.origin)), store),
     )
     key = document_key(db, store, document_id)
     assert key is not None
@@ -140,9 +147,32 @@ def set_attributes(db: Connection, store: int, file: str, attributes: Mapping[st
         _insert_attributes(db, store, key, attributes)
 
 
+def set_path_options(db: Connection, store: int, path: str, options: Mapping[str, Any] | None) -> None:
+    db.execute("DELETE FROM folders WHERE store = ? AND path = ?", (store, os.fsencode(path)))
+    if options is not None:
+        db.execute("INSERT INTO folders VALUES (?, ?, ?)", (store, os.fsencode(path), json.dumps(options)))
+
+
+def _path_options(db: Connection, store: int, path: str) -> dict[str, Any]:
+    query = "SELECT options FROM folders WHERE store = ? AND path = ?"
+    return dict(json.loads((db.execute(query, (store, os.fsencode(path))).fetchone() or ["{}"])[0]))
+
+
+def keep_out(db: Connection, store: int, file: str, how_long: Literal["for good", "until ingested"]) -> None:
+    """Before a user's removal of a synced file's document, note that a sync is not to add it again."""
+    query = "SELECT source, origin FROM documents WHERE store = ? AND id = ? AND +source NOTNULL"
+    for source, origin in db.execute(query, (store, file)).fetchall():
+        known = {"size": -1, "digest": ""}
+        with suppress(ValueError, LookupError):  # a damaged document must be removable
+            known = {name: json.loads(origin)[name] for name in known}
+        path = os.fsdecode(source)
+        set_path_options(db, store, path, _path_options(db, store, path) | known | {"removed": how_long})
+
+
 def remove_member(db: Connection, store: int, file: str) -> None:
     """With its document and its job. An upload stays in the library."""
-    delete_document(db, store, file)
+    erase_document(db, store, file)
+    responses.follow_change(db, file)
     member = "FROM members WHERE store = ?1 AND file = ?2"
     db.execute(
         f"INSERT INTO departures SELECT store, file, key, ?3 {member} "
@@ -151,6 +181,16 @@ def remove_member(db: Connection, store: int, file: str) -> None:
     )
     if db.execute(f"DELETE {member}", (store, file)).rowcount:
         db.execute("DELETE FROM files WHERE id = ? AND digest IS NULL", (file,))
+
+
+def erase_document(db: Connection, store: int, document_id: str) -> None:
+    """With the copy that an unfinished re-indexing has made of it."""
+    successors = (
+        "SELECT key FROM stores WHERE name = (SELECT id FROM stores WHERE key = ?) AND kind = 'successor'"
+    )
+    if document_key(db, store, document_id) is not None:
+        for (holder,) in [(store,), *db.execute(successors, (store,))]:
+            delete_document(db, holder, document_id)
 
 
 def delete_document(db: Connection, store: int, document_id: str) -> None:

@@ -1,0 +1,113 @@
+"""Erasing and hiding memories, and knowing them again when an old export or transcript brings them back.
+
+What is forgotten leaves tombstones: one-way hashes of its ids and of its text, with no text in them.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from bookwheel.recollections import Recollection
+from bookwheel.storage.remembering import Ledger
+from bookwheel.timeline import gist
+
+UNDO_PERIOD = timedelta(days=7)
+LEFT_OUT = "It has been erased since, so its line was left out."
+
+
+def erase(ledger: Ledger, versions: Sequence[Recollection]) -> int:
+    ledger.erase([version.id for version in versions])
+    ledger.add_tombstones(_tombstones(versions))
+    return len(versions)
+
+
+def hide(ledger: Ledger, versions: Sequence[Recollection]) -> list[Recollection]:
+    """They leave the store as if erased, so no search can find them, and a copy waits for an undo."""
+    deadline = datetime.now(UTC) + UNDO_PERIOD
+    deadline = min(deadline, versions[-1].expires or deadline, versions[-1].hidden_until or deadline)
+    hidden = [replace(version, hidden_until=deadline) for version in versions]
+    erase(ledger, hidden)
+    ledger.keep_hidden(hidden)
+    return hidden
+
+
+def release(ledger: Ledger, hidden: Sequence[Recollection]) -> list[Recollection]:
+    """The first half of an undo. The caller stores what this gives."""
+    ledger.erase([version.id for version in hidden])
+    ledger.remove_tombstones(_tombstones(hidden))
+    return [replace(version, hidden_until=None) for version in hidden]
+
+
+def allow_again(ledger: Ledger, fact: Recollection) -> None:
+    """For a fact that has been stated anew, on purpose."""
+    ledger.remove_tombstones([_of_text(fact.namespace, fact.text, key) for key in {fact.key, None}])
+
+
+def was_forgotten(ledger: Ledger, memory: Recollection) -> bool:
+    """For one that is not in the store."""
+    if ledger.tombstones(_identities(memory)):
+        return True
+    if memory.kind == "fact":
+        return False
+    # The same words in the same thread are the same turn, unless a later time or a ref shows otherwise.
+    erased_at = ledger.tombstones([_of_words(memory)])
+    if _is_dated(memory):
+        return any(memory.at.timestamp() <= moment for moment in erased_at)
+    return bool(erased_at) and not memory.ref
+
+
+def was_text_forgotten(ledger: Ledger, namespace: str, text: str, turns: Sequence[str] = ()) -> bool:
+    """A fact that a chat model draws again from the same `turns` counts too, however it is worded."""
+    drawn = {_hash(namespace, "drawn from", turn) for turn in turns}
+    is_drawn_again = bool(drawn) and len(ledger.tombstones(drawn)) == len(drawn)
+    return is_drawn_again or bool(ledger.tombstones([_of_text(namespace, text, None)]))
+
+
+def clearing_tombstone(namespace: str) -> str:
+    return _hash(namespace, "cleared")
+
+
+def predates_clearing(ledger: Ledger, namespace: str, moment: datetime) -> list[str]:
+    """A warning, if so. It is no error: clearing and then importing is how a namespace is replaced."""
+    return [
+        f"It was cleared on {datetime.fromtimestamp(cleared):%Y-%m-%d}, and has older memories again."
+        for cleared in ledger.tombstones([clearing_tombstone(namespace)])
+        if moment.timestamp() < cleared
+    ]
+
+
+def _tombstones(versions: Iterable[Recollection]) -> set[str]:
+    found = set()
+    for memory in versions:
+        found |= _identities(memory) | {_hash(memory.namespace, "drawn from", turn) for turn in memory.turns}
+        found.add(
+            _of_words(memory) if memory.kind == "turn" else _of_text(memory.namespace, memory.text, None)
+        )
+    return found
+
+
+def _identities(memory: Recollection) -> set[str]:
+    """A memory that shares any of these with a forgotten one is that one."""
+    found = {_hash(memory.namespace, "id", each) for each in (memory.id, memory.chain) if each}
+    if memory.kind == "fact":
+        return found | {_of_text(memory.namespace, memory.text, memory.key)}
+    marks = memory.ref, memory.at.isoformat() if _is_dated(memory) else None
+    return found | {_hash(memory.namespace, "turn", memory.speaker, memory.text, m) for m in marks if m}
+
+
+def _is_dated(turn: Recollection) -> bool:
+    return turn.at != turn.written_at
+
+
+def _of_text(namespace: str, text: str, key: str | None) -> str:
+    return _hash(namespace, "fact", key, gist(text))
+
+
+def _of_words(turn: Recollection) -> str:
+    return _hash(turn.namespace, "words", turn.thread, turn.speaker, turn.text)
+
+
+def _hash(*parts: str | None) -> str:
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()
