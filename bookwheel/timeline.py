@@ -90,18 +90,16 @@ def mended(versions: Sequence[Recollection]) -> list[Recollection]:
 def _runs(facts: Sequence[Recollection]) -> list[list[Write]]:
     writes = [(confirmation, fact) for fact in facts for confirmation in fact.confirmations]
     runs: list[list[Write]] = []
-    for write in sorted(writes, key=lambda write: (write[0].at, write[0].written_at)):
-        if runs and _continues(runs[-1][-1][1], *write):
-            runs[-1].append(write)
-        else:
-            runs.append([write])
+    ends: list[datetime] = []  # of the facts in the last run
+    for write, fact in sorted(writes, key=lambda each: (each[0].at, each[0].written_at)):
+        last = runs[-1][-1][1] if runs else None
+        is_repeat = last and wording(last.text) == wording(fact.text) and (not ends or write.at < max(ends))
+        if last is not fact and not is_repeat:
+            runs.append([])
+            ends = []
+        runs[-1].append((write, fact))
+        ends += [fact.until] if fact.until else []
     return runs
-
-
-def _continues(last: Recollection, confirmation: Confirmation, fact: Recollection) -> bool:
-    return last is fact or (
-        wording(last.text) == wording(fact.text) and not _has_ended(last, confirmation.at)
-    )
 
 
 def _has_ended(fact: Recollection, moment: datetime) -> bool:

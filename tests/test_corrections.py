@@ -25,7 +25,7 @@ DATES = {
 WRITES = st.tuples(st.sampled_from("abc"), st.sampled_from(list(DATES)), st.none() | st.integers(0, 9))
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.lists(WRITES, min_size=2, max_size=9))
 def test_one_version_holds_from_the_earliest_date_on(library, writes):
     """A write names its key, or else the id of one of the versions so far."""

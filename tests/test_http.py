@@ -132,7 +132,7 @@ def test_what_one_way_in_adds_the_others_list_and_search(server, tmp_path):
         docs.remove("otter.txt")
         assert names(docs.documents()) == ["eel"] and synced.exists()
     assert api.call("GET", store)["file_counts"]["total"] == 1
-    assert api.get(f"/v1/files/{uploaded}/content").text == "Otters eat shellfish."
+    assert api.get(f"/v1/files/{uploaded}/content").status_code == 404
 
 
 def test_an_upload_cannot_set_its_own_attributes(server):

@@ -25,7 +25,7 @@ _ID = re.compile(r"mem_[0-9a-f]{24}")
 
 
 def export(namespace: Namespace) -> str:
-    memories = namespace.everything() + namespace.hidden()
+    memories = [*in_order(namespace.everything("fact")), *namespace.everything("turn"), *namespace.hidden()]
     return "".join(json.dumps(as_json(memory), ensure_ascii=False) + "\n" for memory in memories)
 
 
