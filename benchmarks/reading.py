@@ -24,9 +24,8 @@ from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.platypus import Paragraph, SimpleDocTemplate
 
 import beir
-from bookwheel import Library
-from bookwheel.ingest import readers
-from bookwheel.ingest.readers.reading import File
+from bookwheel import Library, readers
+from bookwheel.readers.reading import File
 
 FILES = 10_000
 PARAGRAPHS = 3_000  # in the smaller file of each format

@@ -18,13 +18,13 @@ from bookwheel.ingest.reindexing import reindex
 from bookwheel.ingest.sync import Sync
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.watch import watch
-from bookwheel.ingest.workers import Workers
 from bookwheel.ingest.writer import Writer
 from bookwheel.memory.memory import Memory
 from bookwheel.memory.namespace import Namespace
 from bookwheel.models.chat import Chat
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
+from bookwheel.readers.pool import ReaderPool
 from bookwheel.records import (
     Chunking,
     Document,
@@ -70,7 +70,7 @@ class Library:
     ) -> None:
         self._settings = settings = Settings.from_environment()
         self._shelf = Shelf(settings, embedder, reranker, chat)
-        self._embedder, self._workers = embedder, Workers(settings)
+        self._embedder, self._workers = embedder, ReaderPool(settings)
         self._storage = open_storage(settings.home_location if location is None else os.fspath(location))
 
     def store(self, name: str = "default", preset: str | None = None) -> "Store":
@@ -348,7 +348,7 @@ class Parts(NamedTuple):
     settings: Settings
     storage: Storage
     shelf: Shelf
-    workers: Workers
+    workers: ReaderPool
 
 
 def parts(library: Library) -> Parts:

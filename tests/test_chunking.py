@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bookwheel import Document, Library
 from bookwheel.ingest.chunking import chunk
-from bookwheel.ingest.readers.markdown import markdown_blocks
+from bookwheel.readers.markdown import markdown_blocks
 from helpers import WordEmbedder, notes, write
 
 FRAGMENTS = [

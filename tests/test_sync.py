@@ -186,7 +186,7 @@ def signal_next_reader(number):
         while time.monotonic() < deadline:
             with suppress(OSError):
                 for pid in children() - before:
-                    if b"readers.worker" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    if b"readers.process" in Path(f"/proc/{pid}/cmdline").read_bytes():
                         return os.kill(int(pid), number)
         return None
 

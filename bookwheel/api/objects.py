@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, Field
 
 from bookwheel.api.bodies import ChunkingStrategy, ChunkSizes, Expiry
-from bookwheel.ingest.readers.reading import Box, Picture
+from bookwheel.readers.reading import Box, Picture
 from bookwheel.records import Explanation, Hit, Passage, Value
 from bookwheel.resources import Batch, Counts, FileInfo, Member, Page, Problem, Status, StoreState
 from bookwheel.service.caller import Neighbours

@@ -17,10 +17,10 @@ from bookwheel.errors import (
 from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.ingest.foreign import with_language_warning
 from bookwheel.ingest.preparation import VERSION, prepare
-from bookwheel.ingest.readers.formats import HEAD, detect
-from bookwheel.ingest.readers.reading import File, Reading
-from bookwheel.ingest.workers import Workers
 from bookwheel.models.shelf import Shelf
+from bookwheel.readers.formats import HEAD, detect
+from bookwheel.readers.pool import ReaderPool
+from bookwheel.readers.reading import File, Reading
 from bookwheel.resources import Problem
 from bookwheel.storage.interface import Origin, Storage
 from bookwheel.storage.serving import Job
@@ -31,7 +31,7 @@ RETRY_SECONDS = (1, 3, 9)
 class Indexer:
     """Several threads may call `run_next`. The caller has the queue's turn."""
 
-    def __init__(self, storage: Storage, shelf: Shelf, workers: Workers, password: str | None) -> None:
+    def __init__(self, storage: Storage, shelf: Shelf, workers: ReaderPool, password: str | None) -> None:
         self._storage, self._jobs, self._shelf, self._workers = storage, storage.jobs, shelf, workers
         self._password = password
         self._running: set[Job] = set()

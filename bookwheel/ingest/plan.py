@@ -12,8 +12,8 @@ from bookwheel.errors import InputError
 from bookwheel.ingest.folders import Listing, unreadable
 from bookwheel.ingest.patterns import Folders
 from bookwheel.ingest.preparation import VERSION, same_options
-from bookwheel.ingest.readers import installed_extras
-from bookwheel.ingest.readers.formats import HEAD, detect
+from bookwheel.readers import installed_extras
+from bookwheel.readers.formats import HEAD, detect
 from bookwheel.storage.interface import Origin, SyncedDocument
 
 MAX_FILE_BYTES = 512 * 2**20

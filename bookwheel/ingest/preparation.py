@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from bookwheel.ingest.chunking import chunk, whole_sections
-from bookwheel.ingest.readers.reading import Reading
 from bookwheel.ingest.secrets import mask_secrets
 from bookwheel.models.interfaces import CheckedEmbedder
+from bookwheel.readers.reading import Reading
 from bookwheel.records import Chunking, Passage, StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin
 from bookwheel.text.languages import detect_language

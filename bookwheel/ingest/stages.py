@@ -12,10 +12,10 @@ from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.ingest.foreign import with_language_warning
 from bookwheel.ingest.plan import Step, load
 from bookwheel.ingest.preparation import VERSION, prepare
-from bookwheel.ingest.readers.reading import File
-from bookwheel.ingest.workers import Workers
 from bookwheel.models.interfaces import CheckedEmbedder, Embedder
 from bookwheel.models.shelf import Shelf
+from bookwheel.readers.pool import ReaderPool
+from bookwheel.readers.reading import File
 from bookwheel.records import StoreRecord
 from bookwheel.settings import Settings
 
@@ -75,8 +75,8 @@ class ReadAndChunk(_Stage):
             yield packed([item])
 
     @cached_property
-    def _readers(self) -> Workers:
-        return Workers(self._task.settings)
+    def _readers(self) -> ReaderPool:
+        return ReaderPool(self._task.settings)
 
     def _planned(self, step: Step, data: bytes) -> Embedding:
         if step.origin.version != VERSION:

@@ -16,9 +16,9 @@ from bookwheel.ingest.moves import Move, MoveFinder, is_within, repointed
 from bookwheel.ingest.patterns import Folders
 from bookwheel.ingest.plan import Plan, Planner, Step, load
 from bookwheel.ingest.preparation import prepare
-from bookwheel.ingest.readers.reading import File, Reading
-from bookwheel.ingest.workers import Workers
 from bookwheel.ingest.writer import Writer, note
+from bookwheel.readers.pool import ReaderPool
+from bookwheel.readers.reading import File, Reading
 from bookwheel.records import Report, StoreRecord
 from bookwheel.storage.interface import Origin, Storage, SyncedDocument
 
@@ -70,7 +70,7 @@ class Sync:
     """One path's sync. It can run again and again, and does not reread a bad file that has not changed."""
 
     storage: Storage
-    workers: Workers
+    workers: ReaderPool
     path: str  # as it was given: a link in it may lead elsewhere at the next run
     given: dict[str, Any]  # the options set now; the folder remembers the others
     password: str | None

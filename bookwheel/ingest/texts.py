@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
 from bookwheel.ingest.preparation import VERSION, prepare, same_options
-from bookwheel.ingest.readers import MAX_TEXT_LENGTH
-from bookwheel.ingest.readers.reading import Reading
 from bookwheel.ingest.writer import Writer
+from bookwheel.readers import MAX_TEXT_LENGTH
+from bookwheel.readers.reading import Reading
 from bookwheel.records import Document, Report, check_name
 from bookwheel.storage.interface import Origin
 from bookwheel.text.languages import check_language
@@ -49,7 +49,7 @@ def _add(writer: Writer, name: str, document: Document) -> None:
         writer.skip(name, found[0].origin)
         return
 
-    from bookwheel.ingest.readers.markdown import markdown_blocks
+    from bookwheel.readers.markdown import markdown_blocks
 
     new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.store, writer.embedder)
     writer.submit(new, replaces=found[0].info.id if found else None)

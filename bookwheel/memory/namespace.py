@@ -12,10 +12,10 @@ from typing import TypeVar
 from bookwheel.errors import ModelError, StoreGoneError
 from bookwheel.ingest.embedding import Embedding, embed
 from bookwheel.ingest.preparation import VERSION, prepare
-from bookwheel.ingest.readers.reading import Reading, paragraphs
 from bookwheel.memory import facts, forgetting
 from bookwheel.memory.facts import Claim
 from bookwheel.models.shelf import DEFAULT_PRESET, Shelf
+from bookwheel.readers.reading import Reading, paragraphs
 from bookwheel.recollections import Kind, Recollection
 from bookwheel.records import StoreRecord
 from bookwheel.storage.interface import NewDocument, Origin, Storage

@@ -8,8 +8,8 @@ from itertools import groupby
 from textwrap import dedent, indent
 
 from bookwheel.errors import InputError
-from bookwheel.ingest.readers.front_matter import FRONT_MATTER
 from bookwheel.memory import checks
+from bookwheel.readers.front_matter import FRONT_MATTER
 from bookwheel.recollections import Recollection, check_time
 from bookwheel.timeline import wording
 

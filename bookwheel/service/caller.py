@@ -7,12 +7,12 @@ from typing import Any, BinaryIO
 from bookwheel.access import EVERY, Key, Need
 from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError
 from bookwheel.filters import Filter, HasId, all_of
-from bookwheel.ingest.readers.reading import Picture
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.writer import Writer
 from bookwheel.library import Parts
 from bookwheel.memory.memory import Memory
 from bookwheel.memory.namespace import Namespace
+from bookwheel.readers.reading import Picture
 from bookwheel.records import Document, DocumentInfo, Feedback, Hit, Passage, StoreRecord
 from bookwheel.resources import Attachment, Batch, FileInfo, Member, Page, Paging, StoreState
 from bookwheel.retrieval.in_parts import search_in_parts

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.ingest.readers.reading import File, Picture
 from bookwheel.library import Parts
+from bookwheel.readers.reading import File, Picture
 from bookwheel.storage.interface import Storage, StoredDocument
 
 _LARGEST = 128 * 2**20  # bytes; each request holds the whole file in memory

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bookwheel.ingest.readers.reading import Reading
 from bookwheel.ingest.secrets.credentials import find_credentials
 from bookwheel.ingest.secrets.private_keys import find_private_keys
 from bookwheel.ingest.secrets.tokens import find_tokens
 from bookwheel.ingest.secrets.values import Secret
+from bookwheel.readers.reading import Reading
 from bookwheel.records import Block, Value
 
 _MASK = "[masked]"

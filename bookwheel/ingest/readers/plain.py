@@ -1,9 +1,0 @@
-"""Plain text."""
-
-from bookwheel.ingest.readers.reading import File, Reading, paragraphs
-from bookwheel.text.decoding import decode
-
-
-def read(file: File) -> Reading:
-    text, warnings = decode(file.data)
-    return Reading(text, paragraphs(text), warnings=warnings)

@@ -1,0 +1,115 @@
+"""JSON and JSON Lines: a line for each record, with its fields named."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bookwheel.errors import InputError
+from bookwheel.readers.builder import Builder
+from bookwheel.readers.notebook import is_notebook, read_notebook
+from bookwheel.readers.reading import File, Reading, paragraphs
+from bookwheel.text.decoding import decode
+
+MAX_DEPTH = 200
+_LONGEST_RECORD = 2000  # characters; a larger one is broken into its members
+_SPACE = re.compile(r"[\s,\ufeff]*")
+# Numbers stay as they were written: 1.10 is not 1.1 to someone who searches for it.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+
+
+def read(file: File) -> Reading:
+    text, warnings = decode(file.data)
+    builder = Builder()
+    builder.warnings += warnings
+    try:
+        values = list(_values(text))
+        if len(values) == 1 and is_notebook(values[0]):
+            return read_notebook(values[0], builder)
+        builder.records(_records(values[0] if len(values) == 1 else values, "", 0))
+    except RecursionError:
+        raise _too_deep() from None
+    except json.JSONDecodeError as error:
+        return _salvage(text, error, builder)
+    return builder.finish()
+
+
+def _values(text: str) -> Iterator[Any]:
+    at = 0
+    while (gap := _SPACE.match(text, at)) and gap.end() < len(text):
+        value, at = _DECODER.raw_decode(text, gap.end())
+        yield value
+
+
+def _salvage(text: str, error: json.JSONDecodeError, builder: Builder) -> Reading:
+    """Comments, a trailing comma or one bad line are no reason to lose the text."""
+    lines: list[str] = []
+    parsed = 0
+    for line in text.split("\n"):
+        try:
+            lines += _records(_DECODER.decode(line), "", 0)
+            parsed += line.startswith("{")
+        except (ValueError, RecursionError):
+            lines.append(line.strip())
+    warning = f"Line {error.lineno} is not valid JSON ({error.msg}), so it was read as plain text."
+    if parsed * 2 < len(lines):
+        return Reading(text, paragraphs(text), warnings=[*builder.warnings, warning])
+    builder.warnings.append(warning)
+    builder.records(filter(None, lines))
+    return builder.finish()
+
+
+def _records(value: Any, path: str, depth: int) -> Iterator[str]:
+    if depth > MAX_DEPTH:
+        raise _too_deep()
+    if _holds_records(value):
+        for item in value:
+            yield from _records(item, path, depth + 1)
+    elif isinstance(value, dict) and _size(value, _LONGEST_RECORD) > _LONGEST_RECORD:
+        nested = {
+            key: inner for key, inner in value.items() if isinstance(inner, dict) or _holds_records(inner)
+        }
+        if own := _line({key: inner for key, inner in value.items() if key not in nested}, path):
+            yield own
+        for key, inner in nested.items():
+            yield from _records(inner, f"{path}.{key}" if path else key, depth + 1)
+    elif line := _line(value, path):
+        yield line
+
+
+def _holds_records(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
+
+
+def _size(value: Any, enough: int) -> int:
+    """About how many characters it takes, counted no further than needed."""
+    total, waiting = 0, [value]
+    while waiting and total <= enough:
+        item = waiting.pop()
+        if isinstance(item, dict | list):
+            total += 8 * len(item)
+            waiting += (item.values() if isinstance(item, dict) else item) if total <= enough else ()
+        else:
+            total += len(str(item))
+    return total
+
+
+def _line(value: Any, path: str) -> str:
+    text = (
+        "; ".join(f"{k}: {_inline(v)}" for k, v in value.items())
+        if isinstance(value, dict)
+        else _inline(value)
+    )
+    return " ".join((f"{path}: {text}" if path and text else text).split())
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"({_line(value, '')})"
+    if isinstance(value, list):
+        return ", ".join(map(_inline, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _too_deep() -> InputError:
+    return InputError(f"Its JSON is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")

@@ -1,0 +1,137 @@
+"""From text at places on pages to headings, paragraphs and tables, as a person would read them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bookwheel.readers.builder import Builder, is_caption, is_lead_in
+from bookwheel.readers.layout.columns import in_column_order
+from bookwheel.readers.layout.grids import Column, Grid, find_grids
+from bookwheel.readers.layout.headings import Outline, body_style, heading_levels
+from bookwheel.readers.layout.margins import remove_running_text
+from bookwheel.readers.layout.order import tables_row_by_row, top_down
+from bookwheel.readers.layout.ruled import take_ruled_grids
+from bookwheel.readers.layout.segments import Page
+from bookwheel.readers.layout.stacks import Band, Stack, bands_of
+from bookwheel.readers.layout.wording import Wording
+from bookwheel.readers.tables import Table, figures, shape
+
+Item = Stack | Grid
+_CONTINUED = re.compile(r"\bcont(?:inu|['’]?d\b|\.)|fortsetzung|\(suite\)|续", re.IGNORECASE)
+_NEAR_THE_END = 3  # items; notes may follow a table that goes on overleaf
+
+
+@dataclass
+class _OpenTable:
+    """One that reached the end of its page."""
+
+    table: Table
+    columns: list[Column]
+
+
+def add_pages(
+    pages: Sequence[Page], builder: Builder, outline: Outline | None = None, *, numbered: bool = True
+) -> None:
+    body = body_style(pages)
+    remove_running_text(pages, body[0])
+    wording = Wording(segment.text for page in pages for segment in page.segments)
+    laid_out: list[list[Item]] = []
+    for page in pages:
+        after_table = bool(laid_out) and any(isinstance(item, Grid) for item in laid_out[-1][-_NEAR_THE_END:])
+        laid_out.append(_items(page, after_table=after_table))
+    stacks = [(n, item) for n, items in enumerate(laid_out, 1) for item in items if isinstance(item, Stack)]
+    writer = _PageWriter(builder, wording, heading_levels(stacks, outline or {}, body))
+    for number, (page, items) in enumerate(zip(pages, laid_out, strict=True), 1):
+        builder.page = number if numbered else None
+        writer.add(page, items)
+
+
+def _items(page: Page, *, after_table: bool) -> list[Item]:
+    ruled = take_ruled_grids(page)
+    segments = tables_row_by_row(in_column_order(page.segments, right_to_left=page.is_right_to_left))
+    items: list[Item] = []
+    for found in find_grids(bands_of(segments), may_continue=after_table and not ruled):
+        items += [found] if isinstance(found, Grid) else _loose(found[:: -1 if page.is_right_to_left else 1])
+    for grid in sorted(ruled, key=lambda grid: grid.top):
+        above = [
+            n
+            for n, item in enumerate(items)
+            if item.bottom <= grid.top and item.left < grid.right and item.right > grid.left
+        ]
+        items.insert(max(above, default=-1) + 1, grid)
+    return top_down(items)
+
+
+def _is_at_foot(grid: Grid, items: list[Item], page: Page) -> bool:
+    return grid in items[-_NEAR_THE_END:] and grid.bottom > 0.6 * page.height
+
+
+def _loose(band: Band) -> list[Stack]:
+    """A band outside any table. Single lines side by side, such as a number and its heading, are one line."""
+    if len(band) == 1 or any(len(stack.lines) > 1 for stack in band):
+        return band
+    lines = [stack.lines[0] for stack in band]
+    longest = max(lines, key=lambda line: len(line.text))
+    return [Stack([replace(longest, text=" ".join(line.text for line in lines))])]
+
+
+class _PageWriter:
+    def __init__(self, builder: Builder, wording: Wording, levels: dict[Stack, int]) -> None:
+        self._builder, self._wording, self._levels = builder, wording, levels
+        self._open: _OpenTable | None = None
+        self._held = ""  # a paragraph that may go on in the next stack, or be a table's caption
+
+    def add(self, page: Page, items: list[Item]) -> None:
+        earlier, self._open = self._open, None
+        for n, item in enumerate(items):
+            if isinstance(item, Grid):
+                found = self._add_table(item, earlier if n <= 1 else None, page)
+                self._open = found if _is_at_foot(item, items, page) else None
+                earlier = None
+            elif item in self._levels:
+                self._release()
+                self._builder.heading(self._wording.text(item), self._levels[item])
+                self._open = None
+                earlier = earlier if _CONTINUED.search(self._wording.text(item)) else None
+            else:
+                self._add_paragraph(self._wording.text(item))
+        self._release()
+        self._builder.paragraph(" ".join(segment.text for segment in page.sideways))
+
+    def _add_paragraph(self, text: str) -> None:
+        """One that breaks off in mid-sentence goes on in the next column, or after a wide line space."""
+        breaks_off = len(self._held) > 30 and (self._held[-1].islower() or self._held.endswith(("-", ",")))
+        if breaks_off and text[:1].islower():
+            self._held = "".join(self._wording.join(self._held, text, " "))
+        else:
+            self._release()
+            self._held = text
+
+    def _release(self) -> None:
+        self._builder.paragraph(self._held)
+        self._held = ""
+
+    def _add_table(self, grid: Grid, earlier: _OpenTable | None, page: Page) -> _OpenTable:
+        is_introduced = bool(self._held) and (is_caption(self._held) or is_lead_in(self._held))
+        is_new = is_introduced and not _CONTINUED.search(self._held)
+        goes_on = earlier if earlier and not is_new and grid.fits(earlier.columns) else None
+        columns = goes_on.columns if goes_on else grid.columns()
+        rows = [row[:: -1 if page.is_right_to_left else 1] for row in grid.rows(columns, self._wording.text)]
+        table = shape(rows)
+        if goes_on and table.header == goes_on.table.header:
+            table.caption = table.caption or goes_on.table.caption
+        elif goes_on and not _has_own_header(table, grid):
+            table = Table(goes_on.table.caption, goes_on.table.header, rows)
+        elif is_introduced:
+            table.caption, self._held = [self._held, *table.caption], ""
+        self._release()
+        self._builder.table(table.without_empty_columns())
+        return _OpenTable(table, columns)
+
+
+def _has_own_header(table: Table, grid: Grid) -> bool:
+    """In a table of words alone, only bold type tells a header from a row."""
+    if not table.header or figures(table.header):
+        return False
+    is_bold = all(cell.bold for cell in grid.bands[0]) and not all(cell.bold for cell in grid.bands[-1])
+    return is_bold or sum(bool(figures(row)) for row in table.rows) > len(table.rows) / 2

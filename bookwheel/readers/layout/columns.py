@@ -1,0 +1,78 @@
+"""Reading order for columns of prose.
+
+Most PDFs draw their text in reading order, and that is kept. This mends the two common exceptions: columns
+drawn line by line across the page, as OCR also gives them, and columns drawn last first.
+"""
+
+from collections import Counter
+from itertools import pairwise
+from statistics import median
+
+from bookwheel.readers.layout.segments import Segment
+
+_FEWEST_LINES = 3
+_GUTTERS_TRIED = 4
+
+
+def in_column_order(segments: list[Segment], *, right_to_left: bool) -> list[Segment]:
+    starts = Counter(round(segment.left / segment.size / 2) for segment in segments if is_prose(segment))
+    for start, lines in starts.most_common(_GUTTERS_TRIED):
+        if lines < _FEWEST_LINES:
+            break
+        edge = min(s.left for s in segments if is_prose(s) and round(s.left / s.size / 2) == start)
+        for left, right in _bands(segments, edge):
+            first, second = (right, left) if right_to_left else (left, right)
+            if _are_columns(left, right, edge) and _are_out_of_order(segments, first, second):
+                band, top = {*left, *right}, min(segment.middle for segment in left + right)
+                above = [segment for segment in segments if segment not in band and segment.middle < top]
+                below = [segment for segment in segments if segment not in band and segment.middle >= top]
+                parts = (above, first, second, below)
+                return [s for part in parts for s in in_column_order(part, right_to_left=right_to_left)]
+    return segments
+
+
+def is_prose(segment: Segment) -> bool:
+    return segment.right - segment.left > 8 * segment.size and sum(
+        map(str.isalpha, segment.text)
+    ) > 0.6 * len(segment.text)
+
+
+def _bands(segments: list[Segment], edge: float) -> list[tuple[list[Segment], list[Segment]]]:
+    """What lies left and right of `edge`, in each stretch of the page where nothing crosses it."""
+    band_of, band = {}, 0
+    for segment in sorted(segments, key=lambda segment: segment.middle):
+        if segment.left < edge - 2 * segment.size and segment.right > edge:
+            band += 1
+        else:
+            band_of[segment] = band
+    bands: dict[int, tuple[list[Segment], list[Segment]]] = {}
+    for segment in (segment for segment in segments if segment in band_of):
+        bands.setdefault(band_of[segment], ([], []))[segment.right > edge].append(segment)
+    return list(bands.values())
+
+
+def _are_columns(left: list[Segment], right: list[Segment], edge: float) -> bool:
+    """Running text of like width on both sides of a narrow gutter, unlike a table's cells."""
+    after = [s for s in right if is_prose(s) and s.left < edge + 3 * s.size]
+    if len(after) < _FEWEST_LINES:
+        return False
+    width = median(segment.right - segment.left for segment in after)
+    before = [s for s in left if is_prose(s) and s.right > edge - width]
+    if len(before) < _FEWEST_LINES or not 0.6 < median(s.right - s.left for s in before) / width < 1.67:
+        return False
+    is_mostly_prose = sum(map(is_prose, left + right)) > 0.55 * len(left + right)
+    return is_mostly_prose and _runs_on(before) and _runs_on(after)
+
+
+def _runs_on(lines: list[Segment]) -> bool:
+    return sum(not line.text[0].isupper() and not line.text[0].isdigit() for line in lines) >= 0.3 * len(
+        lines
+    )
+
+
+def _are_out_of_order(segments: list[Segment], first: list[Segment], second: list[Segment]) -> bool:
+    """A table of long cells goes to and fro too, but cell by cell, not line by line."""
+    side = dict.fromkeys(first, 0) | dict.fromkeys(second, 1)
+    sides = [side[segment] for segment in segments if segment in side]
+    changes = sum(before != after for before, after in pairwise(sides))
+    return changes > min(len(first), len(second)) or (changes == 1 and sides[0] == 1)

@@ -1,0 +1,9 @@
+"""Plain text."""
+
+from bookwheel.readers.reading import File, Reading, paragraphs
+from bookwheel.text.decoding import decode
+
+
+def read(file: File) -> Reading:
+    text, warnings = decode(file.data)
+    return Reading(text, paragraphs(text), warnings=warnings)

@@ -1,0 +1,70 @@
+"""A process that reads files for its parent: requests on stdin, replies on stdout, both pickled.
+
+A reply is None for a heartbeat, a Reading or Picture, or an error that says why there is none. After a
+MemoryError the process ends.
+"""
+
+import os
+import pickle
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import BinaryIO
+
+from bookwheel import readers
+from bookwheel.errors import InputError, UnsupportedError
+from bookwheel.readers.reading import File, Picture, Reading
+
+
+def main(megabytes: int) -> None:
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a parser's prints cannot pass for replies
+    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
+    _limit_memory(megabytes)
+    try:
+        while True:
+            _send(replies, _read(replies))
+    except EOFError:
+        return
+    except MemoryError:
+        advice = "Split it, or raise BOOKWHEEL_READ_MEGABYTES."
+        _send(
+            replies, MemoryError(f"Reading it takes more memory than the limit of {megabytes:,} MB. {advice}")
+        )
+
+
+def _read(replies: BinaryIO) -> Reading | Picture | Exception:
+    name, data, password, page = pickle.load(sys.stdin.buffer)
+    try:
+        if page:
+            from bookwheel.readers.pdf.picture import draw
+
+            return draw(File(name, data, password), *page)
+        return readers.read(File(name, data, password, heartbeat=lambda: _send(replies, None)))
+    except InputError as error:
+        return (UnsupportedError if isinstance(error, UnsupportedError) else InputError)(str(error))
+
+
+def _send(replies: BinaryIO, reply: Reading | Picture | Exception | None) -> None:
+    replies.write(pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))
+    replies.flush()
+
+
+def _limit_memory(megabytes: int) -> None:
+    with suppress(ImportError, ValueError, OSError):  # only Linux enforces this
+        import resource
+
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (megabytes << 20, resource.getrlimit(resource.RLIMIT_DATA)[1])
+        )
+
+
+def _exit_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
