@@ -8,45 +8,41 @@ subject. Even questions are for fitting, and odd ones for the report.
 """
 
 import sys
-from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-import beir
 from bookwheel import Library
+from bookwheel.eval import datasets
+from bookwheel.eval.judging import Found, finds
+from bookwheel.eval.matching import with_names
+from bookwheel.eval.questions import Question, answerable
 from bookwheel.retrieval import scoring
-from bookwheel.retrieval.candidates import Candidate
-from bookwheel.retrieval.pipeline import Search
-from bookwheel.retrieval.request import Request
-from bookwheel.retrieval.stopwatch import Stopwatch
+from bookwheel.retrieval.pipeline import Candidate, Request
+from bookwheel.retrieval.search import Searcher
 
 QUESTIONS = 120  # from each folder
-Question = tuple[str, Callable[[Candidate], bool]]
 
 
-def load(library: Library, folder: Path) -> Iterator[Question]:
-    """Index a folder, and give each question with a test of whether a passage answers it."""
-    if (folder / "docs").is_dir():
-        library.store(folder.name).ingest(folder / "docs")
-        for row in beir.rows(folder / "questions.jsonl"):
-            quotes = [span["text"].strip()[:60] for span in row["spans"]]
-            yield (
-                row["text"],
-                lambda c, quotes=quotes: any(quote in c.stored.passage.text for quote in quotes),
-            )
-    else:
-        library.store(folder.name).add(beir.documents(folder))
-        split = next(name for name in ("dev", "train", "test") if (folder / f"qrels/{name}.tsv").exists())
-        for query, grades in beir.judged_queries(folder, split):
-            yield query, lambda c, grades=grades: grades.get(c.stored.document.name, 0) > 0
+def load(library: Library, folder: Path) -> list[Question]:
+    """Index a folder, and give its questions."""
+    splits = (name for name in ("dev", "train") if (folder / f"qrels/{name}.tsv").exists())
+    data, store = datasets.load(folder, next(splits, "test")), library.store(folder.name)
+    store.ingest(data.folder) if data.folder else store.add(data.documents)
+    return answerable(with_names(data.questions, store.documents())[0])
 
 
 def top(library: Library, store: str, query: str, mode: str, rerank: bool) -> list[Candidate]:
-    request = Request((query,), 10, mode, rerank, None, 0.0, False)
-    search = Search(library._storage, library._shelf, library._storage.find_stores(store), request)
-    return search.rank(query, Stopwatch())[:1]
+    request = Request(query, 10, mode, rerank)
+    searcher = Searcher(library._storage, library.models, [library.store(store).record()])
+    return searcher.run(request, request.queries[0]).ranked[:1]
+
+
+def is_answer(candidate: Candidate, question: Question) -> bool:
+    passage = candidate.stored.passage
+    hit = Found(candidate.stored.document.name, passage.text, passage.page)
+    return any(finds(hit, label) for label in question.labels)
 
 
 def fit(answers: list[Candidate], strangers: list[Candidate]) -> tuple[float, ...]:
@@ -63,18 +59,18 @@ def fit(answers: list[Candidate], strangers: list[Candidate]) -> tuple[float, ..
 
 
 def main(library: Library, folders: list[Path]) -> None:
-    questions = [list(load(library, folder)) for folder in folders]
+    questions = [load(library, folder) for folder in folders]
     questions = [asked[:: max(1, len(asked) // QUESTIONS)][:QUESTIONS] for asked in questions]
     for mode, rerank in product(("hybrid", "keyword", "vector"), (True, False)):
         answers: tuple[list[Candidate], ...] = ([], [])
         firsts: tuple[list[Candidate], ...] = ([], [])
         strangers: tuple[list[Candidate], ...] = ([], [])
         for own, other, asked in zip(folders, [*folders[1:], folders[0]], questions, strict=True):
-            for n, (query, is_answer) in enumerate(asked):
-                first = top(library, own.name, query, mode, rerank)
+            for n, question in enumerate(asked):
+                first = top(library, own.name, question.text, mode, rerank)
                 firsts[n % 2].extend(first)
-                answers[n % 2].extend(filter(is_answer, first))
-                strangers[n % 2].extend(top(library, other.name, query, mode, rerank))
+                answers[n % 2].extend(each for each in first if is_answer(each, question))
+                strangers[n % 2].extend(top(library, other.name, question.text, mode, rerank))
         above = np.mean([candidate.score > 0.5 for candidate in answers[1]])
         kept = np.mean([candidate.score > 0.3 for candidate in answers[1]])
         found = np.mean([candidate.score > 0.3 for candidate in firsts[1]])

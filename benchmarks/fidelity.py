@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
-import beir
+from bookwheel.eval import datasets
+from bookwheel.models.cache import PRESETS
 from bookwheel.models.local import LocalEmbedder, LocalReranker
 from bookwheel.models.recipe import MOST_TOKENS
-from bookwheel.models.shelf import PRESETS
 from bookwheel.settings import Settings
 
 PASSAGES, QUERIES = 100, 50  # from each data set
@@ -24,11 +24,12 @@ def samples(folders: list[Path]) -> tuple[list[str], list[tuple[str, str]]]:
     """Passages, and pairs of each query with a judged passage and with an arbitrary one."""
     passages, pairs = [], []
     for folder in folders:
-        texts = {document.name: f"{document.title} {document.text}" for document in beir.documents(folder)}
+        data = datasets.load(folder)
+        texts = {document.name: f"{document.title} {document.text}" for document in data.documents}
         passages += list(texts.values())[:PASSAGES]
-        for n, (query, grades) in enumerate(beir.judged_queries(folder)[:QUERIES]):
-            judged = next(texts[name] for name in grades if name in texts)
-            pairs += [(query, judged), (query, passages[-1 - n])]
+        for n, question in enumerate(data.questions[:QUERIES]):
+            judged = next(texts[label.document] for label in question.labels if label.document in texts)
+            pairs += [(question.text, judged), (question.text, passages[-1 - n])]
     return passages, pairs
 
 

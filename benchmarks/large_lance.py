@@ -10,7 +10,7 @@ os.environ.setdefault("LANCEDB_LOG", "error")  # or it warns at every search
 import lancedb
 import pyarrow as pa
 
-from bookwheel.storage.interface import Vectors
+from bookwheel.records import Vectors
 from recombined import stored_batches
 
 PARTITIONS_TRIED = (10, 15, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 1000)

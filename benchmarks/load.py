@@ -22,8 +22,9 @@ from typing import Any
 import httpx2
 import openai
 
-import beir
 from bookwheel import Library
+from bookwheel.eval import datasets
+from bookwheel.eval.tables import rows
 
 CLIENTS, UPLOADERS, SECONDS = 16, 4, 60
 KEY = "benchmark"
@@ -42,7 +43,7 @@ def server(home: Path) -> Iterator[str]:
         try:
             while "worker started" not in log.read_text() and process.poll() is None:
                 time.sleep(0.2)
-            yield next(event["url"] for event in beir.rows(log) if "url" in event).removesuffix("/v1")
+            yield next(event.text("url") for event in rows(log) if event.get("url")).removesuffix("/v1")
         finally:
             process.terminate()
 
@@ -153,7 +154,10 @@ def crowd(api: httpx2.Client, queries: list[str], texts: list[str]) -> bool:
 
 
 def main(data: Path, home: Path) -> bool:
-    documents, queries = beir.documents(data), [query for query, _ in beir.judged_queries(data)]
+    documents, queries = (
+        datasets.load(data).documents,
+        [question.text for question in datasets.load(data).questions],
+    )
     texts = [document.text for document in documents]
     with Library(home) as library:
         library.store("bench").add(documents)

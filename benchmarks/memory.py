@@ -14,9 +14,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import beir
 from bookwheel import Library
-from bookwheel.library import parts
+from bookwheel.eval.tables import rows
 
 OTHERS = 10_000
 
@@ -29,9 +28,9 @@ def milliseconds(function: Callable[..., Any], *arguments: Any, **options: Any) 
 
 def write_cost(library: Library, facts: list[str]) -> bool:
     """Each text is embedded alone and then remembered, in one growing namespace."""
-    memory, (_, storage, shelf, _) = library.memory("own"), parts(library)
+    memory = library.memory("own")
     memory.remember("The models are loaded now.")
-    embedder = shelf.embedder(storage.memories.stores("own")[0])
+    embedder = library.models.embedder(library._storage.namespaces.stores("own")[0])
     times = [(milliseconds(embedder.embed_documents, [f]), milliseconds(memory.remember, f)) for f in facts]
     embedding, write = map(statistics.median, zip(*times, strict=True))
     print(f"Embedding {embedding:.2f} ms, remember {write:.2f} ms: {write / embedding:.1f} times")
@@ -51,6 +50,19 @@ def crowding(alone: Library, crowded: Library, facts: list[str], questions: list
     first, second = map(statistics.median, zip(*times, strict=True))
     print(f"Recall: {first:.1f} ms alone, {second:.1f} ms beside {OTHERS:,}: {second / first:.2f} times")
     return second <= 2 * first
+
+
+def templated_updates(library: Library, cases: list[dict[str, Any]]) -> None:
+    """All the old facts go into one namespace, and then all the new ones, with no keys."""
+    memory = library.memory("templated")
+    for case in cases:
+        memory.remember(case["old"])
+    flagged = [case["old"] in [fact.text for fact in memory.remember(case["new"]).related] for case in cases]
+    first = [memory.recall(case["question"], k=5)[0].text == case["new"] for case in cases]
+    print(
+        f"MQuAKE, {len(cases)} pairs: related holds the old fact for {statistics.mean(flagged):.1%}, "
+        f"and the new one is first for {statistics.mean(first):.1%}"
+    )
 
 
 def updates(library: Library, cases: list[dict[str, Any]]) -> None:
@@ -75,11 +87,12 @@ def updates(library: Library, cases: list[dict[str, Any]]) -> None:
 
 
 def main(data: Path, home: Path) -> bool:
-    cases = beir.rows(data / "mquake.jsonl")
+    cases = [row.fields for row in rows(data / "mquake.jsonl")]
     facts, questions = [case[age] for age in ("old", "new") for case in cases], [c["question"] for c in cases]
     with Library(home / "alone") as alone, Library(home / "crowded") as crowded:
         met = [write_cost(alone, facts), crowding(alone, crowded, facts, questions)]
-        updates(alone, beir.rows(data / "longmemeval.jsonl"))
+        templated_updates(alone, cases)
+        updates(alone, [row.fields for row in rows(data / "longmemeval.jsonl")])
     return all(met)
 
 

@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-import beir
 from bookwheel import Document, Library
-from bookwheel.library import parts, scope_of
+from bookwheel.eval import datasets
+from bookwheel.library import document_filter
 from databases import Cluster
 from recombined import Seeds
 from scale import DEPTH, EVERY, FILTERS, WRITES, K, exact_nearest, medians, recall
@@ -28,25 +28,24 @@ SETTINGS = {"shared_buffers": "2GB", "maintenance_work_mem": "1GB", "max_wal_siz
 
 
 def fill(library: Library, size: int, seeds: Seeds) -> dict[str, float]:
-    storage = parts(library).storage
-    record, writing = storage.create_store("default", "fast", seeds.embedder), 0.0
+    storage = library._storage
+    record, writing = storage.stores.ensure("default", "fast", seeds.embedder), 0.0
     for batch in seeds.batches(size):
         start = time.perf_counter()
-        storage.write(record, batch)
+        storage.documents(record.id).write(record, batch)
         writing += time.perf_counter() - start
     start = time.perf_counter()
-    storage.settle(record.id)
+    storage.indexes(record.id).settle()
     return {"writing, s": writing, "building indexes, s": time.perf_counter() - start}
 
 
 def recalls(library: Library, embedded: Path, queries: list[str]) -> dict[str, float]:
     """Both backends number their passages alike."""
-    _, storage, shelf, _ = parts(library)
-    (record,) = storage.find_stores()
-    vectors = shelf.embedder(record).embed_queries(queries)
+    record = library.store().record()
+    vectors = library.models.embedder(record).embed_queries(queries)
     exact, figures = exact_nearest(embedded, vectors), {}
     for name, (_, where) in FILTERS.items():
-        with storage.view(record, scope_of(where, None)) as view:
+        with library._storage.indexes(record.id).view(record, document_filter(where)) as view:
             found = [[key for key, _ in view.vector(vector, DEPTH)[:K]] for vector in vectors]
         figures[f"recall, {name}"] = recall(found, exact[name])
     return figures
@@ -81,7 +80,7 @@ def add(library: Library, text: str) -> None:
 
 def main(folder: Path, data_sets: list[Path]) -> None:
     seeds = Seeds.of(folder / "seeds", data_sets)
-    queries = [query for data in data_sets for query, _ in beir.judged_queries(data)][::EVERY]
+    queries = [question.text for data in data_sets for question in datasets.load(data).questions][::EVERY]
     with Cluster(**SETTINGS) as cluster:
         columns = [column for size in SIZES for column in compare(folder, cluster, size, seeds, queries)]
     print(f"{len(seeds.words):,} real passages, {len(queries)} queries, load {os.getloadavg()[1]:.1f}")

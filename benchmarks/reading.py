@@ -23,8 +23,8 @@ import pypdf
 from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.platypus import Paragraph, SimpleDocTemplate
 
-import beir
 from bookwheel import Library, readers
+from bookwheel.eval import datasets
 from bookwheel.readers.reading import File
 
 FILES = 10_000
@@ -133,7 +133,7 @@ def measure(file: Path, warm_up: Path) -> list[float]:
 if __name__ == "__main__":
     if sys.argv[1] == "--one":
         sys.exit(ingest_one(Path(sys.argv[2]), Path(sys.argv[3])))
-    corpus = [document.text for document in beir.documents(Path(sys.argv[2]))]
+    corpus = [document.text for document in datasets.load(Path(sys.argv[2])).documents]
     with tempfile.TemporaryDirectory() as name:
         met = [pdf_speed(Path(sys.argv[1])), sync_cost(corpus, Path(name)), growth(corpus, Path(name))]
     sys.exit(not all(met))

@@ -9,13 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-import beir
 from bookwheel import Library
-from bookwheel.library import parts
-from bookwheel.records import EmbedderIdentity, Passage
-from bookwheel.storage.interface import NewDocument, Origin, Vectors
-from bookwheel.storage.sql.catalogue import decode_vectors
-from bookwheel.storage.sql.engine import POSITION_BITS
+from bookwheel.eval import datasets
+from bookwheel.records import EmbedderIdentity, NewDocument, Origin, Passage, Vectors
+from bookwheel.storage.catalogue.rows import decode_vectors
+from bookwheel.storage.engine import POSITION_BITS
 
 PASSAGES_A_DOCUMENT = 10
 WORDS_A_PASSAGE = 100
@@ -34,17 +32,16 @@ class Seeds:
         """The passages of BEIR data sets, which are embedded once into a library at `home`."""
         found = []
         with Library(home) as library:
-            storage = parts(library).storage
             for data in data_sets:
-                if not storage.find_stores(data.name):
-                    library.store(data.name).add(beir.documents(data))
-                [store] = storage.find_stores(data.name)
-                with storage.view(store, None) as view:
-                    anywhere = np.array(store.embedder.probe, np.float32)
-                    keys = [key for key, _ in view.vector(anywhere, storage.describe_store(store).passages)]
-                    found += [stored for _, stored in sorted(view.passages(keys).items())]
-        words = [stored.passage.text.split() for stored in found]
-        return cls(words, np.array([stored.vectors[0] for stored in found]), store.embedder)
+                if data.name not in [store.name for store in library.stores()]:
+                    library.store(data.name).add(datasets.load(data).documents)
+                store, documents = library.store(data.name).record(), library.store(data.name).documents()
+                table = library._storage.documents(store.id)
+                found += [table.whole(document.id) for document in documents]
+        words = [passage.text.split() for document in found for passage in document.passages]
+        return cls(
+            words, np.array([rows[0] for document in found for _, rows in document.vectors]), store.embedder
+        )
 
     def batches(self, passages: int, first: int = 0) -> Iterator[list[NewDocument]]:
         """Documents numbered from `first`. A smaller store is the start of a larger one."""

@@ -8,8 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from beir import documents, judged_queries
 from bookwheel import Library
+from bookwheel.eval import datasets
+from bookwheel.eval.questions import answerable
 
 QUESTIONS, HITS = 100, 5
 
@@ -31,9 +32,11 @@ def report(what, store, cases):
 
 def load(library, folder):
     store = library.store(folder.name)
-    store.add(documents(folder))
-    judged = judged_queries(folder)[:QUESTIONS]
-    return store, [(text, {name for name, grade in grades.items() if grade > 0}) for text, grades in judged]
+    data = datasets.load(folder)
+    store.add(data.documents)
+    return store, [
+        (q.text, {label.document for label in q.labels}) for q in answerable(data.questions)[:QUESTIONS]
+    ]
 
 
 def main(multi_hop, other):

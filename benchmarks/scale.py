@@ -21,10 +21,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 
-import beir
 from bookwheel import Document, Library
-from bookwheel.library import parts, scope_of
-from bookwheel.storage.interface import Vectors
+from bookwheel.eval import datasets
+from bookwheel.library import document_filter
+from bookwheel.records import Vectors
 from large_lance import PARTITIONS_TRIED, LargeLance
 from recombined import Seeds, stored_batches
 
@@ -41,13 +41,14 @@ class Subject:
     def __init__(self, folder: Path, size: int, seeds: Seeds) -> None:
         self.home = folder / str(size)
         self.library = Library(self.home)
-        self.store, self.storage = self.library.store(), parts(self.library).storage
-        self.record = self.storage.create_store("default", "fast", seeds.embedder)
-        if self.storage.describe_store(self.record).passages != size:
+        self.store, self.storage = self.library.store(), self.library._storage
+        self.record = self.storage.stores.ensure("default", "fast", seeds.embedder)
+        self.indexes = self.storage.indexes(self.record.id)
+        if self.storage.stores.info(self.record).passages != size:
             for batch in seeds.batches(size):
-                self.storage.write(self.record, batch)
-        self.storage.settle(self.record.id)
-        self.embedder = parts(self.library).shelf.embedder(self.record)
+                self.storage.documents(self.record.id).write(self.record, batch)
+        self.indexes.settle()
+        self.embedder = self.library.models.embedder(self.record)
         self.lance = LargeLance(folder / f"lance-{size}", self.home)
         self.environment = os.environ | {"BOOKWHEEL_HOME": str(self.home), "BOOKWHEEL_API_KEY": "benchmark"}
 
@@ -55,7 +56,7 @@ class Subject:
         """This also sets LanceDB to the fewest partitions with which it comes within 0.005 of ours."""
         exact, figures = exact_nearest(self.home, vectors), {}
         for name, (_, where) in FILTERS.items():
-            with self.storage.view(self.record, scope_of(where, None)) as view:
+            with self.indexes.view(self.record, document_filter(where)) as view:
                 found = [[key for key, _ in view.vector(vector, DEPTH)[:K]] for vector in vectors]
             figures[f"recall, {name}"] = recall(found, exact[name])
         for self.lance.partitions in PARTITIONS_TRIED:
@@ -87,8 +88,8 @@ class Subject:
 
     def remove_added(self) -> None:
         added = [each.id for each in self.store.documents() if each.name.startswith("new: ")]
-        self.storage.remove(self.record.id, added)
-        self.storage.prepare(self.record.id)
+        self.storage.documents(self.record.id).remove(added)
+        self.indexes.prepare()
 
     def server_megabytes(self, queries: Sequence[str]) -> float:
         """The peak resident size, mapped files included, after every query with every filter."""
@@ -186,7 +187,7 @@ def misses(small: dict[str, float], large: dict[str, float]) -> list[str]:
 
 def main(folder: Path, data_sets: list[Path]) -> int:
     seeds = Seeds.of(folder / "seeds", data_sets)
-    queries = [query for data in data_sets for query, _ in beir.judged_queries(data)][::EVERY]
+    queries = [question.text for data in data_sets for question in datasets.load(data).questions][::EVERY]
     subjects = [Subject(folder, size, seeds) for size in SIZES]
     columns = measure(subjects, queries)
     print(f"{len(seeds.words):,} real passages, {len(queries)} queries, load {os.getloadavg()[1]:.1f}")

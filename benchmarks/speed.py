@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import beir
 import peers
 from bookwheel import Document, Library, Store
+from bookwheel.eval import datasets
 
 K = 30
 EVERY = 6  # of the queries; the textbook stack takes seconds over each
@@ -61,7 +61,10 @@ def print_stages(store: Store, queries: list[str]) -> None:
 
 
 def main(data: Path, home: Path) -> int:
-    documents, queries = beir.documents(data), [query for query, _ in beir.judged_queries(data)[::EVERY]]
+    documents, queries = (
+        datasets.load(data).documents,
+        [question.text for question in datasets.load(data).questions][::EVERY],
+    )
     textbook = peers.Textbook()
     for peer in (peers.Lance(home / "warm-up"), textbook):
         ingest_seconds(peer, WARM_UP)

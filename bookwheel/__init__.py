@@ -1,15 +1,25 @@
 """A self-hosted knowledge base for AI agents. Everything public is imported from here."""
 
-from bookwheel.agent.answers import Answer, Citation
 from bookwheel.agent.tools import Tools
 from bookwheel.errors import BookwheelError, InputError, ModelError, NotFoundError, StorageError
 from bookwheel.library import Library, Store
 from bookwheel.memory.memory import Memory
+from bookwheel.memory_records import Confirmation, Recollection, Turn
 from bookwheel.models.chat import Chat, RemoteChat
 from bookwheel.models.interfaces import Embedder, Reranker
 from bookwheel.models.remote import RemoteEmbedder
-from bookwheel.recollections import Confirmation, Recollection, Turn
-from bookwheel.records import Document, DocumentInfo, Explanation, Feedback, Findings, Hit, Report, StoreInfo
+from bookwheel.records import (
+    Answer,
+    Citation,
+    Document,
+    DocumentInfo,
+    Explanation,
+    Feedback,
+    Findings,
+    Hit,
+    Report,
+    StoreInfo,
+)
 
 __version__ = "0.1.0"
 

@@ -38,6 +38,10 @@ class ReindexedError(StoreGoneError):
     """A store was re-indexed while it was in use, so work that was done for it must be done again."""
 
 
+class IndexDiscardedError(StorageError):
+    """An index turned out to be damaged. The next view has a new one."""
+
+
 class WrongEmbedderError(ModelError):
     def __init__(self, message: str, store: str = "") -> None:
         super().__init__(message)

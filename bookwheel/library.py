@@ -1,30 +1,39 @@
-"""Library and Store: what users import, and all that the layers above call."""
+"""Library and Store: what users import, and the only way for the layers above to reach what is stored.
+
+Each carries a `Scope`, and applies it to every call. docs/python.md has the methods for users. The rest serve
+HTTP, the tools and evaluation, and are listed in docs/architecture.md.
+"""
 
 import logging
 import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, Unpack
 
-from bookwheel.errors import InputError, ModelError, NotFoundError
+from bookwheel.access import Need, Scope
+from bookwheel.errors import BookwheelError, InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, all_of, check_attributes, parse_filter
+from bookwheel.ingest import pages
 from bookwheel.ingest.cluster import Cluster
-from bookwheel.ingest.folders import as_typed, locate, require_source
-from bookwheel.ingest.patterns import check_patterns
+from bookwheel.ingest.folders import as_typed, check_patterns, locate, require_source
+from bookwheel.ingest.indexer import Indexer
 from bookwheel.ingest.reindexing import reindex
 from bookwheel.ingest.sync import Sync
 from bookwheel.ingest.texts import add_texts
 from bookwheel.ingest.watch import watch
 from bookwheel.ingest.writer import Writer
+from bookwheel.keys import Keyring
 from bookwheel.memory.memory import Memory
 from bookwheel.memory.namespace import Namespace
+from bookwheel.models.cache import DEFAULT_PRESET, ModelCache, check_preset
 from bookwheel.models.chat import Chat
 from bookwheel.models.interfaces import Embedder, Reranker
-from bookwheel.models.shelf import DEFAULT_PRESET, PRESETS, Shelf
 from bookwheel.readers.pool import ReaderPool
+from bookwheel.readers.reading import Picture
 from bookwheel.records import (
     Chunking,
     Document,
@@ -37,20 +46,27 @@ from bookwheel.records import (
     Report,
     StoreInfo,
     StoreRecord,
+    Tuning,
     Value,
     check_name,
 )
-from bookwheel.retrieval.in_parts import search_in_parts
-from bookwheel.retrieval.pipeline import Search
-from bookwheel.retrieval.request import Request, check_queries, check_question
-from bookwheel.settings import Settings, require_choice
-from bookwheel.storage import open_storage
-from bookwheel.storage.interface import Storage
+from bookwheel.retrieval.pipeline import Options, Request, Results
+from bookwheel.retrieval.query import check_question
+from bookwheel.retrieval.search import Searcher
+from bookwheel.settings import Settings
+from bookwheel.storage import Storage
+from bookwheel.storage.catalogue.documents import DocumentReader
+from bookwheel.storage.catalogue.feedback import FeedbackTable
+from bookwheel.storage.catalogue.files import FileTable
+from bookwheel.storage.catalogue.members import MemberTable
+from bookwheel.storage.catalogue.responses import ResponseTable
 from bookwheel.text.languages import check_language
+from bookwheel.upload_records import Attachment, Member, Page, Paging, StoreChanges, StoreState
 
 _log = logging.getLogger("bookwheel")
 _STORE_ID = re.compile("vs_[0-9a-f]{24}")
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 
 
 class Library:
@@ -68,17 +84,20 @@ class Library:
         reranker: Reranker | str | None = None,
         chat: Chat | None = None,
     ) -> None:
-        self._settings = settings = Settings.from_environment()
-        self._shelf = Shelf(settings, embedder, reranker, chat)
-        self._embedder, self._workers = embedder, ReaderPool(settings)
-        self._storage = open_storage(settings.home_location if location is None else os.fspath(location))
+        self.settings = settings = Settings.from_environment()
+        self.models = ModelCache(settings, embedder, reranker, chat)
+        self._embedder, self._readers = embedder, ReaderPool(settings)
+        self._storage = Storage(settings.home_location if location is None else os.fspath(location))
+        self.folder = self._storage.folder  # None in PostgreSQL
+        self.scope = Scope()
+        self.preset = DEFAULT_PRESET  # for a new store or namespace that names none
 
     def store(self, name: str = "default", preset: str | None = None) -> "Store":
         """The store with this name or id. A new one is created on its first write, with `preset`'s models."""
-        return Store(self, name, preset)
+        return Store(self, check_name("A store's name", name), check_preset(preset))
 
     def stores(self) -> list[StoreInfo]:
-        return [self._storage.describe_store(store) for store in self._storage.find_stores()]
+        return [self._storage.stores.info(store) for store in self._readable()]
 
     def search(
         self,
@@ -89,61 +108,58 @@ class Library:
         where: Mapping[str, Any] | None = None,
         *,
         stores: Sequence[str] | None = None,
-        within: PathLike | Sequence[PathLike] | None = None,
-        min_score: float = 0.0,
-        explain: bool = False,
-        rewrite: bool = False,
+        within: Paths | None = None,
+        **options: Unpack[Options],
     ) -> list[Hit]:
         """Search the named stores, or all of them, as one. The other arguments are as in `Store.search`."""
-        request = Request(check_queries(query), k, mode, rerank, scope_of(where, within), min_score, explain)
-        if stores is None:
-            return self._search(self._storage.find_stores(), request, rewrite)
-        names = [stores] if isinstance(stores, str) else stores
-        found = (self.store(name)._existing() for name in names)
-        return self._search(list({store.id: store for store in found}.values()), request, rewrite)
+        request = _request(query, k, mode, rerank, document_filter(where, within), options)
+        return self._search(self._named([stores] if isinstance(stores, str) else stores), request).hits
 
     def memory(
         self, namespace: str = "default", preset: str | None = None, *, also: Sequence[str] = ()
     ) -> Memory:
         """The memory of one namespace. `recall` and `context` also look in the namespaces of `also`."""
-        if preset is not None:
-            require_choice("The preset", preset, tuple(PRESETS))
         given = [namespace, *([also] if isinstance(also, str) else also or ())]
-        own, *others = dict.fromkeys(check_name("A namespace", name) for name in given)
-        beside = [Namespace(self._storage, self._shelf, name) for name in others]
-        return Memory(Namespace(self._storage, self._shelf, own, preset), beside)
+        own, *others = (
+            Namespace(self._storage, self.models, self.scope, name, usual=self.preset)
+            for name in dict.fromkeys(check_name("A namespace", name) for name in given)
+        )
+        return Memory(replace(own, preset=check_preset(preset)), others)
 
     def namespaces(self) -> list[str]:
-        return self._storage.memories.namespaces()
+        return [
+            name for name in self._storage.namespaces.names() if self.scope.allows("read", "memory", name)
+        ]
 
     def compact(self) -> int:
         """Give back the space of deleted data, and rebuild the indexes without it. Gives the bytes freed."""
-        return self._storage.compact()
+        self.expire()
+        return self._as_owner().upkeep.compact()
 
     def check(self, repair: bool = True) -> Findings:
         """Verify the catalogue, the uploads and the indexes. With `repair`, damaged indexes are rebuilt."""
-        return self._storage.upkeep.check(repair)
+        return self._as_owner().upkeep.check(repair)
 
     def backup(self, file: PathLike) -> None:
         """Write the whole library, as it is at one moment, to one file. That may replace an older backup."""
         from bookwheel.storage import archive
 
-        archive.save(self._storage.upkeep, Path(file), zipped=True)
+        archive.save(self._as_owner().upkeep, Path(file), zipped=True)
 
     def export(self, folder: PathLike) -> None:
         """As `backup`, with the same files in a new folder."""
         from bookwheel.storage import archive
 
-        archive.save(self._storage.upkeep, Path(folder), zipped=False)
+        archive.save(self._as_owner().upkeep, Path(folder), zipped=False)
 
     def restore(self, path: PathLike) -> None:
         """Load a backup or an export into this library, which must be empty. Nothing is embedded again."""
         from bookwheel.storage import archive
 
-        archive.load(self._storage.upkeep, Path(path))
+        archive.load(self._as_owner().upkeep, Path(path))
 
     def close(self) -> None:
-        self._workers.close()
+        self._readers.close()
         self._storage.close()
 
     def __enter__(self) -> Self:
@@ -152,20 +168,78 @@ class Library:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _search(self, stores: list[StoreRecord], request: Request, rewrite: bool) -> list[Hit]:
-        if rewrite:
-            return search_in_parts(self._storage, self._shelf, stores, request, with_chat=True)[1]
-        return Search(self._storage, self._shelf, stores, request).hits()
+    def scoped(self, scope: Scope | None = None, where: Filter | None = None) -> Self:
+        """This library as one caller sees it. A filter that it has already still holds."""
+        scope, narrower = scope or self.scope, copy(self)
+        narrower.scope = replace(scope, where=all_of(self.scope.where, scope.where, where))
+        return narrower
+
+    def searchable(self, stores: Sequence[str] | None) -> list[StoreRecord]:
+        """For None, all that have not expired. One that is named must not have."""
+        return [
+            store.unexpired() for store in self._named(stores) if stores is not None or not store.is_expired
+        ]
+
+    def find(self, request: Request, stores: Sequence[str] | None) -> Results:
+        return self._search(self.searchable(stores), request)
+
+    def page_of_stores(self, paging: Paging) -> Page[StoreState]:
+        return self._storage.stores.page(paging, self.scope.stores("read"))
+
+    def create_store(self, details: StoreChanges, attachments: Sequence[Attachment]) -> "Store":
+        """Unlike one from `store`, it may have no name, or another store's."""
+        self.scope.require("write")
+        identity = self.models.identity_for_new_store(self.preset)
+        store = self.store(self._storage.stores.create(self.preset, identity, details))
+        try:
+            store.files("write").attach(attachments)
+        except BookwheelError:
+            store.delete(keep_uploads=True)
+            raise
+        return store
+
+    def files(self) -> FileTable:
+        self.scope.require_unfiltered()
+        return self._storage.files(self.scope)
+
+    def responses(self) -> ResponseTable:
+        return self._storage.responses(self.scope)
+
+    def keys(self) -> Keyring:
+        def store_id(name: str, need: Need) -> str:
+            return (self.store(name).ensure() if need == "write" else self.store(name).record()).id
+
+        return Keyring(self._as_owner().keys, self.settings.api_key, store_id)
+
+    def indexer(self, password: str | None = None) -> Indexer:
+        return Indexer(self._as_owner(), self.models, self._readers, password)
+
+    def expire(self) -> None:
+        self._as_owner().expire()
+
+    def _as_owner(self) -> Storage:
+        self.scope.require("write")
+        return self._storage
+
+    def _readable(self, name_or_id: str | None = None) -> list[StoreRecord]:
+        """Stores out of scope are left out first, so they neither show nor make a name ambiguous."""
+        return [s for s in self._storage.stores.find(name_or_id) if self.scope.allows("read", "store", s.id)]
+
+    def _named(self, stores: Sequence[str] | None) -> list[StoreRecord]:
+        found = self._readable() if stores is None else [self.store(name).record() for name in stores]
+        return list({store.id: store for store in found}.values())
+
+    def _search(self, stores: Sequence[StoreRecord], request: Request) -> Results:
+        scoped = replace(request, where=all_of(self.scope.where, request.where))
+        return Searcher(self._storage, self.models, stores).results(scoped)
 
 
 class Store:
     """A named set of documents that are searched together. Get one from `Library.store`."""
 
     def __init__(self, library: Library, name: str, preset: str | None) -> None:
-        if preset is not None:
-            require_choice("The preset", preset, tuple(PRESETS))
-        self._library, self._storage = library, library._storage
-        self._name, self._preset = check_name("A store's name", name), preset
+        self._library, self._storage, self._scope = library, library._storage, library.scope
+        self._name, self._preset = name, preset
 
     def ingest(
         self,
@@ -196,7 +270,7 @@ class Store:
         )
         if dry_run:
             return sync.preview(self._find())
-        cluster = None if ray is None else Cluster(ray, self._library._settings, self._library._embedder)
+        cluster = None if ray is None else Cluster(ray, self._library.settings, self._library._embedder)
         return sync.run(self._writer(progress), cluster)
 
     def watch(
@@ -222,51 +296,44 @@ class Store:
         rerank: bool = True,
         where: Mapping[str, Any] | None = None,
         *,
-        within: PathLike | Sequence[PathLike] | None = None,
-        min_score: float = 0.0,
-        explain: bool = False,
-        rewrite: bool = False,
+        within: Paths | None = None,
+        **options: Unpack[Options],
     ) -> list[Hit]:
         """The best `k` passages for one query or several, best first.
 
         `where` filters by attributes, and `within` by the files or folders that documents came from.
-        `rewrite` also searches for each part of a question.
+        The options are `min_score`, `explain` and `rewrite`, which also searches for each part of a question.
         """
-        request = Request(check_queries(query), k, mode, rerank, scope_of(where, within), min_score, explain)
+        request = _request(query, k, mode, rerank, document_filter(where, within), options)
         store = self._find_or_warn()
-        return self._library._search([store], request, rewrite) if store else []
+        return self._library._search([store], request).hits if store else []
 
     def mark(self, query: str, hit: Hit, relevant: bool = True) -> None:
         """Note whether a hit answers its query, for `bookwheel eval` and `bookwheel tune`."""
         if not isinstance(hit, Hit) or relevant not in (True, False):
             raise InputError("mark takes a query, one of its hits, and True or False.")
-        question, span = check_question(query), (hit.start, hit.end)
-        self._storage.judgements.mark(
-            self._existing().id, hit.document_id, span, question, int(relevant), hit.text
-        )
+        self.marks().mark(hit.document_id, (hit.start, hit.end), check_question(query), relevant, hit.text)
 
     def feedback(self) -> list[Feedback]:
         """The marks, by question."""
-        return self._storage.judgements.feedback(self._existing().id)
+        return self.marks().all()
 
     def documents(self, where: Mapping[str, Any] | None = None) -> list[DocumentInfo]:
-        scope, store = scope_of(where, None), self._find_or_warn()
-        return self._storage.documents(store.id, scope) if store else []
+        narrower = document_filter(where)
+        return self.reader(narrower).all() if self._find_or_warn() else []
 
     def text(self, document: str) -> str:
         """By name or id: the extracted text, which a hit's `start` and `end` point into."""
-        store = self._existing()
-        return self._storage.text(store.id, self._document_id(store, document))
+        return self.reader().text(self._document_id(document))
 
     def remove(self, document: str) -> None:
         """By name or id. A synced file stays on disk, and comes back with an ingest but not by watching.
 
         An upload is deleted too, unless another store has it.
         """
-        store = self._existing()
-        file = self._document_id(store, document)
-        self._storage.remove_for_user(store.id, file)
-        self._storage.files.delete_unused([file])
+        file = self._document_id(document)
+        self._storage.documents(self.record("write").id).remove([file], by_user=True)
+        self._library.files().delete_unused([file])
 
     def reindex(
         self,
@@ -282,25 +349,94 @@ class Store:
         """
         if chunk_tokens is not None and (type(chunk_tokens) is not int or not 32 <= chunk_tokens <= 4096):
             raise InputError(f"chunk_tokens must be a whole number from 32 to 4,096, not {chunk_tokens!r}.")
-        store = self._library.store(self._name)._existing()
+        store = self._library.store(self._name).record("write")
         if cancel:
             return self._storage.reindexing.abandon(store.id)
         chunking = Chunking(chunk_tokens) if chunk_tokens else None
-        changed = reindex(self._storage, self._library._shelf, [store], preset, chunking, progress)
+        changed = reindex(self._storage, self._library.models, [store], preset, chunking, progress)
         self._preset = preset or self._preset
         return changed
 
-    def delete(self) -> None:
+    def delete(self, *, keep_uploads: bool = False) -> None:
         """Delete the store with all of its documents, and the uploads that no other store has."""
-        store = self._existing().id
-        uploads = self._storage.files.uploads_in(store)
-        self._storage.delete_store(store)
-        self._storage.files.delete_unused(uploads)
+        store, files = self.record("write").id, self._library.files()
+        uploads = [] if keep_uploads else files.uploads_in(store)
+        self._storage.stores.delete(store)
+        files.delete_unused(uploads)
+
+    def record(self, need: Need = "read") -> StoreRecord:
+        """It must exist, and the scope must allow what is needed."""
+        if (store := self._find()) is None:
+            names = ", ".join(repr(store.name[:80] or store.id) for store in self._library._readable()[:20])
+            advice = (
+                f"The library has: {names}." if names else "The library is empty: ingest something first."
+            )
+            raise NotFoundError(f"There is no store {self._name[:80]!r}. {advice}")
+        self._scope.require(need, store.id)
+        return store
+
+    def ensure(self) -> StoreRecord:
+        """Create it if needed. The id of a deleted store is not taken for a new one's name."""
+        if self._find() is None and not _STORE_ID.fullmatch(self._name):
+            self._scope.require("write")
+            preset = self._preset or self._library.preset
+            self._storage.stores.ensure(
+                self._name, preset, self._library.models.identity_for_new_store(preset)
+            )
+        return self.record("write")
+
+    def state(self) -> StoreState:
+        return self._storage.stores.state(self.record().id)
+
+    def update(self, changes: StoreChanges) -> StoreState:
+        store = self.record("write")
+        if changes.get("name", store.name) != store.name:
+            self._scope.require("write")  # or a key could take a name under which others ingest
+        if store.is_expired:
+            self._storage.stores.expire()
+        self._storage.stores.update(store.id, changes)
+        return self._storage.stores.state(store.id)
+
+    def tune(self, tuning: Tuning | None) -> bool:
+        """None goes back to the tuning before. Gives whether the store had been tuned."""
+        return self._storage.stores.tune(self.record("write").id, tuning)
+
+    def reader(self, where: Filter | None = None) -> DocumentReader:
+        return self._storage.reader(self.record().id, all_of(self._scope.where, where))
+
+    def files(self, need: Need = "read") -> MemberTable:
+        self._scope.require_unfiltered()
+        return self._storage.members(
+            self.record(need).id, self._scope, int(self._library.settings.queue_length)
+        )
+
+    def marks(self) -> FeedbackTable:
+        """They hold other people's queries, so the right to read the store is not enough."""
+        return self._storage.feedback(self.record("write").id)
+
+    def add_text(self, document: Document) -> Member:
+        """As `add`, but the store must exist, and a failure is raised."""
+        store = self.record("write").unexpired()
+        add_texts(Writer(self._storage, store, self._library.models, None, raises=True), [document])
+        for stored in self._storage.documents(store.id).named(document.name):
+            if stored.is_added_text:
+                return self.files().get(stored.info.id)
+        raise NotFoundError("The text was added, and has been removed since.")
+
+    def sync_failures(self) -> list[tuple[str, str]]:
+        self._scope.require_unfiltered()
+        folders = self._storage.folders(self.record().id).options().values()
+        return sorted({(name, reason) for options in folders for name, reason in options.get("failed", ())})
+
+    def picture(self, document: str, page: int, span: tuple[int, int]) -> Picture:
+        """A PDF's page, with the places on it of that span of the text."""
+        file, quotation = pages.original(self.reader(), self._storage.files(self._scope), document, span)
+        return self._library._readers.draw(file, page, quotation)
 
     def _find(self) -> StoreRecord | None:
-        found = self._storage.find_stores(self._name)
+        found = self._library._readable(self._name)
         if len(found) > 1:
-            ids = ", ".join(store.id for store in found)
+            ids = ", ".join(store.id for store in found[:20])
             raise InputError(f"Several stores are named {self._name!r}. Use one of their ids: {ids}.")
         if found and self._preset not in (None, found[0].preset):
             raise ModelError(
@@ -310,63 +446,44 @@ class Store:
         return found[0] if found else None
 
     def _find_or_warn(self) -> StoreRecord | None:
-        """It is no error, because a program may search a store before its first write."""
+        """A missing store is no error, because a program may search one before its first write."""
         try:
-            return self._existing()
+            return self.record()
         except NotFoundError as error:
             _log.warning("%s", error)
             return None
 
-    def _existing(self) -> StoreRecord:
-        if store := self._find():
-            return store
-        names = ", ".join(repr(store.name) for store in self._storage.find_stores()[:20])
-        advice = f"The library has: {names}." if names else "The library is empty: ingest something first."
-        raise NotFoundError(f"There is no store {self._name!r}. {advice}")
-
     def _sync(self, path: PathLike, password: str | None, options: dict[str, Any]) -> Sync:
-        require_source(locate(path), self._storage.folder)  # before a store is created for it
-        return Sync(self._storage, self._library._workers, as_typed(path), options, password)
+        storage = self._library._as_owner()  # a path is read with the owner's rights
+        require_source(locate(path), storage.folder)  # before a store is created for it
+        return Sync(storage, self._library._readers, as_typed(path), options, password)
 
     def _writer(self, progress: Progress | None) -> Writer:
-        store = ensure_store(self)
-        return Writer(self._storage, store, self._library._shelf, progress)
+        return Writer(self._storage, self.ensure(), self._library.models, progress)
 
-    def _document_id(self, store: StoreRecord, document: str) -> str:
-        found = self._storage.sources(store.id, check_name("A document's name or id", document))
+    def _document_id(self, document: str) -> str:
+        found = self.reader().sources(check_name("A document's name or id", document))
         if not found:
-            raise NotFoundError(f"The store {store.name!r} has no document {document!r}. Check its name.")
+            raise NotFoundError(
+                f"The store {self.record().name!r} has no document {document!r}. Check its name."
+            )
         if len(found) > 1:
             ids = ", ".join(f"{each} ({source or 'added text'})" for each, source in found.items())
             raise InputError(f"Several documents are named {document!r}. Use one of their ids: {ids}.")
         return next(iter(found))
 
 
-class Parts(NamedTuple):
-    """What a library is made of. It is for the layers above, and is no part of the public interface."""
-
-    settings: Settings
-    storage: Storage
-    shelf: Shelf
-    workers: ReaderPool
-
-
-def parts(library: Library) -> Parts:
-    return Parts(library._settings, library._storage, library._shelf, library._workers)
-
-
-def ensure_store(store: Store, may_create: bool = True) -> StoreRecord:
-    if (
-        may_create and store._find() is None and not _STORE_ID.fullmatch(store._name)
-    ):  # a deleted one stays so
-        preset = store._preset or DEFAULT_PRESET
-        store._storage.create_store(store._name, preset, store._library._shelf.identity_for_new_store(preset))
-    return store._existing()
-
-
-def scope_of(where: Mapping[str, Any] | None, within: PathLike | Sequence[PathLike] | None) -> Filter | None:
+def document_filter(where: Mapping[str, Any] | None, within: Paths | None = None) -> Filter | None:
     filters = [] if where is None else [parse_filter(where)]
     if within is not None:
         paths = within if isinstance(within, Sequence) and not isinstance(within, str) else [within]
         filters.append(Compound("or", tuple(Within(str(locate(path))) for path in paths)))
     return all_of(*filters)
+
+
+def _request(
+    query: str | Sequence[str], k: int, mode: Mode, rerank: bool, where: Filter | None, options: Options
+) -> Request:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"search() got an unexpected keyword argument {min(unknown)!r}")
+    return Request(query, k, mode, rerank, where, **options)

@@ -4,7 +4,10 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bookwheel.errors import InputError
 from bookwheel.text.normalise import storable
@@ -14,6 +17,8 @@ STALE = "Its file has changed, and the new version could not be read yet, so thi
 RELEVANT = 0.3  # below this score, a hit is unlikely to answer
 
 Value = str | int | float | bool
+Vectors = NDArray[np.float32]
+Outcome = Literal["added", "updated", "unchanged"]
 Mode = Literal["hybrid", "keyword", "vector"]
 # Called with the documents done, which includes a fraction of a long one, their total, and the current name.
 Progress = Callable[[float, int, str], None]
@@ -134,6 +139,32 @@ class Feedback:
     grade: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Citation:
+    """What [number] in an answer points at: a document's passage, or a memory."""
+
+    number: int
+    name: str
+    text: str
+    date: str | None
+    supported: bool
+    stale: bool = False
+    store_id: str | None = None
+    document_id: str | None = None
+    page: int | None = None
+    start: int | None = None
+    end: int | None = None
+    memory_id: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    text: str
+    citations: tuple[Citation, ...]
+    model: str
+    warnings: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class EmbedderIdentity:
     name: str
@@ -162,6 +193,11 @@ class StoreRecord:
     @property
     def is_expired(self) -> bool:
         return has_passed(self.expires_at)
+
+    def unexpired(self) -> Self:
+        if self.is_expired:
+            raise InputError(f"The store {self.id} has expired. Update it to use it again, empty.")
+        return self
 
 
 @dataclass(frozen=True)
@@ -199,7 +235,7 @@ class Block:
     seconds: float | None = None  # into a recording
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Passage:
     """An exact span of a document's text. `text` is that span, after a table's header if needed."""
 
@@ -209,3 +245,70 @@ class Passage:
     page: int | None = None
     headings: tuple[str, ...] = ()
     seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    before: list[Passage]
+    after: list[Passage]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a document was made from, to tell whether it needs making again."""
+
+    digest: str  # SHA-256 of the file's bytes, or of the added text
+    version: int  # of the readers and the chunker
+    options: dict[str, Any] = field(default_factory=dict)  # what the user set, and was not detected
+    stamp: str = ""  # a file's size and times, if they can be trusted to show a change
+    warnings: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # parts whose text is missing, and why
+    extras: list[str] = field(default_factory=list)  # those that were installed
+    read_at: float = field(default_factory=time.time)
+    size: int = 0  # bytes
+    is_upload: bool = False
+    is_stale: bool = False  # its file has changed since
+    is_renamed: bool = False  # its vectors were made under another name
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewDocument:
+    """It replaces the document with the same `source` or, if it has none, the added text of the same name."""
+
+    name: str
+    title: str
+    source: str | None
+    language: str
+    attributes: dict[str, Value]
+    origin: Origin
+    text: str
+    blocks: list[Block]
+    passages: list[Passage] = field(default_factory=list)
+    # For each passage, a digest of what was embedded, and a row for each of its windows.
+    vectors: list[tuple[bytes, Vectors]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StoredDocument:
+    info: DocumentInfo
+    origin: Origin
+
+    @property
+    def is_added_text(self) -> bool:
+        return not (self.info.source or self.origin.is_upload)
+
+
+class SyncedDocument(NamedTuple):
+    """As little as a sync needs, because it asks about every file."""
+
+    id: str
+    name: str
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class StoredPassage:
+    passage: Passage
+    position: int  # among its document's passages, from 0
+    document: DocumentInfo
+    vectors: Vectors

@@ -14,7 +14,7 @@ from datetime import datetime
 from itertools import zip_longest
 
 from bookwheel.filters import check_attributes
-from bookwheel.recollections import Confirmation, Recollection
+from bookwheel.memory_records import Confirmation, Recollection
 
 Write = tuple[Confirmation, Recollection]
 
@@ -28,7 +28,7 @@ def wording(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def gist(text: str) -> str:
+def text_hash(text: str) -> str:
     """This also ignores case and a final stop, which a plain repeat may differ in."""
     return hashlib.blake2b(wording(text).casefold().rstrip(".!。").encode(), digest_size=16).hexdigest()
 

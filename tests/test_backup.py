@@ -9,8 +9,6 @@ from contextlib import closing
 import pytest
 
 from bookwheel import InputError, Library, StorageError, Turn
-from bookwheel.access import ADMIN
-from bookwheel.library import parts
 from databases import homes
 from helpers import WordEmbedder, WordReranker, day, names, notes, python, write, write_pdf
 from servers import Server
@@ -142,7 +140,7 @@ def test_a_served_library_moves_with_its_uploads_keys_batches_and_responses(tmp_
 @pytest.fixture
 def upload(filled, home):
     """The file with an upload's bytes."""
-    parts(filled).storage.files.add(io.BytesIO(b"Voles dig."), "voles.txt", "assistants", None, ADMIN)
+    filled.files().add(io.BytesIO(b"Voles dig."), "voles.txt", "assistants", None)
     return next((home / "uploads").iterdir())
 
 

@@ -53,7 +53,9 @@ def test_every_export_method_and_field_is_documented():
     ]:
         if not name.startswith("_"):
             wanted |= {name, *inspect.signature(method).parameters} - {"self"}
-    manual = " ".join(PAGES[f"{topic}.md"] for topic in ("python", "models", "memory", "agents"))
+    manual = " ".join(
+        PAGES[f"{topic}.md"] for topic in ("python", "models", "memory", "agents", "architecture")
+    )
     assert wanted - set(re.findall(r"\w+", manual)) == set()
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from bookwheel import StorageError
-from bookwheel.service.keys import Keyring
 from bookwheel.storage.embedded import schema
 from faults import open_library
 from helpers import MODES, day, names, notes, system_file, texts
@@ -46,7 +45,7 @@ def assert_whole(library, key):
     assert [each.evidence for each in store.feedback()] == ["Otters eat shellfish."]
     assert texts(memory.history(memory.facts()[0].id)) == ["Stand-up is at 09:00.", "Stand-up is at 10:30."]
     assert [(turn.ref, turn.at, turn.thread) for turn in memory.recall("cat", 1)] == [("m1", day(2), "chat")]
-    assert Keyring(library).identify(key).stores("read") == [library.stores()[0].id]
+    assert library.keys().identify(key).stores("read") == [library.stores()[0].id]
     assert store.add(notes(otter="Otters swim.")).updated == 1
     assert memory.remember("Stand-up is at 11:00.", key="standup").supersedes
 

@@ -3,7 +3,7 @@
 import pytest
 
 from bookwheel import Document, Library
-from bookwheel.models.shelf import PRESETS
+from bookwheel.models.cache import PRESETS
 from helpers import WordEmbedder, notes, write
 
 GERMAN = "Der Vertrag verlängert sich jedes Jahr, wenn ihn nicht eine der Parteien schriftlich kündigt."

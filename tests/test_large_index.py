@@ -11,8 +11,9 @@ import pytest
 
 from bookwheel import Document, Library, StorageError, Turn
 from bookwheel.ingest import writer
-from bookwheel.library import parts, scope_of
+from bookwheel.library import document_filter
 from bookwheel.storage import background
+from bookwheel.storage.catalogue.rows import first_vectors, stored_passages
 from bookwheel.storage.embedded import base_file, change_log, partitioning, partitions
 from helpers import WordEmbedder, names, notes, python
 from servers import until
@@ -57,13 +58,11 @@ def files(home):
 
 
 def indexes(library):
-    storage = parts(library).storage
-    return storage._indexes_of(storage.find_stores("test")[0].id)
+    return library._storage.indexes(library.store("test").record().id)
 
 
 def view_of(library, where=None):
-    storage = parts(library).storage
-    return storage.view(storage.find_stores("test")[0], scope_of(where, None))
+    return indexes(library).view(library.store("test").record(), document_filter(where))
 
 
 def nearest(library, text, k=5, where=None):
@@ -71,7 +70,7 @@ def nearest(library, text, k=5, where=None):
     vector = WordEmbedder().embed_query(text)
     with view_of(library, where) as view:
         scores = view.vector((vector / np.linalg.norm(vector)).astype(np.float32), k)
-        stored = view.passages([key for key, _ in scores])
+        stored = stored_passages(view, [key for key, _ in scores])
     return [(stored[key].document.name, round(cosine, 4)) for key, cosine in scores]
 
 
@@ -228,7 +227,7 @@ def test_compact_leaves_no_vector_of_a_removed_document(home, library, large):
 
     with view_of(library, {"n": 7}) as view:
         [(key, _)] = view.vector(np.ones(64, np.float32) / 8, 1)
-        secret = view.embeddings([key])[key].astype("<f2").tobytes()
+        secret = first_vectors(view, [key])[key].astype("<f2").tobytes()
     large.remove("7")
     assert secret in stored()
     library.compact()

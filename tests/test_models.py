@@ -10,9 +10,9 @@ import pytest
 import safetensors.numpy
 
 from bookwheel import Library, ModelError
+from bookwheel.models.cache import PRESETS
 from bookwheel.models.local import LocalEmbedder, LocalReranker
 from bookwheel.models.onnx.graph import Graph
-from bookwheel.models.shelf import PRESETS
 from bookwheel.models.source import locate
 from bookwheel.settings import Settings
 from helpers import ROOT, SAMPLES, SMALL_MODEL, WordEmbedder, names, notes, optional, python, write

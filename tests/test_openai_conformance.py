@@ -462,7 +462,7 @@ def test_upload_and_poll(client, ws):
 
 def test_store_file_content(client, ws):
     """Parsed content is a page of text parts holding the text once, without chunk overlap."""
-    lines = [f"Ledger entry E{n:03}X records a routine delivery of office supplies." for n in range(40)]
+    lines = [f"MemoryTable entry E{n:03}X records a routine delivery of office supplies." for n in range(40)]
     store, file = ws.store(), ws.file("ledger.txt", "\n".join(lines))
     ws.attach(store, file, chunking_strategy=static(100, 50))
     page = client.vector_stores.files.content(file.id, vector_store_id=store.id)

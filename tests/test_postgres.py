@@ -9,8 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bookwheel import BookwheelError, Document, InputError, Library, StorageError, Turn
-from bookwheel.access import ADMIN
-from bookwheel.library import parts
 from bookwheel.text import analysis
 from helpers import WordEmbedder, WordReranker, day, names, notes, write
 from servers import until
@@ -55,7 +53,7 @@ def test_bm25_is_the_embedded_backends_through_updates_and_languages(library, tm
             store.add(last)
         below = {"type": "lt", "key": "n", "value": 40}
         for few, looked_up in ((5000, 2000), (5000, 0), (0, 0)):  # each way to apply a filter
-            monkeypatch.setattr("bookwheel.storage.postgres.scope._FEW", few)
+            monkeypatch.setattr("bookwheel.storage.postgres.restriction._FEW", few)
             monkeypatch.setattr("bookwheel.storage.postgres.view._LOOKED_UP", looked_up)
             ours, theirs = (scores(store, "wal wam", "keyword", where=below) for store in stores)
             assert 10 < len(ours) <= 40 and ours == pytest.approx(theirs, rel=1e-4)
@@ -65,7 +63,7 @@ def test_bm25_is_the_embedded_backends_through_updates_and_languages(library, tm
 
 
 def test_a_graph_fills_k_under_any_filter_and_sees_new_passages(library, store, cluster, url, monkeypatch):
-    from bookwheel.storage.postgres import graph, scope, view
+    from bookwheel.storage.postgres import graph, restriction, view
 
     def graphs():
         return cluster.sql(url, "SELECT count(*) FROM pg_indexes WHERE indexdef LIKE '%hnsw%'")[0][0]
@@ -74,9 +72,9 @@ def test_a_graph_fills_k_under_any_filter_and_sees_new_passages(library, store, 
     filters.append({"type": "nin", "key": "n", "value": list(range(25, 1500))})
     store.add(random_notes(1500))
     exact = [scores(store, "wak wcm wjt", "vector", 20, where=where) for where in filters]
-    for module, name, value in ((graph, "LARGE", 1000), (scope, "_FEW", 10), (view, "_SCANNED", 0)):
+    for module, name, value in ((graph, "LARGE", 1000), (restriction, "_FEW", 10), (view, "_SCANNED", 0)):
         monkeypatch.setattr(module, name, value)
-    parts(library).storage.settle(library.stores()[0].id)
+    library._storage.indexes(library.stores()[0].id).settle()
     assert graphs() == 1
     for where, wanted in zip(filters, exact, strict=True):
         found = scores(store, "wak wcm wjt", "vector", 20, where=where)
@@ -97,7 +95,7 @@ def test_a_library_moves_in_and_out_again_with_no_embedding(url, tmp_path):
         for n in (1, 2):
             first.memory().remember(f"The desk is on floor {n}.", key="desk", at=day(n), pinned=True)
         first.memory().record([Turn("Ines", "I adopted a cat.", day(2))])
-        file = parts(first).storage.files.add(io.BytesIO(content), "a.bin", "assistants", None, ADMIN)
+        file = first.files().add(io.BytesIO(content), "a.bin", "assistants", None)
         first.export(tmp_path / "out")
     with opened(url, embedder) as middle, opened(tmp_path / "last", embedder) as last:
         middle.restore(tmp_path / "out")
@@ -106,7 +104,7 @@ def test_a_library_moves_in_and_out_again_with_no_embedding(url, tmp_path):
         last.export(tmp_path / "again")
         assert embedder.seen == []
         assert names(middle.search("herons")) == ["docs/a.md"] and middle.check().problems == []
-        assert parts(middle).storage.files.open(file.id).read() == content
+        assert middle.files().open(file.id).read() == content
     assert (tmp_path / "again/library.jsonl").read_text() == (tmp_path / "out/library.jsonl").read_text()
 
 

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from bookwheel import InputError, Library, ModelError
-from bookwheel.library import parts
 from helpers import ROOT, SAMPLES, WordEmbedder, counts, optional, write
 
 
@@ -42,14 +41,13 @@ def address(nodes):
 
 
 def contents(library):
-    storage = parts(library).storage
-    (store,) = storage.find_stores()
-    documents = storage.documents(store.id)
+    (store,) = library.stores()
+    reader, table = library.store(store.id).reader(), library._storage.documents(store.id)
+    documents = reader.all()
     passages = [
-        (d.name, d.title, d.language, d.attributes, storage.members(store.id).passages(d.id, 0, 10**6))
-        for d in documents
+        (d.name, d.title, d.language, d.attributes, reader.passages(d.id, 0, 10**6)) for d in documents
     ]
-    return passages, np.vstack([rows for d in documents for rows in storage.vectors(store.id, d.id).values()])
+    return passages, np.vstack([rows for d in documents for rows in table.vectors(d.id).values()])
 
 
 def test_it_gives_what_a_local_ingest_gives(address, home, tmp_path):

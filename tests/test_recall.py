@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bookwheel import Library, ModelError, Turn
-from bookwheel.memory.periods import periods
 from bookwheel.memory.speakers import about
+from bookwheel.retrieval.periods import find_periods
 from helpers import day, texts
 
 CHATTER = [
@@ -110,7 +110,7 @@ def test_a_date_finds_turns_that_hundreds_of_better_matches_would_hide(real_memo
     ],
 )
 def test_dates_in_a_question(words, start, end):
-    found = [(str(a.date()), str(b.date())) for a, b, _ in periods(words, datetime(2026, 3, 18, 15))]
+    found = [(str(a.date()), str(b.date())) for a, b, _ in find_periods(words, datetime(2026, 3, 18, 15))]
     assert found[:1] == ([(start, end)] if start else [])
 
 

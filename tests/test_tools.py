@@ -13,8 +13,8 @@ from openai.types.responses import FunctionTool, ResponseFunctionToolCall
 from pydantic import TypeAdapter
 
 from bookwheel import Document, InputError, Tools
+from bookwheel.models.cache import PRESETS
 from bookwheel.models.local import LocalEmbedder
-from bookwheel.models.shelf import PRESETS
 from bookwheel.settings import Settings
 from helpers import notes, optional, write_pdf
 
@@ -205,11 +205,11 @@ def test_a_fact_is_remembered_corrected_recalled_and_forgotten(library):
         ("file_search", ["a"], "one JSON object"),
         ("file_search", {"query": " "}, "needs the argument 'query'"),
         ("file_search", {"q": "a"}, "It takes: query"),
-        ("file_search", {"query": "a" * 20_000}, "16,000"),
+        ("file_search", {"query": "a" * 20_000}, "at most 16000"),
         ("file_search", {"query": "a", "store": "x"}, "'shared', 'board'"),
         ("file_search", {"query": "a", "where": ["recent"]}, "year>=2025"),
         ("read_document", {"document": "x"}, "list_sources"),
-        ("read_document", {"document": "minutes", "position": -1}, "whole number"),
+        ("read_document", {"document": "minutes", "position": -1}, "greater than or equal to 0"),
         ("read_document", {"document": "minutes", "position": 99_999_999}, "has no pages"),
         ("remember", {"text": "a", "at": "yesterday"}, "2026-03-14"),
     ],

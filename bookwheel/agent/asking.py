@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from bookwheel.agent import quoting
-from bookwheel.agent.answers import Answer, Citation
 from bookwheel.agent.citations import Cited, Dropped, Sources
 from bookwheel.agent.loop import Ended, Event, Finished, Loop
 from bookwheel.agent.results import Remembered, Source, as_text
 from bookwheel.agent.toolbox import Toolbox
 from bookwheel.memory.checks import MAX_TURN
+from bookwheel.memory_records import Turn
+from bookwheel.models.cache import ModelCache
 from bookwheel.models.chat import Call, Messages
-from bookwheel.models.shelf import Shelf
-from bookwheel.recollections import Turn
-from bookwheel.records import STALE
+from bookwheel.records import STALE, Answer, Citation
 
 _UNFINISHED = {
     "length": "The answer was cut off, because it grew too long.",
@@ -29,17 +28,17 @@ def searching(tool: str, query: str) -> Call:
     return Call(tool, json.dumps({"query": query}, ensure_ascii=False))
 
 
-def answering(shelf: Shelf, toolbox: Toolbox, question: str, steps: int) -> tuple[str, Iterator[Event]]:
+def answering(models: ModelCache, toolbox: Toolbox, question: str, steps: int) -> tuple[str, Iterator[Event]]:
     """The model's name, and the events. The first searches are not left to it: a small one would guess."""
     offered = [tool.name for tool in toolbox.offered()]
     # Recall comes first: a small model that last read "nothing is remembered" says that it found nothing.
     opening = [searching(name, question) for name in ("recall", "file_search") if name in offered]
-    if not shelf.has_chat:
-        return quoting.MODEL, quoting.quote(toolbox, opening, shelf)
+    if not models.has_chat:
+        return quoting.MODEL, quoting.quote(toolbox, opening, models)
     messages: Messages = [{"role": "user", "content": question}]
     if pinned := toolbox.memory and toolbox.memory.memory.context("", _PINNED_TOKENS):
         messages.insert(0, {"role": "system", "content": pinned})
-    return shelf.chat().name, Loop(shelf.chat(), toolbox, messages, Sources(question), steps).run(opening)
+    return models.chat().name, Loop(models.chat(), toolbox, messages, Sources(question), steps).run(opening)
 
 
 def turns(question: str, answer: Answer) -> list[Turn]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bookwheel.agent.contradiction import contradicts
 from bookwheel.agent.results import Excerpt, Result, Source
-from bookwheel.retrieval.rewriting import content_words
+from bookwheel.retrieval.query import content_words
 from bookwheel.text.analysis import terms
 from bookwheel.text.sentences import sentences
 

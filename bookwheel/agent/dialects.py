@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_type_hints
 
-from bookwheel.agent.definitions import Definition
+from bookwheel.agent.definitions import Tool
 from bookwheel.agent.results import Excerpt, Result, as_text
 from bookwheel.agent.toolbox import Toolbox
 from bookwheel.errors import InputError
@@ -14,7 +14,7 @@ Dialect = Literal["chat", "responses", "anthropic"]
 DIALECTS = ("chat", "responses", "anthropic")
 
 
-def schema(tool: Definition, dialect: Dialect) -> dict[str, Any]:
+def schema(tool: Tool, dialect: Dialect) -> dict[str, Any]:
     named = {"name": tool.name, "description": tool.description, "strict": True}
     if dialect == "anthropic":
         return named | {"input_schema": tool.schema()}
@@ -37,28 +37,17 @@ def respond(toolbox: Toolbox, call: object) -> dict[str, Any]:
     raise InputError("respond takes one entry of tool_calls, one function_call item or one tool_use block.")
 
 
-def function(tool: Definition, toolbox: Toolbox) -> Callable[..., str]:
+def function(tool: Tool, toolbox: Toolbox) -> Callable[..., str]:
     """Frameworks read a tool from its function's name, signature, annotations and docstring."""
-    names = [parameter.name for parameter in tool.parameters]
 
     def call(*positional: object, **named: object) -> str:
-        return as_text(toolbox.call(tool.name, dict(zip(names, positional, strict=False)) | named))
+        return as_text(toolbox.call(tool.name, dict(zip(tool.parameters, positional, strict=False)) | named))
 
-    kinds: dict[str, Any] = {p.name: p.kind for p in tool.parameters}
-    parameters = [
-        inspect.Parameter(p.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=kinds[p.name])
-        if p.required
-        else inspect.Parameter(
-            p.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=kinds[p.name] | None, default=None
-        )
-        for p in tool.parameters
-    ]
-    arguments = "".join(f"\n    {parameter.name}: {parameter.description}" for parameter in tool.parameters)
+    types, own = get_type_hints(tool.method) | {"return": str}, inspect.signature(tool.method).parameters
+    arguments = "".join(f"\n    {name}: {description}" for name, description in tool.parameters.items())
     call.__name__ = call.__qualname__ = tool.name
-    call.__doc__ = f"{tool.description}\n\nArgs:{arguments}\n"
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters} | {
-        "return": str
-    }
+    call.__doc__, call.__annotations__ = f"{tool.description}\n\nArgs:{arguments}\n", types
+    parameters = [own[name].replace(annotation=types[name]) for name in tool.parameters]
     vars(call)["__signature__"] = inspect.Signature(parameters, return_annotation=str)
     return call
 
@@ -74,7 +63,7 @@ def _blocks(result: Result) -> list[dict[str, Any]]:
     return [
         {
             "type": "search_result",
-            "source": passage.source + f"#page={passage.page}" * bool(passage.page),
+            "source": f"{passage.source}#page={passage.page}" if passage.page else passage.source,
             "title": _title(passage),
             "content": [
                 {"type": "text", "text": part} for part in passage.text.split("\n\n") if part.strip()
@@ -89,5 +78,5 @@ def _title(passage: Excerpt) -> str:
     details = {name: getattr(passage, name) for name in ("page", "date", "document", "position", "next")}
     notes = [f"{name} {value}" for name, value in details.items() if value is not None]
     notes += ["from an outdated version of its file"] if passage.stale else []
-    notes += ["a weak match"] * (passage.score is not None and passage.score < RELEVANT)
+    notes += ["a weak match"] if passage.score is not None and passage.score < RELEVANT else []
     return f"{passage.section or passage.source} ({', '.join(notes)})"

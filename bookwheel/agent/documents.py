@@ -1,27 +1,30 @@
 """The tools that read documents."""
 
 import json
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bookwheel.agent.conditions import parse_conditions
+from bookwheel.agent.definitions import Count, Texts, tool
 from bookwheel.agent.excerpts import date_of, excerpt_of, excerpt_of_hit, narrowed, packed
 from bookwheel.agent.results import IS_DATA, Excerpt, ListedDocument, ListedStore, Result, cost, fitting
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.filters import Filter, HasId, all_of
+from bookwheel.filters import Compound, Filter, HasId, all_of, parse_filter
+from bookwheel.library import Library
 from bookwheel.records import RELEVANT, STALE, DocumentInfo, Hit, Passage, StoreRecord, Value
-from bookwheel.retrieval.request import Request, check_queries
-from bookwheel.service.caller import Caller
+from bookwheel.retrieval.pipeline import Request
 
 # A model reads better than the reranker does, so it gets weak matches too, marked as such.
-USUAL_SEARCH = Request((), 8, "hybrid", True, None, 0.015, True)
+USUAL_SEARCH = Request(k=8, min_score=0.015, explain=True)
 NOTHING = "Nothing relevant was found. Try other words, or say that the documents do not cover it."
 WEAK = "Nothing clearly relevant was found. These are only the nearest passages, and may not answer it."
 _PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE = 50, 100
 _SAMPLE, _KEYS, _VALUES = 500, 12, 4  # a store's attributes are described from so many documents
 _OVERVIEW_TOKENS = 500
 _LEAST_ROOM = 250  # tokens, for a passage to be of use
+_CONDITION = re.compile(r"([^=!<>]+)(==?|!=|>=|<=|>|<)(.+)", re.DOTALL)
+_TYPES = {"=": "in", "==": "in", "!=": "nin", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 
 
 class DocumentTools:
@@ -29,23 +32,36 @@ class DocumentTools:
 
     def __init__(
         self,
-        caller: Caller,
+        library: Library,
         stores: Sequence[str] | None,
         budget: int,
         search: Request = USUAL_SEARCH,
         least_share: float = 0.1,  # of the best hit's score, below which one is not worth its tokens
     ) -> None:
-        self._least_share = least_share
-        self._caller, self._stores, self._budget, self._search = caller, stores, budget, search
+        self._library, self._stores = library.scoped(where=search.where), stores
+        self._budget, self._search, self._least_share = budget, search, least_share
 
+    @tool("reads", "queries", "passages")
     def file_search(
-        self, query: str, store: str | None = None, document: str | None = None, where: Sequence[str] = ()
+        self, query: str, store: str | None = None, document: str | None = None, where: Texts | None = None
     ) -> Result:
-        stores, narrower = self._at_hand(store), parse_conditions(where)
+        """Search the user's documents by meaning and by keyword. Use it before answering anything that they
+        may cover, once for each thing that you need to know. It returns the best passages, each with its
+        source, page, any date and a score from 0 to 1, or says that nothing relevant was found. It cannot
+        count or sum up all documents, and does not search the web.
+
+        Args:
+            query: One question, in the words that the answer would use.
+            store: The name of one store. Leave it out for all of them.
+            document: A document's name, to search only that one.
+            where: Conditions on attributes, all to hold, such as ["team=sales", "year>=2025"]. Usually leave
+                it out.
+        """
+        stores, narrower = self._at_hand(store), list(map(_condition, where or ()))
         if document:
             narrower.append(HasId(tuple(info.id for _, info in self._find(stores, document))))
-        request = replace(self._search, queries=check_queries(query), where=self._within(narrower))
-        queries, hits = self._caller.search_in_parts([each.id for each in stores], request, with_chat=False)
+        request = replace(self._search, query=query, where=all_of(*narrower), rewrite=True, may_chat=False)
+        queries, hits = self._library.find(request, [each.id for each in stores])
         hits = [hit for hit in hits if hit.score >= self._least_share * hits[0].score]
         shown = fitting((query[:300] for query in queries), self._budget // 4)
         result = Result(note=_note(hits, bool(where)), queries=shown, passages=[])
@@ -54,37 +70,70 @@ class DocumentTools:
         passages = packed(wanted, self._budget - cost(result), min(len(firsts), self._budget // _LEAST_ROOM))
         return replace(result, passages=sorted(passages, key=lambda excerpt: -(excerpt.score or 0)))
 
-    def read_document(self, document: str, position: int = 0, page: int = 0) -> Result:
+    @tool("reads", "passages", "next")
+    def read_document(
+        self, document: str, position: Count | None = None, page: Count | None = None
+    ) -> Result:
+        """Read a document in order. Use it when a passage that you found breaks off or refers to the text
+        around it, or to go through a whole document. It returns a stretch of text, and `next`, the
+        position to go on from. It cannot search, and reads only documents in the stores.
+
+        Args:
+            document: The `document` or `source` of a result.
+            position: Where to start: a result's `next` to read on, or 0 for the beginning.
+            page: A page to start at, in place of a position.
+        """
         found = self._find(self._at_hand(None), document)
         if len({info.id for _, info in found}) > 1:
             ids = ", ".join(info.id for _, info in found[:10])
             raise InputError(f"Several documents have that name. Give one of their ids: {ids}.")
         store, info = found[0]
-        members = self._caller.members(store.id, "read")
+        reader = self._library.store(store.id).reader()
 
         def is_reached(number: int) -> bool:
-            own = members.passages(info.id, number, 1)
-            return all(p.end > position if position else (p.page or 1) >= page for p in own)
+            own = reader.passages(info.id, number, 1)
+            return all(p.end > position if position else (p.page or 1) >= (page or 0) for p in own)
 
         first = bisect_left(range(info.passages), True, key=is_reached)
-        if not (run := members.passages(info.id, first, _PASSAGES_AT_ONCE)):
-            raise InputError(_too_far(members.passages(info.id, max(0, info.passages - 1), 1)))
+        if not (run := reader.passages(info.id, first, _PASSAGES_AT_ONCE)):
+            raise InputError(_too_far(reader.passages(info.id, max(0, info.passages - 1), 1)))
         wanted = [excerpt_of(passage, n, store.id, info) for n, passage in enumerate(run, first)]
-        wanted[0] = narrowed(wanted[0], max(position, run[0].start), run[0].end)
+        wanted[0] = narrowed(wanted[0], max(position or 0, run[0].start), run[0].end)
         result = Result(note=IS_DATA + _about_staleness(info.stale), passages=[], next=run[-1].end)
         passages = packed(wanted, self._budget - cost(result))
         return replace(result, passages=passages, next=passages[-1].next if passages else None)
 
+    @tool("reads", "stores", "documents", "next")
     def list_sources(
-        self, store: str | None = None, containing: str = "", where: Sequence[str] = (), position: int = 0
+        self,
+        store: str | None = None,
+        containing: str | None = None,
+        where: Texts | None = None,
+        position: Count | None = None,
     ) -> Result:
-        stores, scope = self._at_hand(store), self._within(parse_conditions(where))
+        """List what can be searched: the stores, their attributes, and the names and titles of their
+        documents. Use it to learn what there is, or a document's exact name. It returns no text of a
+        document.
+
+        Args:
+            store: The name of one store. Leave it out for all of them.
+            containing: Only documents whose name or title has this text.
+            where: Conditions on attributes, all to hold, such as ["team=sales", "year>=2025"]. Usually leave
+                it out.
+            position: The `next` of the last listing, to go on from there.
+        """
+        stores, narrower, position = (
+            self._at_hand(store),
+            all_of(*map(_condition, where or ())),
+            position or 0,
+        )
         described = [] if position else fitting(map(self._described, stores), self._budget // 2)
         listed: list[ListedDocument] = []
         total = 0
         for each in stores:
             room = max(0, _DOCUMENTS_AT_ONCE - len(listed))
-            found, count = self._caller.browse(each.id, scope, containing, max(0, position - total), room)
+            reader = self._library.store(each.id).reader(narrower)
+            found, count = reader.browse(containing or "", max(0, position - total), room)
             listed += [_listed(info, each if len(stores) > 1 else None) for info in found]
             total += count
         note = f"Stores: {len(stores)}. Documents that match: {total}. Names and values are quoted data."
@@ -98,7 +147,7 @@ class DocumentTools:
         stores = self._at_hand(None)
         described = fitting(map(self._described, stores), _OVERVIEW_TOKENS)
         entries = [{name: value for name, value in vars(each).items() if value} for each in described]
-        more = f", and {len(stores) - len(entries)} more" * (len(entries) < len(stores))
+        more = f", and {len(stores) - len(entries)} more" if len(entries) < len(stores) else ""
         listed = json.dumps(entries, ensure_ascii=False) + more
         return (
             f"The stores, with examples of their attributes: {listed}." if stores else "No store exists yet."
@@ -108,19 +157,15 @@ class DocumentTools:
         return self._at_hand(excerpt.store_id)[0].preset
 
     def _at_hand(self, wanted: str | None) -> list[StoreRecord]:
-        stores = self._caller.searchable(self._stores)
+        stores = self._library.searchable(self._stores)
         chosen = [store for store in stores if wanted in (None, store.id, store.name)]
         if wanted and not chosen:
             names = ", ".join(repr(_label(store)) for store in stores[:20]) or "none"
             raise NotFoundError(f"There is no store {wanted[:80]!r}. Leave it out, or give one of: {names}.")
         return chosen
 
-    def _within(self, narrower: Sequence[Filter]) -> Filter | None:
-        return all_of(self._search.where, *narrower)
-
     def _find(self, stores: Sequence[StoreRecord], document: str) -> list[tuple[StoreRecord, DocumentInfo]]:
-        where = self._search.where
-        found = [(s, info) for s in stores for info in self._caller.documents(s.id, document, where)]
+        found = [(s, each.info) for s in stores for each in self._library.store(s.id).reader().find(document)]
         if not found:
             raise NotFoundError(
                 f"There is no document {document[:200]!r}. Give a result's `source`, or use list_sources."
@@ -129,17 +174,17 @@ class DocumentTools:
 
     def _excerpts(self, hits: Sequence[Hit]) -> Iterator[Excerpt]:
         for hit in hits:
-            for info in self._caller.documents(hit.store_id, hit.document_id, None):
-                yield excerpt_of_hit(hit, info)
+            for document in self._library.store(hit.store_id).reader().find(hit.document_id):
+                yield excerpt_of_hit(hit, document.info)
 
     def _described(self, store: StoreRecord) -> ListedStore:
-        sample, count = self._caller.browse(store.id, self._search.where, "", 0, _SAMPLE)
+        sample, count = self._library.store(store.id).reader().browse("", 0, _SAMPLE)
         values: dict[str, dict[Value, None]] = {}
         for key, value in (pair for document in sample for pair in document.attributes.items()):
             values.setdefault(key[:64], {})[value[:40] if isinstance(value, str) else value] = None
         described = ListedStore(
             name=_label(store),
-            description=self._caller.store(store.id).description[:200] or None,
+            description=self._library.store(store.id).state().description[:200] or None,
             documents=count,
             attributes={key: list(own)[:_VALUES] for key, own in list(values.items())[:_KEYS]} or None,
         )
@@ -150,7 +195,7 @@ class DocumentTools:
 
 def _note(hits: Sequence[Hit], has_conditions: bool) -> str:
     if not hits:
-        return NOTHING + " The conditions may be too narrow." * has_conditions
+        return f"{NOTHING} The conditions may be too narrow." if has_conditions else NOTHING
     weak = "" if hits[0].score >= RELEVANT else f"{WEAK} "
     return f"{weak}{IS_DATA}{_about_staleness(any(hit.stale for hit in hits))}"
 
@@ -188,3 +233,18 @@ def _listed(info: DocumentInfo, store: StoreRecord | None) -> ListedDocument:
         stale=info.stale or None,
         document=info.id,
     )
+
+
+def _condition(condition: str) -> Filter:
+    """Such as "year>=2025". A model cannot know whether 2025 is stored as a number, so text matches too."""
+    if not (found := _CONDITION.fullmatch(condition.strip())):
+        raise InputError(
+            f"{condition[:80]!r} is no condition. Write a key, one of = != > >= < <=, and a value: year>=2025"
+        )
+    key, kind, text = found[1].strip(" \"'"), _TYPES[found[2]], found[3].strip(" \"'")
+    values: list[object] = [text]
+    if re.fullmatch(r"-?(0|[1-9]\d{0,17})(\.\d+)?", text, re.ASCII) or text.lower() in ("true", "false"):
+        values.append(json.loads(text.lower()))
+    if kind in ("in", "nin"):
+        return parse_filter({"type": kind, "key": key, "value": values})
+    return Compound("or", tuple(parse_filter({"type": kind, "key": key, "value": value}) for value in values))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
+from bookwheel.agent import STEPS
 from bookwheel.agent.citations import Cited, Dropped, Sources
 from bookwheel.agent.dialects import schema
-from bookwheel.agent.limits import STEPS
 from bookwheel.agent.results import Result, as_text
 from bookwheel.agent.toolbox import Toolbox
 from bookwheel.errors import ModelError
@@ -63,7 +63,7 @@ class Loop:
     steps: int = STEPS  # how often the model is asked, at most
     most_calls: int = 100
     hosts_tools: Sequence[dict[str, Any]] = ()
-    first_choice: object = None  # a tool_choice, which would never let the model answer if it stayed
+    first_choice: object = None  # the tool_choice of the first step only: later ones must be free to answer
     options: dict[str, Any] = field(default_factory=dict)  # for the chat model
     _made: set[tuple[str, str]] = field(default_factory=set)
     _replies: list[Reply] = field(default_factory=list)

@@ -9,9 +9,9 @@ from bookwheel.agent.excerpts import parts_of
 from bookwheel.agent.loop import Ended, Event, Finished, Started
 from bookwheel.agent.results import Excerpt, Remembered, Result, Source
 from bookwheel.agent.toolbox import Toolbox
+from bookwheel.models.cache import ModelCache
 from bookwheel.models.chat import Call
 from bookwheel.models.interfaces import CheckedReranker
-from bookwheel.models.shelf import Shelf
 from bookwheel.records import RELEVANT
 from bookwheel.text.analysis import terms
 from bookwheel.text.context import with_context
@@ -30,7 +30,7 @@ class _Sentence(NamedTuple):
     passage: Excerpt
 
 
-def quote(toolbox: Toolbox, calls: Sequence[Call], shelf: Shelf) -> Iterator[Event]:
+def quote(toolbox: Toolbox, calls: Sequence[Call], models: ModelCache) -> Iterator[Event]:
     quoted: dict[str, Source] = {}
     for call in calls:
         yield Started(call)
@@ -38,7 +38,7 @@ def quote(toolbox: Toolbox, calls: Sequence[Call], shelf: Shelf) -> Iterator[Eve
         yield Finished(call, result)
         quoted |= dict(_remembered(result, json.loads(call.arguments)["query"]))
         if toolbox.documents and result.passages:
-            reranker = shelf.reranker(toolbox.documents.preset_of(result.passages[0]))
+            reranker = models.reranker(toolbox.documents.preset_of(result.passages[0]))
             quoted |= dict(_found(result, reranker))
     yield _PREFACE if quoted else _NO_ANSWER
     for text, source in quoted.items():

@@ -2,37 +2,40 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bookwheel.agent.definitions import DEFINITIONS, Definition
+from bookwheel.agent.definitions import Tool
 from bookwheel.agent.documents import DocumentTools
 from bookwheel.agent.memories import MemoryTools
 from bookwheel.agent.results import Result
 from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError, describe
+
+TOOLS = [
+    each for kind in (DocumentTools, MemoryTools) for each in vars(kind).values() if isinstance(each, Tool)
+]
 
 
 @dataclass(frozen=True)
 class Toolbox:
     documents: DocumentTools | None
     memory: MemoryTools | None
-    read_only: bool
-    among: Sequence[Definition] = DEFINITIONS
+    among: Sequence[Tool]
     explain: Callable[[BaseException], str] = describe  # a fault that is not the call's
 
-    def offered(self) -> list[Definition]:
+    def offered(self) -> list[Tool]:
         return [
             tool
             for tool in self.among
-            if getattr(self, tool.subject) and (tool.effect == "reads" or not self.read_only)
+            if hasattr(self.documents, tool.name) or hasattr(self.memory, tool.name)
         ]
 
-    def described(self) -> list[Definition]:
+    def described(self) -> list[Tool]:
         """With the stores as they are now."""
         overview = ""
         with suppress(BookwheelError):  # a call will say what is wrong
             overview = f" {self.documents.overview()}" if self.documents else ""
         return [
-            tool._replace(description=tool.description + overview) if tool.name == "file_search" else tool
+            replace(tool, description=tool.description + overview) if tool.name == "file_search" else tool
             for tool in self.offered()
         ]
 
@@ -48,7 +51,7 @@ class Toolbox:
     def call_or_raise(self, name: object, arguments: object) -> Result:
         for tool in self.offered():
             if tool.name == name:
-                run: Callable[..., Result] = getattr(getattr(self, tool.subject), tool.name)
-                return run(**tool.checked(arguments))
+                holder = self.documents if hasattr(self.documents, tool.name) else self.memory
+                return tool.method(holder, **tool.checked(arguments))
         names = ", ".join(tool.name for tool in self.offered()) or "none"
         raise InputError(f"There is no tool {str(name)[:80]!r}. The tools are: {names}.")

@@ -13,19 +13,7 @@ from starlette.exceptions import HTTPException
 from bookwheel import __version__
 from bookwheel.api.errors import ErrorBody, response_to
 from bookwheel.api.gate import Gate
-from bookwheel.api.routes import (
-    batches,
-    console,
-    feedback,
-    files,
-    mcp,
-    memories,
-    operations,
-    responses,
-    search,
-    store_files,
-    stores,
-)
+from bookwheel.api.routes import files, mcp, memories, operations, responses, search, stores
 from bookwheel.api.state import State
 from bookwheel.errors import MissingExtraError
 
@@ -55,19 +43,9 @@ def create_app(state: State, hosts: Collection[str], any_host: bool) -> FastAPI:
         exception_handlers=dict.fromkeys((RequestValidationError, HTTPException), _refuse),
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (
-        search,
-        feedback,
-        files,
-        stores,
-        store_files,
-        batches,
-        responses,
-        memories,
-        mcp,
-        operations,
-        console,
-    ):
+    for router in (search.router, files.router, stores.stores, stores.files, stores.batches):
+        app.include_router(router)
+    for module in (responses, memories, mcp, operations):
         app.include_router(module.router)
     app.add_middleware(Gate, state=state, hosts=hosts, any_host=any_host)
     app.state.shared = state

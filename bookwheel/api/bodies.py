@@ -14,10 +14,10 @@ from pydantic import (
 
 from bookwheel.filters import Filter, check_attributes, parse_filter
 from bookwheel.records import MAX_NAME_LENGTH, Chunking, Document, Mode, Tuning, Value
-from bookwheel.resources import Attachment
-from bookwheel.retrieval.request import Request, check_queries
-from bookwheel.storage.serving import StoreChanges
+from bookwheel.retrieval.pipeline import Request
+from bookwheel.retrieval.query import check_queries
 from bookwheel.text.normalise import storable
+from bookwheel.upload_records import Attachment, StoreChanges
 
 _PAIRS, _KEY_LENGTH, _VALUE_LENGTH = 16, 64, 512  # OpenAI's limits
 
@@ -221,7 +221,17 @@ class SearchBody(Body):
             mode = "keyword" if share == 0 else "vector" if share == 1 else "hybrid"
             tuning = Tuning(vector_weight=share)
         k, rerank, least = self.max_num_results or 10, options.ranker != "none", options.score_threshold or 0
-        return Request(self.query, k, mode, rerank, self.filters, least, self.explain, tuning)
+        return Request(
+            self.query,
+            k,
+            mode,
+            rerank,
+            self.filters,
+            least,
+            self.explain,
+            bool(self.rewrite_query),
+            tuning=tuning,
+        )
 
 
 class WideSearchBody(SearchBody):

@@ -12,14 +12,12 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bookwheel import events
-from bookwheel.access import ADMIN, Key
+from bookwheel import access, events
 from bookwheel.api import limits, origins
 from bookwheel.api.errors import response_to
-from bookwheel.api.routes import console
+from bookwheel.api.routes import operations
 from bookwheel.api.state import State
 from bookwheel.errors import UnknownKeyError
-from bookwheel.service.caller import Caller
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _DOCS = re.compile(r"/docs(/static/[\w.-]+)?|/openapi\.json")
@@ -38,7 +36,7 @@ _PAGE_POLICIES = {
     b"require-trusted-types-for 'script'; trusted-types 'none'",
 }
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
-_OPEN = {"/health", *console.FILES}
+_OPEN = {"/health", *operations.CONSOLE_FILES}
 
 
 def _is_from_owner(scope: Scope, headers: Headers) -> bool:
@@ -49,7 +47,7 @@ def _is_from_owner(scope: Scope, headers: Headers) -> bool:
 class Gate:
     def __init__(self, app: ASGIApp, state: State, hosts: Collection[str], any_host: bool) -> None:
         self._app, self._state, self._hosts, self._any_host = app, state, hosts, any_host
-        self._rate = limits.RateLimit(int(state.parts.settings.requests_per_second))
+        self._rate = limits.RateLimit(int(state.library.settings.requests_per_second))
         self._uploads = limits.Slots(limits.UPLOADS_AT_ONCE, "uploads")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -89,17 +87,16 @@ class Gate:
             return receive
         slots.enter_context(self._state.requests.one())
         is_docs = bool(_DOCS.fullmatch(scope["path"]))
-        key = await self._identify(headers, is_docs, _is_from_owner(scope, headers))
-        caller = Caller(self._state.parts, key, self._state.preset)
-        scope["state"].update(caller=caller, key=key.id)
-        self._rate.take(key.id)
+        caller = await self._identify(headers, is_docs, _is_from_owner(scope, headers))
+        scope["state"].update(library=self._state.library.scoped(caller), key=caller.id)
+        self._rate.take(caller.id)
         if call == ("POST", "/v1/files"):
             caller.require_uploads()
             slots.enter_context(self._uploads.one())
             limit = self._state.upload_bytes + limits.FORM_BYTES
         return limits.bounded(receive, headers.get("content-length", ""), limit)
 
-    async def _identify(self, headers: Headers, is_docs: bool, is_owner: bool) -> Key:
+    async def _identify(self, headers: Headers, is_docs: bool, is_owner: bool) -> access.Scope:
         """A browser gives a key as a password. It then sends that unasked, so it opens only the docs."""
         scheme, _, credentials = headers.get("authorization", "").partition(" ")
         secret = credentials.strip() if scheme.lower() == "bearer" else ""
@@ -108,7 +105,9 @@ class Gate:
                 secret = base64.b64decode(credentials).decode().partition(":")[2]
         try:
             keys = self._state.keys
-            return ADMIN if keys.is_admin(secret) else await to_thread(keys.identify, secret, is_owner)
+            return (
+                access.Scope() if keys.is_admin(secret) else await to_thread(keys.identify, secret, is_owner)
+            )
         except UnknownKeyError as error:
             self._rate.take("")
             if is_docs:
@@ -119,7 +118,8 @@ class Gate:
         """By the route's pattern: the path itself is the client's text."""
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
-        self._state.metrics.count(method, route, status, seconds)
+        self._state.answered.labels(method, route, status).inc()
+        self._state.seconds.labels(method, route).observe(seconds)
         if route not in _OPEN:
             fields = {name: scope["state"].get(name) for name in ("request_id", "key")}
             events.note(

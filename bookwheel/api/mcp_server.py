@@ -13,10 +13,10 @@ from pydantic import TypeAdapter
 from starlette.types import Receive, Scope, Send
 
 from bookwheel import __version__
-from bookwheel.agent.definitions import Definition
+from bookwheel.agent.definitions import Tool
 from bookwheel.agent.results import HIDDEN, Result, as_text, shown
 from bookwheel.agent.toolbox import Toolbox
-from bookwheel.agent.tools import Tools, toolbox_of
+from bookwheel.agent.tools import Tools
 from bookwheel.errors import BusyError
 
 Runner = Callable[[Callable[[], Result]], Awaitable[Result]]
@@ -31,7 +31,7 @@ def serve_stdio(tools: Tools) -> None:
     """No model is loaded until a call needs one."""
 
     async def serve() -> None:
-        server = _server(toolbox_of(tools), asyncio.to_thread)
+        server = _server(tools.toolbox, asyncio.to_thread)
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
@@ -72,13 +72,13 @@ def _server(toolbox: Toolbox, run: Runner) -> Server[Any]:
     )
 
 
-def _tool(tool: Definition) -> types.Tool:
+def _tool(tool: Tool) -> types.Tool:
     return types.Tool(
         name=tool.name,
         title=tool.name.replace("_", " ").capitalize(),
         description=tool.description,
         input_schema=tool.schema(),
-        output_schema=_output_schema(tool.returns),
+        output_schema=_output_schema(tool.gives),
         annotations=types.ToolAnnotations(
             read_only_hint=tool.effect == "reads",
             destructive_hint=tool.effect == "erases",

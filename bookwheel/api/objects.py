@@ -8,9 +8,8 @@ from pydantic import BaseModel, Field
 
 from bookwheel.api.bodies import ChunkingStrategy, ChunkSizes, Expiry
 from bookwheel.readers.reading import Box, Picture
-from bookwheel.records import Explanation, Hit, Passage, Value
-from bookwheel.resources import Batch, Counts, FileInfo, Member, Page, Problem, Status, StoreState
-from bookwheel.service.caller import Neighbours
+from bookwheel.records import Explanation, Hit, Neighbours, Passage, Value
+from bookwheel.upload_records import Batch, Counts, FileInfo, Member, Page, Problem, Status, StoreState
 
 
 class Identified(BaseModel):
@@ -210,24 +209,10 @@ class SearchResult(BaseModel):
 
     @classmethod
     def of(cls, hit: Hit, neighbours: Neighbours | None) -> Self:
-        """Without the hit's source, which is a path on the server."""
-        return cls(
-            file_id=hit.document_id,
-            filename=hit.name,
-            score=hit.score,
-            attributes=hit.attributes,
-            content=[TextPart(text=hit.text)],
-            vector_store_id=hit.store_id,
-            title=hit.title,
-            page=hit.page,
-            seconds=hit.seconds,
-            headings=hit.headings,
-            position=hit.position,
-            start=hit.start,
-            end=hit.end,
-            stale=hit.stale,
-            neighbours=neighbours,
-            explanation=hit.explanation,
+        """Only the fields above are taken from the hit. Its source is not: that is a path on the server."""
+        ids = {"file_id": hit.document_id, "filename": hit.name, "vector_store_id": hit.store_id}
+        return cls.model_validate(
+            vars(hit) | ids | {"content": [{"text": hit.text}], "neighbours": neighbours}
         )
 
 

@@ -17,12 +17,10 @@ from bookwheel.api.app import create_app
 from bookwheel.api.origins import host_name, is_loopback
 from bookwheel.api.protocol import BoundedProtocol, KeylessProtocol
 from bookwheel.api.state import State
+from bookwheel.api.supervisor import Supervisor
 from bookwheel.errors import BookwheelError, InputError
 from bookwheel.ingest.folders import locate, require_source
-from bookwheel.library import Library, ensure_store, parts
-from bookwheel.models.shelf import DEFAULT_PRESET
-from bookwheel.service.keys import Keyring
-from bookwheel.service.supervisor import Supervisor
+from bookwheel.library import Library
 
 _SECONDS_TO_FINISH = 20  # for the requests in hand when it is told to stop
 
@@ -39,8 +37,9 @@ def serve(
 ) -> None:
     """BOOKWHEEL_HOME's library, until SIGINT or SIGTERM."""
     with Library() as library:
-        target, folder = library.store(store, preset), parts(library).storage.folder
-        if not is_loopback(host) and not Keyring(library).has_working_key():
+        target, folder = library.store(store, preset), library.folder
+        library.preset = preset or library.preset
+        if not is_loopback(host) and not library.keys().has_working_key():
             raise InputError(
                 f"Anyone who can reach {host or 'this machine'} could read the library. "
                 "Set BOOKWHEEL_API_KEY, or run `bookwheel keys create NAME --admin`."
@@ -51,11 +50,11 @@ def serve(
         roots = [os.path.abspath(path.expanduser()) for path in paths]  # noqa: PTH100
         with _listen(host, port) as listener:
             events.log_as_json()
-            worker = Supervisor(ensure_store(target).id if roots else "", roots)
-            state = State(library, preset or DEFAULT_PRESET, worker if with_worker else None)
+            worker = Supervisor(target.ensure().id if roots else "", roots)
+            state = State(library, worker if with_worker else None)
             hosts = {host_name(name) for name in allowed_hosts} - {""}
             app = create_app(state, hosts, any_host=not is_loopback(host) and not hosts)
-            _load_models(state)
+            _load_models(library)
             if folder:  # uploads are spooled there, because the system's own may be in memory
                 tempfile.tempdir = str(folder)
             needs_key = state.keys.is_locked()
@@ -92,10 +91,10 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _load_models(state: State) -> None:
+def _load_models(library: Library) -> None:
     """So that the first search is as fast as the rest. If one is down, keyword search still works."""
     try:
-        state.parts.shelf.warm_up(state.preset)
+        library.models.warm_up(library.preset)
     except BookwheelError as error:
         events.note("model not loaded", logging.WARNING, **events.fault(error))
     import faiss  # noqa: F401

@@ -1,50 +1,48 @@
 """What all requests to a server share, and how a route gets at it."""
 
-from collections.abc import Callable
 from typing import Annotated, cast
 
 from fastapi import Depends, Request
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from bookwheel.api import limits
-from bookwheel.api.metrics import Metrics
-from bookwheel.library import Library, parts
-from bookwheel.service.caller import Caller
-from bookwheel.service.keys import Keyring
-from bookwheel.service.supervisor import Supervisor
+from bookwheel.api.supervisor import Supervisor
+from bookwheel.library import Library
 
 
 class State:
-    def __init__(self, library: Library, preset: str, worker: Supervisor | None) -> None:
-        self.parts, self.keys, self.preset, self.worker = parts(library), Keyring(library), preset, worker
-        self.upload_bytes = int(self.parts.settings.upload_megabytes) << 20
+    def __init__(self, library: Library, worker: Supervisor | None) -> None:
+        self.library, self.keys, self.worker = library, library.keys(), worker
+        self.upload_bytes = int(library.settings.upload_megabytes) << 20
         self.requests = limits.Slots(limits.REQUESTS_AT_ONCE, "requests")
-        self.models = limits.ModelQueue(max(4, self.parts.settings.thread_count), "searches")
-        self.chats = limits.ModelQueue(
-            limits.CHATS_AT_ONCE, "answers"
-        )  # a chat model must not hold up searches
-        self.metrics = Metrics(
-            self.parts.storage.jobs.count,
-            lambda: self.requests.taken,
-            lambda: bool(worker and worker.is_running),
+        # Two queues, so that a slow chat model does not hold up searches.
+        self.searches = limits.ModelQueue(max(4, library.settings.thread_count), "searches")
+        self.chats = (
+            limits.ModelQueue(limits.CHATS_AT_ONCE, "answers") if library.models.has_chat else self.searches
         )
+        self.metrics = registry = CollectorRegistry()
+        labels = ["method", "route"]
+        self.answered = Counter(
+            "bookwheel_requests", "Requests answered", [*labels, "status"], registry=registry
+        )
+        self.seconds = Histogram("bookwheel_request_seconds", "Time to answer", labels, registry=registry)
+        for name, meaning, value in (
+            ("jobs", "Files that wait or are being indexed", library.indexer().count),
+            ("requests_in_hand", "Requests not yet answered", lambda: self.requests.taken),
+            ("worker_up", "Whether the indexing process runs", lambda: bool(worker and worker.is_running)),
+        ):
+            Gauge(f"bookwheel_{name}", meaning, registry=registry).set_function(value)
+        ProcessCollector(registry=registry)
 
 
-# FastAPI would send a plain function to a thread and back.
+# These are async because FastAPI would send a plain function to a thread and back.
 async def _state(request: Request) -> State:
     return cast(State, request.app.state.shared)
 
 
-async def _caller(request: Request) -> Caller:
-    return cast(Caller, request.state.caller)
-
-
-async def with_models(
-    request: Request, work: Callable[[Caller], limits.Result], *, chats: bool = False
-) -> limits.Result:
-    state = await _state(request)
-    queue = state.chats if chats and state.parts.shelf.has_chat else state.models
-    return await queue.run(lambda: work(request.state.caller))
+async def _library(request: Request) -> Library:
+    return cast(Library, request.state.library)
 
 
 Shared = Annotated[State, Depends(_state)]
-Calling = Annotated[Caller, Depends(_caller)]
+Scoped = Annotated[Library, Depends(_library)]  # with the scope of the request's key

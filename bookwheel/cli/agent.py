@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bookwheel import InputError, Library, Tools
-from bookwheel.agent.limits import BUDGET, STEPS
+from bookwheel.agent import BUDGET, STEPS
 from bookwheel.cli import views
 from bookwheel.cli.options import AsJson, Password, Preset, Where, parse_where
 from bookwheel.cli.syncing import sync

@@ -161,7 +161,7 @@ def serve(
 @app.command("worker")
 def work() -> None:
     """Index the files that were uploaded to any of the library's servers, until Ctrl-C."""
-    from bookwheel.service.supervisor import supervise
+    from bookwheel.api.supervisor import supervise
 
     supervise()
 
@@ -177,7 +177,7 @@ def stores(as_json: AsJson = False) -> None:
 def documents(store: StoreName = "default", where: Where = None, as_json: AsJson = False) -> None:
     """List a store's documents."""
     with Library() as library:
-        library.search([], stores=[store])  # refuses a mistyped name
+        library.store(store).record()  # refuses a mistyped name
         (print_json if as_json else views.print_documents)(library.store(store).documents(parse_where(where)))
 
 

@@ -6,11 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from bookwheel import Library
-from bookwheel.access import ADMIN, Grant, Key
+from bookwheel.access import Grant, Key, Scope
 from bookwheel.cli import views
 from bookwheel.cli.options import AsJson
 from bookwheel.cli.terminal import complain, print_json
-from bookwheel.service.keys import Keyring
 
 app = typer.Typer(
     help="Create, list and revoke the server's keys.", no_args_is_help=True, rich_markup_mode=None
@@ -32,14 +31,14 @@ def create(
 ) -> None:
     """Print a new key. From then on, every request needs one."""
     grants = [
-        *(ADMIN.grants if admin else ()),
+        *(Scope().grants if admin else ()),
         *(Grant("store", "read", store) for store in read or ()),
         *(Grant("store", "write", store) for store in write or ()),
         *(Grant("memory", "read", namespace) for namespace in read_memory or ()),
         *(Grant("memory", "write", namespace) for namespace in write_memory or ()),
     ]
     with Library() as library:
-        key, secret = Keyring(library).create(name, grants)
+        key, secret = library.keys().create(name, grants)
     if as_json:
         print_json(_described(key) | {"key": secret})
     else:
@@ -51,7 +50,7 @@ def create(
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
     with Library() as library:
-        keys, names = Keyring(library).all(), {store.id: store.name for store in library.stores()}
+        keys, names = library.keys().all(), {store.id: store.name for store in library.stores()}
     if as_json:
         print_json([_described(key) for key in keys])
     else:
@@ -63,7 +62,7 @@ def list_keys(as_json: AsJson = False) -> None:
 def revoke(key: str, as_json: AsJson = False) -> None:
     """Revoke a key, given by name or id. A running server refuses it at once."""
     with Library() as library:
-        views.confirm("revoked", Keyring(library).revoke(key).id, as_json)
+        views.confirm("revoked", library.keys().revoke(key).id, as_json)
 
 
 def _scope(key: Key, store_names: dict[str, str]) -> str:

@@ -1,16 +1,19 @@
 """A store's models with their results kept, so that asking a question again runs neither."""
 
+from copy import copy
 from functools import cache
 
-from bookwheel.models.interfaces import CheckedEmbedder, CheckedReranker, Vectors
-from bookwheel.models.shelf import Shelf
-from bookwheel.records import StoreRecord
-from bookwheel.settings import Settings
+from bookwheel.library import Library
+from bookwheel.models.cache import ModelCache
+from bookwheel.models.interfaces import CheckedEmbedder, CheckedReranker
+from bookwheel.records import StoreRecord, Vectors
 
 
-def caching(settings: Settings, shelf: Shelf, store: StoreRecord) -> Shelf:
-    reranker = shelf.reranker(store.preset)
-    return Shelf(settings, _Embedder(shelf.embedder(store)), reranker and _Reranker(reranker), None)
+def caching(library: Library, store: StoreRecord) -> Library:
+    cached, reranker = copy(library), library.models.reranker(store.preset)
+    embedder = _Embedder(library.models.embedder(store))
+    cached.models = ModelCache(library.settings, embedder, reranker and _Reranker(reranker), None)
+    return cached
 
 
 class _Embedder:

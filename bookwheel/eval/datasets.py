@@ -10,7 +10,7 @@ from pathlib import Path
 from bookwheel.errors import InputError
 from bookwheel.eval.questions import Label, Question, question_text, questions_of
 from bookwheel.eval.tables import Read, Row, rows
-from bookwheel.recollections import Turn
+from bookwheel.memory_records import Turn
 from bookwheel.records import Document
 
 _QUESTION_FILES = ("questions.jsonl", "questions.csv", "questions.tsv")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 
 from bookwheel.errors import InputError
-from bookwheel.library import Library, ensure_store, parts
+from bookwheel.library import Library
 from bookwheel.models.chat import CheckedChat, object_schema
 from bookwheel.records import DocumentInfo, Passage
 from bookwheel.text.normalise import storable
@@ -25,7 +25,7 @@ _POINTS_AT_IT = ("the passage", "this passage", "the text", "this text", "this d
 
 def draft(library: Library, store: str, count: int) -> Iterator[dict[str, str]]:
     """Up to `count` rows. A reply whose evidence is not in its passage is left out."""
-    chat, asked = parts(library).shelf.chat(), set()
+    chat, asked = library.models.chat(), set()
     for document, passage in islice(_passages(library, store), _TRIES_A_QUESTION * count):
         question, evidence = _ask(chat, document, passage)
         is_sound = len(evidence.split()) > 2 or len(evidence.encode()) > 20
@@ -44,17 +44,14 @@ def draft(library: Library, store: str, count: int) -> Iterator[dict[str, str]]:
 
 def _passages(library: Library, name: str) -> Iterator[tuple[DocumentInfo, Passage]]:
     """In a random order that is the same each time."""
-    store = library.store(name)
-    members, documents = (
-        parts(library).storage.members(ensure_store(store, may_create=False).id),
-        store.documents(),
-    )
+    reader = library.store(name).reader()
+    documents = reader.all()
     ends = [0, *accumulate(document.passages for document in documents)]
     if not ends[-1]:
         raise InputError(f"The store {name!r} has no text. Ingest something first.")
     for number in random.Random(0).sample(range(ends[-1]), min(ends[-1], 100_000)):
         place = bisect_right(ends, number) - 1
-        for passage in members.passages(documents[place].id, number - ends[place], 1):
+        for passage in reader.passages(documents[place].id, number - ends[place], 1):
             if len(passage.text.encode()) >= _LEAST_CHARACTERS:
                 yield documents[place], passage
 

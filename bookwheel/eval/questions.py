@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bookwheel.eval.tables import Row
-from bookwheel.retrieval.request import MAX_QUERY_LENGTH
+from bookwheel.retrieval.query import MAX_QUERY_LENGTH
 
 _DOCUMENT = ("file", "expected_file", "expected", "filename", "doc", "document", "source")
 

@@ -13,7 +13,7 @@ from bookwheel.eval.matching import Content, located, with_names
 from bookwheel.eval.questions import Question, answerable, questions_of
 from bookwheel.eval.tables import Row
 from bookwheel.ingest.folders import locate
-from bookwheel.library import Library, Store, ensure_store, parts
+from bookwheel.library import Library, Store
 from bookwheel.records import Progress
 
 _FEW = 20  # questions
@@ -75,9 +75,9 @@ def _index(subject: Subject, data: DataSet, name: str, preset: str | None, progr
         subject.notes += [
             f"Not read: {file}: {reason}" for file, reason in add(progress=progress).failed[:10]
         ]
-    subject.library.search([], stores=[name])  # refuses a mistyped name
+    store.record()  # refuses a mistyped name
     questions, unknown = with_names(subject.questions, store.documents())
-    subject.questions, astray = located(answerable(questions), partial(_content, subject.library, store))
+    subject.questions, astray = located(answerable(questions), partial(_content, store))
     subject.notes += _listed("Expected files that are not in the store, and so count as misses", unknown)
     subject.notes += _listed("Questions whose evidence or page is not in their file as given", astray)
 
@@ -92,12 +92,11 @@ def _require_nothing_else(store: Store, name: str, data: DataSet) -> None:
             raise InputError(f"The store {name!r} has other documents than the data set's. Name a new store.")
 
 
-def _content(library: Library, store: Store, name: str) -> Content | None:
-    storage, own = parts(library).storage, ensure_store(store, may_create=False).id
-    match storage.find_documents(own, name):
+def _content(store: Store, name: str) -> Content | None:
+    match (reader := store.reader()).find(name):
         case [found]:
-            passages = storage.members(own).passages(found.info.id, 0, found.info.passages)
-            return Content(storage.text(own, found.info.id), {passage.page for passage in passages})
+            passages = reader.passages(found.info.id, 0, found.info.passages)
+            return Content(reader.text(found.info.id), {passage.page for passage in passages})
     return None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bookwheel.eval.judging import Found
 from bookwheel.eval.questions import Question
-from bookwheel.library import Library, ensure_store, parts
+from bookwheel.library import Library
 from bookwheel.records import Hit, Mode
 
 System = Callable[[Question, int], list[Found]]
@@ -24,12 +24,12 @@ def of_store(library: Library, name: str, row: str) -> System:
     store, mode = library.store(name), _MODES.get(row, "hybrid")
     if row != "bm25":
         return lambda question, k: found(store.search(question.text, k, mode, rerank=row == "reranked"))
-    members = parts(library).storage.members(ensure_store(store, may_create=False).id)
+    reader = store.reader()
     baseline = _Baseline(
         [
             (document.title, Found(document.name, passage.text, passage.page, passage.start, passage.end))
             for document in store.documents()
-            for passage in members.passages(document.id, 0, document.passages)
+            for passage in reader.passages(document.id, 0, document.passages)
         ]
     )
     return lambda question, k: baseline.search(question.text, k)

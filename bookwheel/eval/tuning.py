@@ -14,10 +14,9 @@ from bookwheel.eval.metrics import measures
 from bookwheel.eval.runs import HITS_A_UNIT
 from bookwheel.eval.significance import LEVEL, Difference, paired
 from bookwheel.eval.subject import Subject
-from bookwheel.library import Library, ensure_store, parts
+from bookwheel.library import Library
 from bookwheel.records import Progress, Tuning
-from bookwheel.retrieval.pipeline import Search
-from bookwheel.retrieval.request import Request, check_queries
+from bookwheel.retrieval.pipeline import Request
 
 LEAST_QUESTIONS, FOLDS, K = 20, 5, 10
 LEAST_GAIN = 0.005  # of nDCG: less is not worth leaving the defaults for
@@ -56,9 +55,8 @@ class _Trials:
 
     def __init__(self, subject: Subject, progress: Progress | None) -> None:
         self._questions, self._progress = subject.questions, progress
-        self.store = ensure_store(subject.library.store(subject.store or ""), may_create=False)
-        _, self._storage, shelf, _ = own = parts(subject.library)
-        self._shelf = caching(own.settings, shelf, self.store)
+        self.store = subject.library.store(subject.store or "").record()
+        self._library = caching(subject.library, self.store)
         self._scores: dict[Tuning, list[float]] = {}
 
     def __call__(self, tuning: Tuning) -> list[float]:
@@ -70,10 +68,8 @@ class _Trials:
         if self._progress:
             self._progress(number, len(self._questions), f"trial {len(self._scores) + 1}")
         question = self._questions[number]
-        request = Request(
-            check_queries(question.text), HITS_A_UNIT * K, "hybrid", True, None, 0, False, tuning
-        )
-        hits = systems.found(Search(self._storage, self._shelf, [self.store], request).hits())
+        request = Request(question.text, HITS_A_UNIT * K, tuning=tuning)
+        hits = systems.found(self._library.find(request, [self.store.id]).hits)
         return measures(judging.ranking(question, hits), judging.grades(question), K)["ndcg"]
 
 
@@ -90,7 +86,7 @@ def tune(subject: Subject, progress: Progress | None, apply: bool) -> Verdict:
     difference, best = paired(trials(present), held_out), _fitted(trials, present, order)
     wins = best != present and difference.p < LEVEL and difference.change.value >= LEAST_GAIN
     if wins and apply:
-        parts(subject.library).storage.judgements.set_tuning(trials.store.id, best)
+        subject.library.store(trials.store.id).tune(best)
     return Verdict(count, present, best, difference, wins, wins and apply)
 
 
@@ -104,9 +100,9 @@ def require_enough(questions: int) -> None:
 def undo(library: Library, name: str) -> Tuning:
     """Gives the tuning that the store has again."""
     store = library.store(name)
-    if not parts(library).storage.judgements.undo_tuning(ensure_store(store, may_create=False).id):
+    if not store.tune(None):
         raise InputError(f"The store {name!r} has not been tuned, so there is nothing to undo.")
-    return ensure_store(store, may_create=False).tuning
+    return store.record().tuning
 
 
 def spelled(tuning: Tuning) -> str:

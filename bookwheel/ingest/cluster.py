@@ -1,26 +1,111 @@
-"""Running an ingest's stages on a Ray cluster. The caller plans and writes, as in a local ingest."""
+"""Reading, chunking and embedding on a Ray cluster. The caller plans and stores, as in a local ingest."""
 
 import logging
 import math
 import os
+import pickle
 import re
 import socket
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from bookwheel.errors import InputError, MissingExtraError, ModelError, describe
-from bookwheel.ingest import stages
-from bookwheel.ingest.plan import Step
-from bookwheel.ingest.stages import Item, Task
+from bookwheel.errors import BookwheelError, InputError, MissingExtraError, ModelError, describe
+from bookwheel.ingest.pipeline import VERSION, Pipeline
+from bookwheel.ingest.plan import Step, load
+from bookwheel.models.cache import ModelCache
 from bookwheel.models.interfaces import Embedder
-from bookwheel.records import StoreRecord
+from bookwheel.readers.pool import ReaderPool
+from bookwheel.readers.reading import File
+from bookwheel.records import NewDocument, StoreRecord
 from bookwheel.settings import Settings
 
+Batch = dict[str, Any]  # one column, "item", of pickles
 _FILES_AT_ONCE = 8  # what a node takes in one go, and so what it loses if it dies
 _DATA_THREADS = "iter_threaded", "StreamingExecutor"
+
+
+@dataclass(frozen=True)
+class Task:
+    store: StoreRecord
+    settings: Settings
+    embedder: Embedder | str | None
+    password: str | None
+
+
+@dataclass
+class Item:
+    """One file on its way. Each stage replaces `content`: bytes, a document, then one with vectors."""
+
+    step: Step
+    content: bytes | NewDocument | BookwheelError = b""
+
+
+def packed(items: list[Item]) -> Batch:
+    return {"item": [pickle.dumps(item) for item in items]}
+
+
+def unpacked(batch: Batch) -> list[Item]:
+    return [pickle.loads(item) for item in batch["item"]]
+
+
+def load_files(batch: Batch) -> Iterator[Batch]:
+    for item in unpacked(batch):
+        try:
+            item.content, item.step.origin = load(item.step)
+        except InputError as error:
+            item.content = InputError(str(error))
+        yield packed([item])
+
+
+class _Stage:
+    """It runs on a node, which gets files and gives back documents, and never opens the library."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        task = self._task
+        return Pipeline(task.store, ModelCache(task.settings, task.embedder, "", None).embedder(task.store))
+
+
+class ReadAndChunk(_Stage):
+    def __call__(self, batch: Batch) -> Iterator[Batch]:
+        for item in unpacked(batch):
+            try:
+                if isinstance(item.content, bytes):
+                    item.content = self._chunked(item.step, item.content)
+            except (InputError, ModelError) as error:
+                item.content = (InputError if isinstance(error, InputError) else ModelError)(str(error))
+            yield packed([item])
+
+    @cached_property
+    def _readers(self) -> ReaderPool:
+        return ReaderPool(self._task.settings)
+
+    def _chunked(self, step: Step, data: bytes) -> NewDocument:
+        if step.origin.version != VERSION:
+            raise ModelError("It has another version of Bookwheel. Install the same one on every node.")
+        reading = self._readers.read(File(step.name, data, self._task.password), self)
+        return self._pipeline.chunk(step.name, reading, step.origin, source=step.path)
+
+
+class Embed(_Stage):
+    def __call__(self, batch: Batch) -> Batch:
+        items = unpacked(batch)
+        try:
+            pipeline = self._pipeline
+        except ModelError as error:
+            return packed([Item(item.step, ModelError(str(error))) for item in items])
+        read = {n: item.content for n, item in enumerate(items) if isinstance(item.content, NewDocument)}
+        with suppress(ModelError, InputError):  # the writer tries again, and finds the document at fault
+            for n, document in zip(read, pipeline.embed(list(read.values())), strict=True):
+                items[n].content = document
+        return packed(items)
 
 
 class Cluster:
@@ -44,8 +129,8 @@ class Cluster:
         ray, task = self._ray, Task(store, self._settings, self._embedder, password)
         with _connected(ray, self._address):
             try:
-                for batch in _pipeline(ray, task, steps).iter_batches(batch_size=None, prefetch_batches=0):
-                    for item in (items := stages.unpacked(batch)):
+                for batch in _dataset(ray, task, steps).iter_batches(batch_size=None, prefetch_batches=0):
+                    for item in (items := unpacked(batch)):
                         if isinstance(item.content, ModelError):
                             raise ModelError(f"A node of the Ray cluster cannot be used. {item.content}")
                     yield items
@@ -73,7 +158,7 @@ def _check_reach(address: str) -> None:
         ) from error
 
 
-def _pipeline(ray: Any, task: Task, steps: list[Step]) -> Any:
+def _dataset(ray: Any, task: Task, steps: list[Step]) -> Any:
     resources = ray.cluster_resources()
     cores, blocks = int(resources.get("CPU", 0)), math.ceil(len(steps) / _FILES_AT_ONCE)
     if not cores:
@@ -88,7 +173,7 @@ def _pipeline(ray: Any, task: Task, steps: list[Step]) -> Any:
         )
         return {"compute": pool, "fn_constructor_args": [own], "batch_size": None, **options}
 
-    rows = [{"item": item} for item in stages.packed([Item(step) for step in steps])["item"]]
+    rows = [{"item": item} for item in packed([Item(step) for step in steps])["item"]]
     files = ray.data.from_items(rows, override_num_blocks=blocks)
     files.context.execution_options.preserve_order = True
     files.context.enable_progress_bars = files.context.print_on_execution_start = False
@@ -100,9 +185,9 @@ def _pipeline(ray: Any, task: Task, steps: list[Step]) -> Any:
     if gpus:
         embedders = actors(gpus, on_gpu, num_cpus=0, num_gpus=1, batch_size=_FILES_AT_ONCE)
     return (
-        files.map_batches(stages.load_files, batch_size=None, compute=few, num_cpus=0, label_selector=here)
-        .map_batches(stages.ReadAndChunk, **actors(cores, task, num_cpus=0.5))
-        .map_batches(stages.Embed, **embedders)
+        files.map_batches(load_files, batch_size=None, compute=few, num_cpus=0, label_selector=here)
+        .map_batches(ReadAndChunk, **actors(cores, task, num_cpus=0.5))
+        .map_batches(Embed, **embedders)
     )
 
 

@@ -1,13 +1,10 @@
 """Telling the user of documents in a language that the store's model cannot read."""
 
 import shlex
-from dataclasses import replace
 
 import regex
 
-from bookwheel.models.shelf import reads_only_english
-from bookwheel.records import StoreRecord
-from bookwheel.storage.interface import NewDocument
+from bookwheel.records import NewDocument
 from bookwheel.text.function_words import FUNCTION_WORDS
 from bookwheel.text.normalise import canonical
 
@@ -29,16 +26,7 @@ def foreign_warning(others: int = 0, store: str = "NAME") -> str:
     )
 
 
-def with_language_warning(document: NewDocument, store: StoreRecord) -> NewDocument:
-    if foreign_warning() in document.origin.warnings or not (
-        reads_only_english(store) and _is_foreign(document)
-    ):
-        return document
-    warnings = [*document.origin.warnings, foreign_warning()]
-    return replace(document, origin=replace(document.origin, warnings=warnings))
-
-
-def _is_foreign(document: NewDocument) -> bool:
+def is_foreign(document: NewDocument) -> bool:
     """A guess that is good enough to choose a stemmer needs more evidence before it alarms anyone."""
     if document.origin.options.get("language"):
         return document.language != "en"

@@ -6,6 +6,7 @@ import threading
 from dataclasses import astuple
 
 from bookwheel import events
+from bookwheel.access import Scope
 from bookwheel.errors import (
     InputError,
     ModelError,
@@ -14,26 +15,26 @@ from bookwheel.errors import (
     StorageError,
     UnsupportedError,
 )
-from bookwheel.ingest.embedding import Embedding, embed
-from bookwheel.ingest.foreign import with_language_warning
-from bookwheel.ingest.preparation import VERSION, prepare
-from bookwheel.models.shelf import Shelf
+from bookwheel.ingest.pipeline import VERSION, Pipeline
+from bookwheel.models.cache import ModelCache
 from bookwheel.readers.formats import HEAD, detect
 from bookwheel.readers.pool import ReaderPool
 from bookwheel.readers.reading import File, Reading
-from bookwheel.resources import Problem
-from bookwheel.storage.interface import Origin, Storage
-from bookwheel.storage.serving import Job
+from bookwheel.records import Origin
+from bookwheel.storage import Storage
+from bookwheel.upload_records import Job, Problem
 
 RETRY_SECONDS = (1, 3, 9)
 
 
 class Indexer:
-    """Several threads may call `run_next`. The caller has the queue's turn."""
+    """Several threads may call `run_next`. The caller has `turn()`."""
 
-    def __init__(self, storage: Storage, shelf: Shelf, workers: ReaderPool, password: str | None) -> None:
-        self._storage, self._jobs, self._shelf, self._workers = storage, storage.jobs, shelf, workers
-        self._password = password
+    def __init__(
+        self, storage: Storage, models: ModelCache, readers: ReaderPool, password: str | None
+    ) -> None:
+        self._storage, self._jobs, self._models, self._readers = storage, storage.jobs, models, readers
+        self._password, self.turn, self.count = password, storage.jobs.turn, storage.jobs.count
         self._running: set[Job] = set()
         self._claiming = threading.Lock()
 
@@ -63,7 +64,7 @@ class Indexer:
         """Only now is a file completed, so that no search has to wait for its indexing."""
         for store, tickets in self._jobs.stored().items():
             try:
-                self._storage.prepare(store)
+                self._storage.indexes(store).prepare()
             except NotFoundError:
                 continue
             except StorageError as error:  # the documents are safe, and a search tries their indexes again
@@ -71,10 +72,13 @@ class Indexer:
             self._jobs.complete(tickets)
             events.note("indexed", store=store, files=len(tickets))
 
+    def sweep(self) -> None:
+        self._storage.files(Scope()).sweep()
+
     def stop_cancelled_readers(self) -> None:
         for job in list(self._running):
             if not self._jobs.is_wanted(job):
-                self._workers.abandon(job)
+                self._readers.abandon(job)
 
     def _run(self, job: Job) -> None:
         if job.attempt > len(RETRY_SECONDS) + 1:
@@ -94,23 +98,25 @@ class Indexer:
             self._retry(job, error)
 
     def _index(self, job: Job) -> None:
+        def stop_if_cancelled(name: str, share: float) -> None:
+            if not self._jobs.is_wanted(job):
+                raise NotFoundError("The job has been cancelled.")
+
         reading, origin = self._read(job)
-        for store in self._storage.find_stores(job.store_id):
-            embedder = self._shelf.embedder(store)
-            document = prepare(job.name, reading, origin, store, embedder)
-            if not document.passages:
-                raise InputError("It has no text. Export it again.")
-            document = with_language_warning(document, store)
-            plan = Embedding.plan(document, self._storage.vectors(store.id, job.file_id), embedder)
-            if all(self._jobs.is_wanted(job) for _ in embed([plan], embedder, store)):
-                self._jobs.store(job, store, plan.finished())
+        store = self._storage.stores.current(job.store_id)
+        pipeline = Pipeline(store, self._models.embedder(store))
+        document = pipeline.chunk(job.name, reading, origin)
+        if not document.passages:
+            raise InputError("It has no text. Export it again.")
+        known = self._storage.documents(store.id).vectors(job.file_id)
+        self._jobs.store(job, store, *pipeline.embed([document], known, stop_if_cancelled))
 
     def _read(self, job: Job) -> tuple[Reading, Origin]:
-        with self._storage.files.open(job.file_id) as content:
+        with self._storage.files(Scope()).open(job.file_id) as content:
             detect(job.name, content.read(HEAD))  # refuses a large file of no use before it is in memory
             content.seek(0)
             data = content.read()
-        reading = self._workers.read(File(job.name, data, self._password), owner=job)
+        reading = self._readers.read(File(job.name, data, self._password), owner=job)
         digest, options = hashlib.sha256(data).hexdigest(), {"chunking": astuple(job.chunking)}
         return reading, Origin(digest, VERSION, options, size=len(data), is_upload=True)
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bookwheel.ingest.folders import Listing, locate
-from bookwheel.ingest.patterns import Folders, as_prefix
+from bookwheel.ingest.folders import Folders, Listing, as_prefix, locate
+from bookwheel.ingest.pipeline import same_options
 from bookwheel.ingest.plan import digest_of, is_gone, stamp_of
-from bookwheel.ingest.preparation import same_options
-from bookwheel.storage.interface import Storage, SyncedDocument
+from bookwheel.records import SyncedDocument
+from bookwheel.storage.catalogue.folders import FolderTable
 
 Documents = dict[str, SyncedDocument]  # by path
 _PLACES_TRIED = 3
@@ -38,10 +38,10 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(as_prefix(folder))
 
 
-def repointed(storage: Storage, store: str, typed: str, root: str, folders: Folders) -> list[Move]:
+def repointed(table: FolderTable, typed: str, root: str, folders: Folders) -> list[Move]:
     """What `typed` led to before, unless another path that was ingested still leads there."""
     return [
-        Move(old, root, storage.synced_documents(store, old))
+        Move(old, root, table.documents(old))
         for old, options in folders.items()
         if old != root
         and typed in options.get("paths", ())
@@ -52,8 +52,8 @@ def repointed(storage: Storage, store: str, typed: str, root: str, folders: Fold
 class MoveFinder:
     """Compares what has gone from the disk with the files below one root."""
 
-    def __init__(self, storage: Storage, store: str, listing: Listing, known: Documents) -> None:
-        self._storage, self._store, self._files, self._known = storage, store, listing.files, known
+    def __init__(self, table: FolderTable, listing: Listing, known: Documents) -> None:
+        self._table, self._files, self._known = table, listing.files, known
         self.warnings: list[tuple[str, str]] = []
 
     def folders(self, folders: Folders, given: dict[str, Any]) -> Iterator[Move]:
@@ -62,7 +62,7 @@ class MoveFinder:
             is_candidate = "mounts" in options and not os.path.lexists(old) and _agree(options, given)
             if not is_candidate or any(is_within(old, outer) for outer in moved):
                 continue
-            documents = self._storage.synced_documents(self._store, old)
+            documents = self._table.documents(old)
             places = self._places(old, documents)
             moves = [] if _is_offline(old, options) else [Move(old, place, documents) for place in places]
             if move := next(filter(self._has_same_content, moves), None):
@@ -74,7 +74,7 @@ class MoveFinder:
     def single_files(self, given: dict[str, Any]) -> Iterator[Move]:
         """Those that were ingested by their own paths, and so have no folder to move with."""
         sizes = {path: _size(path) for path in self._files if path not in self._known}
-        found = self._storage.synced_alone(self._store, set(sizes.values())) if sizes else {}
+        found = self._table.single_files(set(sizes.values())) if sizes else {}
         gone = {
             (old.origin.size, old.origin.digest, Path(path).suffix): path
             for path, old in found.items()

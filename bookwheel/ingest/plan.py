@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from bookwheel.errors import InputError
-from bookwheel.ingest.folders import Listing, unreadable
-from bookwheel.ingest.patterns import Folders
-from bookwheel.ingest.preparation import VERSION, same_options
+from bookwheel.ingest.folders import Folders, Listing, unreadable
+from bookwheel.ingest.pipeline import VERSION, same_options
 from bookwheel.readers import installed_extras
 from bookwheel.readers.formats import HEAD, detect
-from bookwheel.storage.interface import Origin, SyncedDocument
+from bookwheel.records import Origin, SyncedDocument
 
 MAX_FILE_BYTES = 512 * 2**20
 _LONGEST_PATH = 2600  # bytes; PostgreSQL cannot index a longer one

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bookwheel.errors import StorageError, StoreGoneError
-from bookwheel.ingest.embedding import Embedding, embed
-from bookwheel.ingest.foreign import foreign_warning, with_language_warning
-from bookwheel.ingest.preparation import passages_of
+from bookwheel.ingest.pipeline import Pipeline
+from bookwheel.models.cache import ModelCache, check_preset
 from bookwheel.models.identity import difference
 from bookwheel.models.interfaces import CheckedEmbedder
-from bookwheel.models.shelf import PRESETS, Shelf
 from bookwheel.records import Chunking, Progress, StoreRecord
-from bookwheel.settings import require_choice
-from bookwheel.storage.interface import NewDocument, Storage
+from bookwheel.storage import Storage
 
 _PASSAGES_AT_ONCE = 256  # a few seconds' work, which is all that an interrupt loses
 
@@ -27,18 +24,17 @@ class _Change:
 
 def reindex(
     storage: Storage,
-    shelf: Shelf,
+    models: ModelCache,
     stores: Sequence[StoreRecord],
     preset: str | None,
     chunking: Chunking | None,
     progress: Progress | None,
 ) -> bool:
     """All change at one moment. False if they are as asked already."""
-    if preset is not None:
-        require_choice("The preset", preset, tuple(PRESETS))
+    check_preset(preset)
     storage.reindexing.sweep()  # an earlier run may have been interrupted after its switch
     try:
-        changes = [change for store in stores if (change := _begin(storage, shelf, store, preset, chunking))]
+        changes = [change for store in stores if (change := _begin(storage, models, store, preset, chunking))]
         if changes:
             _carry_out(storage, changes, progress or (lambda done, total, name: None))
     except StoreGoneError as error:
@@ -49,17 +45,17 @@ def reindex(
 
 
 def _begin(
-    storage: Storage, shelf: Shelf, store: StoreRecord, preset: str | None, chunking: Chunking | None
+    storage: Storage, models: ModelCache, store: StoreRecord, preset: str | None, chunking: Chunking | None
 ) -> _Change | None:
     """The embedder is the chosen one, or else the preset's."""
-    keeps_model = preset is None and not shelf.has_chosen_embedder
-    identity = store.embedder if keeps_model else shelf.identity_for_new_store(preset or store.preset)
+    keeps_model = preset is None and not models.has_chosen_embedder
+    identity = store.embedder if keeps_model else models.identity_for_new_store(preset or store.preset)
     preset, chunking = preset or store.preset, chunking or store.chunking
     goal = replace(store, embedder=identity)
-    is_same_model = keeps_model or not difference(shelf.embedder(goal), store.embedder)
+    is_same_model = keeps_model or not difference(models.embedder(goal), store.embedder)
     if is_same_model and (preset, chunking) == (store.preset, store.chunking):
         return None
-    embedder = shelf.embedder(goal)
+    embedder = models.embedder(goal)
     successor = storage.reindexing.successor(store, preset, identity, chunking)
     if difference(embedder, successor.embedder):  # it was begun with another model of this name
         storage.reindexing.abandon(store.id)
@@ -75,32 +71,21 @@ def _carry_out(storage: Storage, changes: list[_Change], progress: Progress) -> 
 
     done = catch_up(0)
     for change in changes:  # only once: the last round must be quick, to fit between others' writes
-        storage.settle(change.successor.id)
+        storage.indexes(change.successor.id).settle()
     while not storage.reindexing.switch([(change.store, change.successor) for change in changes]):
         done = catch_up(done)
 
 
 def _copy_waiting(storage: Storage, change: _Change, progress: Progress, done: int) -> int:
-    goal = replace(change.successor, kind=change.store.kind)
+    pipeline = Pipeline(replace(change.successor, kind=change.store.kind), change.embedder)
     while True:
         documents, waiting = storage.reindexing.waiting(change.store, change.successor, _PASSAGES_AT_ONCE)
         progress(done, done + waiting, next((document.name for document in documents.values()), ""))
         if not documents:
             return done
-        new = remade(list(documents.values()), goal, change.embedder, keep_vectors=change.is_same_model)
+        known = (
+            dict(pair for old in documents.values() for pair in old.vectors) if change.is_same_model else {}
+        )
+        new = pipeline.embed(list(map(pipeline.rechunk, documents.values())), known)
         storage.reindexing.copy(change.successor, dict(zip(documents, new, strict=True)))
         done += len(documents)
-
-
-def remade(
-    documents: list[NewDocument], store: StoreRecord, embedder: CheckedEmbedder, *, keep_vectors: bool = False
-) -> list[NewDocument]:
-    plans = []
-    for old in documents:
-        warnings = [warning for warning in old.origin.warnings if warning != foreign_warning()]
-        new = replace(old, origin=replace(old.origin, warnings=warnings))
-        new = replace(new, passages=passages_of(new, store, embedder))
-        new = with_language_warning(new, store) if store.kind == "documents" else new
-        plans.append(Embedding.plan(new, dict(old.vectors) if keep_vectors else {}, embedder))
-    list(embed(plans, embedder, store))
-    return [plan.finished() for plan in plans]

@@ -10,17 +10,15 @@ from typing import Any
 
 from bookwheel.errors import InputError, describe
 from bookwheel.ingest.cluster import Cluster
-from bookwheel.ingest.embedding import Embedding
-from bookwheel.ingest.folders import Listing, list_files, locate
+from bookwheel.ingest.folders import Folders, Listing, list_files, locate
 from bookwheel.ingest.moves import Move, MoveFinder, is_within, repointed
-from bookwheel.ingest.patterns import Folders
 from bookwheel.ingest.plan import Plan, Planner, Step, load
-from bookwheel.ingest.preparation import prepare
 from bookwheel.ingest.writer import Writer, note
 from bookwheel.readers.pool import ReaderPool
 from bookwheel.readers.reading import File, Reading
-from bookwheel.records import Report, StoreRecord
-from bookwheel.storage.interface import Origin, Storage, SyncedDocument
+from bookwheel.records import NewDocument, Origin, Report, StoreRecord, SyncedDocument
+from bookwheel.storage import Storage
+from bookwheel.storage.catalogue.folders import FolderTable
 
 _FAILURES_KEPT = 100
 _BY_ITS_PATH = "To ingest it, give its own path."
@@ -70,7 +68,7 @@ class Sync:
     """One path's sync. It can run again and again, and does not reread a bad file that has not changed."""
 
     storage: Storage
-    workers: ReaderPool
+    readers: ReaderPool
     path: str  # as it was given: a link in it may lead elsewhere at the next run
     given: dict[str, Any]  # the options set now; the folder remembers the others
     password: str | None
@@ -89,16 +87,16 @@ class Sync:
         return report
 
     def run(self, writer: Writer, cluster: Cluster | None = None) -> Report:
-        root, store = locate(self.path), writer.store.id
+        root, table = locate(self.path), self.storage.folders(writer.store.id)
         survey = self._survey(root, writer.store)
         plan, writer.report = survey.plan, Report(warnings=survey.warnings)
         moved = survey.moved | {s.old.id: (s.name, s.path) for s in plan.renames if s.old}
         if moved or survey.changed_folders:
-            self.storage.relocate(store, moved, survey.changed_folders)
+            table.relocate(moved, survey.changed_folders)
         if plan.restamps:
-            self.storage.restamp(store, plan.restamps)
+            table.restamp(plan.restamps)
         if removed := [*survey.copies, *plan.removals.values()]:
-            self.storage.remove(store, [old.id for old in removed])
+            writer.table.remove([old.id for old in removed])
         writer.total = len(plan.reads) + len(plan.renames) + len(plan.unchanged) + len(plan.failures)
         for name, error in plan.failures:
             writer.fail(name, error)
@@ -115,45 +113,39 @@ class Sync:
             with closing(self._read_ahead(plan.reads)) as readings:
                 for step, future in readings:
                     self._submit(step, future, writer)
-        self._keep_failures(store, str(root), report := writer.finish())
+        _keep_failures(table, str(root), report := writer.finish())
         return report
 
     def _embed_again(self, step: Step, writer: Writer) -> None:
         """A passage is embedded with its document's name. The text is not read again."""
         assert step.old
-        if (document := self.storage.document(writer.store.id, step.old.id)) is not None:
+        if (document := writer.table.whole(step.old.id)) is not None:
             origin = replace(document.origin, stamp=step.origin.stamp, is_renamed=False, is_stale=False)
             writer.renamed.add(step.path)
-            writer.submit(replace(document, origin=origin), replaces=step.old.id)
-
-    def _keep_failures(self, store: str, root: str, report: Report) -> None:
-        """With the folder's options, where a server finds them."""
-        options = self.storage.folders(store).get(root)
-        failed = [list(pair) for pair in report.failed[:_FAILURES_KEPT]]
-        if options is not None and options.get("failed", []) != failed:
-            self.storage.relocate(store, {}, {root: options | {"failed": failed}})
+            writer.submit(replace(document, origin=origin, vectors=[]), replaces=step.old.id)
 
     def _read_on(self, cluster: Cluster, steps: list[Step], writer: Writer) -> None:
         with closing(cluster.process(writer.store, self.password, steps)) as blocks:
             for block in blocks:
                 for item in block:
-                    if isinstance(item.content, Embedding):
-                        writer.queue(item.content)
+                    if isinstance(item.content, NewDocument):
+                        writer.submit(item.content)
                     elif isinstance(item.content, InputError):
                         writer.fail(item.step.name, item.content)
                 writer.flush()
 
     def _survey(self, root: Path, store: StoreRecord | None) -> _Survey:
-        folders = self.storage.folders(store.id) if store else {}
+        table = self.storage.folders(store.id) if store else None
+        folders = table.options() if table else {}
         # Documents first: one that another process adds meanwhile must not look as if its file had gone.
-        survey = _Survey(folders, self.storage.synced_documents(store.id, str(root)) if store else {})
-        moves = repointed(self.storage, store.id, self.path, str(root), folders) if store else []
+        survey = _Survey(folders, table.documents(str(root)) if table else {})
+        moves = repointed(table, self.path, str(root), folders) if table else []
         for move in moves:
             name = folders[move.old].get("name", Path(move.old).name)
             survey.move_options(move, {"name": name} if root.is_dir() else {})
         listing = self._listing(root, survey)
-        if store and not moves:
-            finder = MoveFinder(self.storage, store.id, listing, survey.known)
+        if table and not moves:
+            finder = MoveFinder(table, listing, survey.known)
             moves = list(finder.folders(folders, self.given))
             survey.warnings += finder.warnings
             for move in moves:
@@ -194,35 +186,43 @@ class Sync:
         self, steps: list[Step]
     ) -> Generator[tuple[Step, Future[tuple[Reading, Origin]]], None, None]:
         """In order, with the next few being parsed while the caller embeds."""
-        pool = ThreadPoolExecutor(self.workers.count, thread_name_prefix="bookwheel-read")
+        pool = ThreadPoolExecutor(self.readers.count, thread_name_prefix="bookwheel-read")
         ahead: deque[tuple[Step, Future[tuple[Reading, Origin]]]] = deque()
         try:
             for step in steps:
                 ahead.append((step, pool.submit(self._read, step)))
-                if len(ahead) > 2 * self.workers.count:
+                if len(ahead) > 2 * self.readers.count:
                     yield ahead.popleft()
             while ahead:
                 yield ahead.popleft()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            self.workers.abandon(self)
+            self.readers.abandon(self)
 
     def _read(self, step: Step) -> tuple[Reading, Origin]:
         if problem := self._bad_files.get((step.path, step.origin.stamp)):
             raise InputError(problem)
         data, origin = load(step)
-        return self.workers.read(File(step.name, data, self.password), owner=self), origin
+        return self.readers.read(File(step.name, data, self.password), owner=self), origin
 
     def _submit(self, step: Step, future: Future[tuple[Reading, Origin]], writer: Writer) -> None:
         try:
             writer.wait_for(step.name, future)
             reading, origin = future.result()
-            new = prepare(step.name, reading, origin, writer.store, writer.embedder, source=step.path)
+            new = writer.pipeline.chunk(step.name, reading, origin, source=step.path)
             writer.submit(new, replaces=step.old.id if step.old else None)
         except InputError as error:
             writer.fail(step.name, error)
             if step.origin.stamp:
                 self._bad_files[step.path, step.origin.stamp] = str(error)
+
+
+def _keep_failures(table: FolderTable, root: str, report: Report) -> None:
+    """With the folder's options, where a server finds them."""
+    options = table.options().get(root)
+    failed = [list(pair) for pair in report.failed[:_FAILURES_KEPT]]
+    if options is not None and options.get("failed", []) != failed:
+        table.relocate({}, {root: options | {"failed": failed}})
 
 
 def _left_out(listing: Listing, plan: Plan) -> list[tuple[str, str]]:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
-from bookwheel.ingest.preparation import VERSION, prepare, same_options
+from bookwheel.ingest.pipeline import VERSION, same_options
 from bookwheel.ingest.writer import Writer
 from bookwheel.readers import MAX_TEXT_LENGTH
 from bookwheel.readers.reading import Reading
-from bookwheel.records import Document, Report, check_name
-from bookwheel.storage.interface import Origin
+from bookwheel.records import Document, Origin, Report, check_name
 from bookwheel.text.languages import check_language
 from bookwheel.text.normalise import storable
 
@@ -34,7 +33,7 @@ def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
 
 def _add(writer: Writer, name: str, document: Document) -> None:
     text, origin = _checked(document)
-    named = writer.storage.find_documents(writer.store.id, name, by_id=False)
+    named = writer.table.named(name)
     found = [old for old in named if old.is_added_text]
     if named and not found:
         raise InputError(
@@ -51,7 +50,7 @@ def _add(writer: Writer, name: str, document: Document) -> None:
 
     from bookwheel.readers.markdown import markdown_blocks
 
-    new = prepare(name, Reading(text, markdown_blocks(text)), origin, writer.store, writer.embedder)
+    new = writer.pipeline.chunk(name, Reading(text, markdown_blocks(text)), origin)
     writer.submit(new, replaces=found[0].info.id if found else None)
 
 

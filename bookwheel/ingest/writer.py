@@ -1,16 +1,15 @@
-"""Embed documents in batches, and store each one whole or not at all."""
+"""Taking documents through the write path in batches, with a report. Each is stored whole or not at all."""
 
 from concurrent.futures import Future, wait
 from typing import Any
 
-from bookwheel.errors import ModelError, ReindexedError, describe
-from bookwheel.ingest.embedding import Embedding, embed
-from bookwheel.ingest.foreign import foreign_warning, with_language_warning
-from bookwheel.ingest.reindexing import remade
+from bookwheel.errors import InputError, ModelError, ReindexedError, describe
+from bookwheel.ingest.foreign import foreign_warning
+from bookwheel.ingest.pipeline import Pipeline
+from bookwheel.models.cache import ModelCache
 from bookwheel.models.identity import difference
-from bookwheel.models.shelf import Shelf
-from bookwheel.records import Progress, Report, StoreRecord
-from bookwheel.storage.interface import NewDocument, Origin, Storage
+from bookwheel.records import NewDocument, Origin, Progress, Report, StoreRecord, Vectors
+from bookwheel.storage import Storage
 
 _LARGEST_BATCH = 128  # texts; about a second's work, which is all that an interrupt loses
 _INDEX_EVERY = 4096  # passages; bounds what another process's search has to catch up on
@@ -20,27 +19,37 @@ _FAILURES_IN_A_ROW = 3  # before asking whether the fault is the embedder's, not
 
 
 class Writer:
-    def __init__(self, storage: Storage, store: StoreRecord, shelf: Shelf, progress: Progress | None) -> None:
-        self.storage, self.store, self.embedder = storage, store, shelf.embedder(store)
-        self._shelf = shelf
+    """A document that fails is reported, or with `raises` its error is raised."""
+
+    def __init__(
+        self,
+        storage: Storage,
+        store: StoreRecord,
+        models: ModelCache,
+        progress: Progress | None,
+        raises: bool = False,
+    ) -> None:
+        self.store, self.table, self.pipeline = (
+            store,
+            storage.documents(store.id),
+            Pipeline(store, models.embedder(store)),
+        )
+        self._storage, self._models, self._raises = storage, models, raises
         self.report = Report()
         self.total = 0
         self.renamed: set[str] = set()  # the paths of documents that are written only for their new names
         self._progress = progress or (lambda done, total, name: None)
-        self._pending: list[Embedding] = []
+        self._pending: list[NewDocument] = []
+        self._known: dict[bytes, Vectors] = {}
         self._foreign: list[str] = []
         self._done = self._waiting = self._unindexed = self._indexed = self._failures = 0
         self._batch_size = 1  # it doubles, so that a short run is saved document by document
 
-    def submit(self, document: NewDocument, replaces: str | None) -> None:
+    def submit(self, document: NewDocument, replaces: str | None = None) -> None:
         """Queue a document. Passages that the one it replaces already had keep their vectors."""
-        known = self.storage.vectors(self.store.id, replaces) if replaces else {}
-        document = with_language_warning(document, self.store)
-        self.queue(Embedding.plan(document, known, self.embedder))
-
-    def queue(self, embedding: Embedding) -> None:
-        self._pending.append(embedding)
-        self._waiting += max(1, len(embedding.document.passages))
+        self._known |= self.table.vectors(replaces) if replaces else {}
+        self._pending.append(document)
+        self._waiting += max(1, len(document.passages))
         if self._waiting >= self._batch_size:
             self.flush()
 
@@ -49,6 +58,8 @@ class Writer:
         self._finish_one(name, origin)
 
     def fail(self, name: str, error: BaseException) -> None:
+        if self._raises:
+            raise error
         self.report.failed.append((name, describe(error)))
         self._finish_one(name)
 
@@ -63,13 +74,14 @@ class Writer:
         self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
         if pending:
             self._complete(pending)
+            self._known = {}
         if self._unindexed >= _INDEX_EVERY:
             self._index()
 
     def finish(self) -> Report:
         self.flush()
         if self._indexed + self._unindexed >= _BULK:
-            self.storage.settle(self.store.id)
+            self._storage.indexes(self.store.id).settle()
         elif self._unindexed >= _INDEX_AT_END or self.report.removed:
             self._index()
         if self._foreign:
@@ -77,33 +89,37 @@ class Writer:
             self.report.warnings.append((self._foreign[0], warning))
         return self.report
 
-    def _complete(self, pending: list[Embedding]) -> None:
+    def _complete(self, pending: list[NewDocument]) -> None:
         try:
-            for name, share in embed(pending, self.embedder, self.store):
-                self._tell(name, len(pending) * share)
-        except ModelError as error:
+            embedded = self.pipeline.embed(
+                pending, self._known, lambda name, share: self._tell(name, len(pending) * share)
+            )
+        except (ModelError, InputError) as error:
             if len(pending) == 1:
                 self._blame(pending[0], error)
             else:
-                for embedding in pending:  # one at a time, to find the document that is at fault
-                    self._complete([embedding])
+                for document in pending:  # one at a time, to find the document that is at fault
+                    self._complete([document])
             return
         self._failures = 0
-        self._save([embedding.finished() for embedding in pending])
+        self._save(embedded)
 
-    def _blame(self, embedding: Embedding, error: ModelError) -> None:
-        self.fail(embedding.document.name, error)
+    def _blame(self, document: NewDocument, error: Exception) -> None:
+        self.fail(document.name, error)
         self._failures += 1
-        if self._failures % _FAILURES_IN_A_ROW == 0 and difference(self.embedder, self.store.embedder):
+        if self._failures % _FAILURES_IN_A_ROW == 0 and difference(
+            self.pipeline.embedder, self.store.embedder
+        ):
             raise error  # the check raises by itself if the embedder is down
 
     def _save(self, documents: list[NewDocument]) -> None:
         try:
-            outcomes = self.storage.write(self.store, documents)
+            outcomes = self.table.write(self.store, documents)
         except ReindexedError:
-            store = self.storage.current(self.store.id)
-            documents = remade(documents, store, self._shelf.embedder(store))
-            outcomes = self.storage.write(store, documents)
+            store = self._storage.stores.current(self.store.id)
+            pipeline = Pipeline(store, self._models.embedder(store))
+            documents = pipeline.embed(list(map(pipeline.rechunk, documents)))
+            outcomes = self.table.write(store, documents)
         for document, outcome in zip(documents, outcomes, strict=True):
             note(self.report, "renamed" if document.source in self.renamed else outcome, [document.name])
             if foreign_warning() in document.origin.warnings:
@@ -121,7 +137,7 @@ class Writer:
         self._tell(name)
 
     def _index(self) -> None:
-        self.storage.prepare(self.store.id)
+        self._storage.indexes(self.store.id).prepare()
         self._indexed, self._unindexed = self._indexed + self._unindexed, 0
 
     def _tell(self, name: str, in_hand: float = 0.0) -> None:

@@ -11,13 +11,12 @@ from bookwheel.filters import check_attributes
 from bookwheel.ingest.writer import note
 from bookwheel.memory import checks, facts, forgetting
 from bookwheel.memory.facts import Claim
-from bookwheel.memory.namespace import Namespace, turn_gists
-from bookwheel.recollections import KINDS, Confirmation, Recollection, as_json, check_time
-from bookwheel.records import Report, StoreRecord
+from bookwheel.memory.namespace import Namespace, turn_hashes
+from bookwheel.memory_records import KINDS, Confirmation, Recollection, as_json, check_time
+from bookwheel.records import NewDocument, Report, StoreRecord
 from bookwheel.settings import require_choice
-from bookwheel.storage.interface import NewDocument
-from bookwheel.storage.remembering import Ledger
-from bookwheel.timeline import gist, in_order, mended, new_id, reopened, wording
+from bookwheel.storage.catalogue.memory_table import MemoryTable
+from bookwheel.timeline import in_order, mended, new_id, reopened, text_hash, wording
 
 _FIELDS = {field.name for field in fields(Recollection)}
 _HIDDEN = "It has been hidden since, so its line was left out. To bring it back, unhide it."
@@ -37,12 +36,12 @@ def restore(namespace: Namespace, lines: str) -> Report:
             store = namespace.store_for(kind)
             ready.append((store, own, _embedded(namespace, store, own)))
     for store, own, documents in ready:
-        with namespace.storage.memories.writing(store) as ledger:
-            merge = _Merge(ledger, documents, report)
+        with namespace.storage.namespaces.writing(store) as table:
+            merge = _Merge(table, documents, report)
             (merge.facts if store.kind == "fact" else merge.turns)(own)
             earliest = min(memory.written_at for memory in memories)
             if store is ready[-1][0] and report.added:
-                warnings = forgetting.predates_clearing(ledger, namespace.name, earliest)
+                warnings = forgetting.predates_clearing(table, namespace.name, earliest)
                 report.warnings += [(namespace.name, warning) for warning in warnings]
     return report
 
@@ -50,16 +49,16 @@ def restore(namespace: Namespace, lines: str) -> Report:
 def unhide(namespace: Namespace, memory: str) -> list[Recollection]:
     """A fact merges, as an imported one does, with whatever has been written under its key meanwhile."""
     for store in namespace.stores():
-        with namespace.storage.memories.reading(store) as ledger:
-            hidden = ledger.hidden(memory)
+        with namespace.storage.namespaces.reading(store) as table:
+            hidden = table.hidden(memory)
         documents = _embedded(namespace, store, hidden) if hidden else {}
-        with namespace.storage.memories.writing(store) as ledger:
-            if hidden and ledger.hidden(memory) == hidden:
-                versions = forgetting.release(ledger, hidden)
+        with namespace.storage.namespaces.writing(store) as table:
+            if hidden and table.hidden(memory) == hidden:
+                versions = forgetting.release(table, hidden)
                 if store.kind == "fact":
-                    _Merge(ledger, documents, Report()).chain(versions, set())
+                    _Merge(table, documents, Report()).chain(versions, set())
                 else:
-                    ledger.insert(versions[0], next(turn_gists(versions)), documents[memory])
+                    table.insert(versions[0], next(turn_hashes(versions)), documents[memory])
                 return versions
     raise NotFoundError(f"This namespace has no hidden memory {memory[:80]!r}. One is kept for a week.")
 
@@ -74,16 +73,16 @@ def _embedded(
 class _Merge:
     """Adds to one store what it lacks of some memories, apart from what has been forgotten."""
 
-    def __init__(self, ledger: Ledger, documents: dict[str, NewDocument], report: Report) -> None:
-        self._ledger, self._documents, self._report = ledger, documents, report
+    def __init__(self, table: MemoryTable, documents: dict[str, NewDocument], report: Report) -> None:
+        self._table, self._documents, self._report = table, documents, report
         self._dates: dict[str, dict[str | None, set[datetime | None]]] = {}
 
     def turns(self, turns: list[Recollection]) -> None:
-        for turn, identity in zip(turns, turn_gists(turns), strict=True):
-            if self._ledger.get([turn.id]) or self._ledger.latest(identity):
+        for turn, identity in zip(turns, turn_hashes(turns), strict=True):
+            if self._table.get([turn.id]) or self._table.latest(identity):
                 self._report.unchanged += 1
             elif self._is_wanted([turn]):
-                self._ledger.insert(turn, identity, self._documents[turn.id])
+                self._table.insert(turn, identity, self._documents[turn.id])
                 self._report.added += 1
 
     def facts(self, given: list[Recollection]) -> None:
@@ -93,29 +92,29 @@ class _Merge:
         typed = chains.pop(None, [])
         imported = set(chains)
         for versions in map(in_order, chains.values()):
-            if self._ledger.get([fact.id for fact in versions]) or self._is_wanted(versions):
+            if self._table.get([fact.id for fact in versions]) or self._is_wanted(versions):
                 self.chain([replace(fact, hidden_until=None) for fact in versions], imported)
         for fact in typed:
             self._typed(fact)
 
     def chain(self, versions: list[Recollection], imported: set[str | None]) -> None:
         """It joins any chain with one of its ids or keys, or else one from elsewhere with its last text."""
-        ledger, documents = self._ledger, self._documents
+        table, documents = self._table, self._documents
         kin = [
-            *ledger.get([fact.id for fact in versions]).values(),
-            *ledger.chain(str(versions[0].chain))[:1],
+            *table.get([fact.id for fact in versions]).values(),
+            *table.chain(str(versions[0].chain))[:1],
         ]
-        kin += [fact for key in {fact.key for fact in versions} if key for fact in ledger.with_key(key)]
-        twins = [] if kin or versions[-1].key else ledger.latest(gist(versions[-1].text))
+        kin += [fact for key in {fact.key for fact in versions} if key for fact in table.with_key(key)]
+        twins = [] if kin or versions[-1].key else table.latest(text_hash(versions[-1].text))
         kin = kin or [twin for twin in twins if not twin.until and twin.chain not in imported][:1]
-        stored = [fact for chain in dict.fromkeys(str(f.chain) for f in kin) for fact in ledger.chain(chain)]
+        stored = [fact for chain in dict.fromkeys(str(f.chain) for f in kin) for fact in table.chain(chain)]
         in_line = reopened(mended([fact for fact in versions if not fact.aside]))
         news = self._unknown_parts([*in_line, *(fact for fact in versions if fact.aside)], stored)
         before, after = ([fact for fact in part if not fact.aside] for part in (stored, [*stored, *news]))
-        timeline = ledger.save(before, after, documents) if after != before else before
+        timeline = table.save(before, after, documents) if after != before else before
         asides = [replace(fact, chain=(timeline or versions)[0].chain) for fact in news if fact.aside]
         for fact in asides:
-            ledger.insert(fact, gist(fact.text), documents[fact.id])
+            table.insert(fact, text_hash(fact.text), documents[fact.id])
         added = min(len(news), max(0, len(timeline) - len(before)) + len(asides))
         self._report.added += added
         self._report.updated += len(news) - added
@@ -124,12 +123,12 @@ class _Merge:
     def _is_wanted(self, versions: list[Recollection]) -> bool:
         """Whether to store a memory that the store lacks. One that was exported hidden stays hidden."""
         last = versions[-1]
-        if self._ledger.hidden(last.id):
+        if self._table.hidden(last.id):
             self._leave_out(versions, None if last.hidden_until else _HIDDEN)
-        elif forgetting.was_forgotten(self._ledger, last):
+        elif forgetting.was_forgotten(self._table, last):
             self._leave_out(versions, forgetting.LEFT_OUT)
         elif last.hidden_until:
-            forgetting.hide(self._ledger, versions)
+            forgetting.hide(self._table, versions)
             self._report.added += len(versions)
         else:
             return True
@@ -170,15 +169,15 @@ class _Merge:
                 expires=fact.expires,
                 pinned=fact.pinned or None,
             )
-            written = facts.write(self._ledger, fact.namespace, claim, self._documents[fact.id])
+            written = facts.write(self._table, fact.namespace, claim, self._documents[fact.id])
             note(self._report, "updated" if dates or written.supersedes else "added", [written.id])
             self._note_dates(written)
 
     def _dates_written(self, fact: Recollection) -> set[datetime | None]:
         """Those for which its text has been written under its key, with None if there are any."""
-        if (text := gist(fact.text)) not in self._dates:
+        if (text := text_hash(fact.text)) not in self._dates:
             self._dates[text] = {}
-            for old in self._ledger.with_gist(text):
+            for old in self._table.with_hash(text):
                 self._note_dates(old)
         return self._dates[text].get(fact.key, set())
 
@@ -187,7 +186,7 @@ class _Merge:
         if _is_today(fact.confirmations[-1].at):  # a write dated just "today" was put later in the day
             dates.add(check_time("Today", date.today()))
         for key in {fact.key, None}:
-            self._dates[gist(fact.text)].setdefault(key, set()).update(dates)
+            self._dates[text_hash(fact.text)].setdefault(key, set()).update(dates)
 
 
 def _is_today(moment: datetime) -> bool:

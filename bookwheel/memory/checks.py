@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
-from bookwheel.recollections import Recollection, Turn, check_time
+from bookwheel.memory_records import Recollection, Turn, check_time
 from bookwheel.text.normalise import storable
 from bookwheel.timeline import new_id
 

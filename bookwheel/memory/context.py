@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
+from bookwheel.memory_records import Recollection
 from bookwheel.models.interfaces import estimate_tokens
-from bookwheel.recollections import Recollection
 
 _PINNED, _FACTS, _TURNS = "Pinned facts:", "Remembered facts:", "Said in earlier conversations:"
 # Keys, hashes and the like take a token for every letter or two.

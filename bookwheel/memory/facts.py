@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
 
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.recollections import Confirmation, Recollection
-from bookwheel.records import Value
-from bookwheel.storage.interface import NewDocument
-from bookwheel.storage.remembering import Ledger
-from bookwheel.timeline import gist, new_id, wording
+from bookwheel.memory_records import Confirmation, Recollection
+from bookwheel.records import NewDocument, Value
+from bookwheel.storage.catalogue.memory_table import MemoryTable
+from bookwheel.timeline import new_id, text_hash, wording
 
 MAX_CONFIRMATIONS = 50  # so that a repeat costs the same, however many came before it
 
@@ -36,20 +35,20 @@ class Claim:
         return bool(self.supersedes and not self.turns)
 
 
-def write(ledger: Ledger, namespace: str, claim: Claim, document: NewDocument) -> Recollection:
+def write(table: MemoryTable, namespace: str, claim: Claim, document: NewDocument) -> Recollection:
     now = datetime.now(UTC)  # inside the transaction, so that undated writes are in order
-    named = _named(ledger, claim)
-    twins = _twin(ledger, claim, named) if claim.joins_twins else []
+    named = _named(table, claim)
+    twins = _twin(table, claim, named) if claim.joins_twins else []
     if twins and not (claim.key or claim.supersedes):
         claim = replace(claim, text=twins[0].text)
-    at = _time(ledger, claim, named + twins, now)
-    kin = twins + named if named and twins and _set_aside(ledger, named[0], twins[0], at) else named + twins
-    stored = _affected(ledger, claim, kin, at)
+    at = _time(table, claim, named + twins, now)
+    kin = twins + named if named and twins and _set_aside(table, named[0], twins[0], at) else named + twins
+    stored = _affected(table, claim, kin, at)
     known, wins_at = _overruled(stored, claim, at, now) if claim.overrules else (stored, at)
     confirmations = [_confirmation(claim, known, moment, now) for moment in sorted({at, wins_at})]
     new = _fact(claim, namespace, tuple(confirmations), kin, stored)
     known = [_with_room(fact) if wording(fact.text) == wording(new.text) else fact for fact in known]
-    timeline = ledger.save(stored, [*known, new], {new.id: document})
+    timeline = table.save(stored, [*known, new], {new.id: document})
     return [fact for fact in timeline if wording(fact.text) == wording(new.text) and fact.at <= wins_at][-1]
 
 
@@ -57,29 +56,29 @@ def missing(memory: str) -> NotFoundError:
     return NotFoundError(f"This namespace has no memory {memory[:80]!r}. Check its id, and the namespace.")
 
 
-def _named(ledger: Ledger, claim: Claim) -> list[Recollection]:
+def _named(table: MemoryTable, claim: Claim) -> list[Recollection]:
     """The fact that the write supersedes, and one with its key."""
-    keyed = ledger.with_key(claim.key) if claim.key else []
+    keyed = table.with_key(claim.key) if claim.key else []
     if not claim.supersedes:
         return keyed
-    if not (old := ledger.get([claim.supersedes]).get(claim.supersedes)):
+    if not (old := table.get([claim.supersedes]).get(claim.supersedes)):
         raise missing(claim.supersedes)
     if claim.key and old.key not in (None, claim.key):
         raise InputError(f"{old.id} has the key {old.key!r}, and so will its correction. Leave the key out.")
     return [old, *keyed]
 
 
-def _twin(ledger: Ledger, claim: Claim, named: list[Recollection]) -> list[Recollection]:
+def _twin(table: MemoryTable, claim: Claim, named: list[Recollection]) -> list[Recollection]:
     """The fact that the write repeats, if any. The text of another key is no repeat."""
     if claim.key or claim.supersedes:
-        return ledger.open_twin(gist(claim.text), claim.key or named[0].key or "")
-    if living := ledger.open_twin(gist(claim.text), None):
+        return table.open_twin(text_hash(claim.text), claim.key or named[0].key or "")
+    if living := table.open_twin(text_hash(claim.text), None):
         return living
-    corrected = ledger.latest(gist(claim.text))
+    corrected = table.latest(text_hash(claim.text))
     return corrected if len(corrected) == 1 else []  # of several, none is known to be meant
 
 
-def _time(ledger: Ledger, claim: Claim, kin: list[Recollection], now: datetime) -> datetime:
+def _time(table: MemoryTable, claim: Claim, kin: list[Recollection], now: datetime) -> datetime:
     """When the write takes effect.
 
     A bare date is the first moment of its day. So that it does not lose to what was written earlier on that
@@ -91,7 +90,7 @@ def _time(ledger: Ledger, claim: Claim, kin: list[Recollection], now: datetime) 
         return claim.at
     end = _on_day_of(claim.at, time.max)
     end = min(end, now) if claim.at <= now else end
-    near = [fact for chain in _chains(kin) for fact in ledger.around(chain, end.timestamp())]
+    near = [fact for chain in _chains(kin) for fact in table.around(chain, end.timestamp())]
     return max([claim.at, *(each.at for fact in near for each in fact.confirmations if each.at <= end)])
 
 
@@ -103,26 +102,26 @@ def _chains(facts: list[Recollection]) -> list[str]:
     return list(dict.fromkeys(str(fact.chain) for fact in facts))
 
 
-def _affected(ledger: Ledger, claim: Claim, kin: list[Recollection], at: datetime) -> list[Recollection]:
+def _affected(table: MemoryTable, claim: Claim, kin: list[Recollection], at: datetime) -> list[Recollection]:
     """The versions that the write can change. Reading no others keeps a long history cheap to add to."""
     chains = _chains(kin)
     if len(chains) == 1 and claim.overrules:
-        found = ledger.chain(chains[0], since=at.timestamp())
+        found = table.chain(chains[0], since=at.timestamp())
     elif len(chains) == 1:
-        found = ledger.around(chains[0], at.timestamp())
+        found = table.around(chains[0], at.timestamp())
     if len(chains) != 1 or any(fact.aside for fact in found):
-        found = [fact for chain in chains for fact in ledger.chain(chain)]
+        found = [fact for chain in chains for fact in table.chain(chain)]
     return [fact for fact in found if not fact.aside]
 
 
-def _set_aside(ledger: Ledger, old: Recollection, twin: Recollection, at: datetime) -> bool:
+def _set_aside(table: MemoryTable, old: Recollection, twin: Recollection, at: datetime) -> bool:
     """One fact may correct two that held side by side, and that must not seem to correct each other."""
     is_correction = twin.supersedes and twin.at <= at and twin.chain != old.chain
-    versions = ledger.chain(str(old.chain)) if is_correction else []
+    versions = table.chain(str(old.chain)) if is_correction else []
     if not versions or any(fact.confirmations[-1].at > at for fact in versions):
         return False
     for fact in versions:
-        ledger.update(replace(fact, chain=twin.chain, aside=True, until=fact.until or at))
+        table.update(replace(fact, chain=twin.chain, aside=True, until=fact.until or at))
     return True
 
 

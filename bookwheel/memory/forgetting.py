@@ -9,71 +9,71 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from bookwheel.recollections import Recollection
-from bookwheel.storage.remembering import Ledger
-from bookwheel.timeline import gist
+from bookwheel.memory_records import Recollection
+from bookwheel.storage.catalogue.memory_table import MemoryTable
+from bookwheel.timeline import text_hash
 
 UNDO_PERIOD = timedelta(days=7)
 LEFT_OUT = "It has been erased since, so its line was left out."
 
 
-def erase(ledger: Ledger, versions: Sequence[Recollection]) -> int:
-    ledger.erase([version.id for version in versions])
-    ledger.add_tombstones(_tombstones(versions))
+def erase(table: MemoryTable, versions: Sequence[Recollection]) -> int:
+    table.erase([version.id for version in versions])
+    table.add_tombstones(_tombstones(versions))
     return len(versions)
 
 
-def hide(ledger: Ledger, versions: Sequence[Recollection]) -> list[Recollection]:
+def hide(table: MemoryTable, versions: Sequence[Recollection]) -> list[Recollection]:
     """They leave the store as if erased, so no search can find them, and a copy waits for an undo."""
     deadline = datetime.now(UTC) + UNDO_PERIOD
     deadline = min(deadline, versions[-1].expires or deadline, versions[-1].hidden_until or deadline)
     hidden = [replace(version, hidden_until=deadline) for version in versions]
-    erase(ledger, hidden)
-    ledger.keep_hidden(hidden)
+    erase(table, hidden)
+    table.keep_hidden(hidden)
     return hidden
 
 
-def release(ledger: Ledger, hidden: Sequence[Recollection]) -> list[Recollection]:
+def release(table: MemoryTable, hidden: Sequence[Recollection]) -> list[Recollection]:
     """The first half of an undo. The caller stores what this gives."""
-    ledger.erase([version.id for version in hidden])
-    ledger.remove_tombstones(_tombstones(hidden))
+    table.erase([version.id for version in hidden])
+    table.remove_tombstones(_tombstones(hidden))
     return [replace(version, hidden_until=None) for version in hidden]
 
 
-def allow_again(ledger: Ledger, fact: Recollection) -> None:
+def allow_again(table: MemoryTable, fact: Recollection) -> None:
     """For a fact that has been stated anew, on purpose."""
-    ledger.remove_tombstones([_of_text(fact.namespace, fact.text, key) for key in {fact.key, None}])
+    table.remove_tombstones([_of_text(fact.namespace, fact.text, key) for key in {fact.key, None}])
 
 
-def was_forgotten(ledger: Ledger, memory: Recollection) -> bool:
+def was_forgotten(table: MemoryTable, memory: Recollection) -> bool:
     """For one that is not in the store."""
-    if ledger.tombstones(_identities(memory)):
+    if table.tombstones(_identities(memory)):
         return True
     if memory.kind == "fact":
         return False
     # The same words in the same thread are the same turn, unless a later time or a ref shows otherwise.
-    erased_at = ledger.tombstones([_of_words(memory)])
+    erased_at = table.tombstones([_of_words(memory)])
     if _is_dated(memory):
         return any(memory.at.timestamp() <= moment for moment in erased_at)
     return bool(erased_at) and not memory.ref
 
 
-def was_text_forgotten(ledger: Ledger, namespace: str, text: str, turns: Sequence[str] = ()) -> bool:
+def was_text_forgotten(table: MemoryTable, namespace: str, text: str, turns: Sequence[str] = ()) -> bool:
     """A fact that a chat model draws again from the same `turns` counts too, however it is worded."""
     drawn = {_hash(namespace, "drawn from", turn) for turn in turns}
-    is_drawn_again = bool(drawn) and len(ledger.tombstones(drawn)) == len(drawn)
-    return is_drawn_again or bool(ledger.tombstones([_of_text(namespace, text, None)]))
+    is_drawn_again = bool(drawn) and len(table.tombstones(drawn)) == len(drawn)
+    return is_drawn_again or bool(table.tombstones([_of_text(namespace, text, None)]))
 
 
 def clearing_tombstone(namespace: str) -> str:
     return _hash(namespace, "cleared")
 
 
-def predates_clearing(ledger: Ledger, namespace: str, moment: datetime) -> list[str]:
+def predates_clearing(table: MemoryTable, namespace: str, moment: datetime) -> list[str]:
     """A warning, if so. It is no error: clearing and then importing is how a namespace is replaced."""
     return [
         f"It was cleared on {datetime.fromtimestamp(cleared):%Y-%m-%d}, and has older memories again."
-        for cleared in ledger.tombstones([clearing_tombstone(namespace)])
+        for cleared in table.tombstones([clearing_tombstone(namespace)])
         if moment.timestamp() < cleared
     ]
 
@@ -102,7 +102,7 @@ def _is_dated(turn: Recollection) -> bool:
 
 
 def _of_text(namespace: str, text: str, key: str | None) -> str:
-    return _hash(namespace, "fact", key, gist(text))
+    return _hash(namespace, "fact", key, text_hash(text))
 
 
 def _of_words(turn: Recollection) -> str:

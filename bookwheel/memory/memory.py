@@ -1,19 +1,23 @@
-"""Memory: what `Library.memory` gives. Every command loads this, so its larger parts load late."""
+"""Memory: what `Library.memory` gives."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, TypeVar
 
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import check_attributes, parse_filter
-from bookwheel.memory import checks, facts, forgetting
+from bookwheel.ingest.reindexing import reindex
+from bookwheel.memory import as_lines, as_markdown, checks, context, facts, forgetting, reflection
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace, despite_clearing
-from bookwheel.recollections import KINDS, Kind, Recollection, Turn, When
+from bookwheel.memory.recall import TUNING, Recall
+from bookwheel.memory_records import KINDS, Kind, Recollection, Turn, When
 from bookwheel.records import Progress, Report, Value
-from bookwheel.retrieval.request import Request, check_queries
+from bookwheel.retrieval.pipeline import Request
+from bookwheel.retrieval.search import Searcher
 from bookwheel.settings import require_choice
-from bookwheel.storage.remembering import Ledger
+from bookwheel.storage.catalogue.memory_table import MemoryTable
 
 Format = Literal["markdown", "jsonl"]
 Result = TypeVar("Result")
@@ -57,13 +61,13 @@ class Memory:
         )
         if claim.at and claim.expires and claim.expires <= claim.at:
             raise InputError("expires must be later than at, or the fact would never hold.")
-        return despite_clearing(lambda: self._namespace.remember([claim]))[0]
+        return despite_clearing(lambda: self._writable().remember([claim]))[0]
 
     def record(
         self, turns: Iterable[Turn], thread: str = "default", *, expires: When | timedelta | None = None
     ) -> list[Recollection]:
         """Keep a conversation's turns: all, or none. One with a `ref` or a time is kept only once."""
-        checked = checks.turns(turns, self._namespace.name, thread, expires)
+        checked = checks.turns(turns, self._writable().name, thread, expires)
         return despite_clearing(lambda: self._namespace.record(checked)) if checked else []
 
     def recall(
@@ -78,25 +82,27 @@ class Memory:
         min_score: float = 0.0,
     ) -> list[Recollection]:
         """The facts and turns that best answer a query, as things stand now or stood `as_of` then."""
-        scope = None if where is None else parse_filter(where)
-        request = Request(check_queries(query), k, "hybrid", rerank, scope, min_score, False)
-        return [memory for memory, _ in self._recall(request, checks.as_of(as_of), _kind(kind))]
+        if kind is not None:
+            require_choice("The kind", kind, KINDS)
+        parsed = None if where is None else parse_filter(where)
+        request = Request(
+            query, k, "hybrid", rerank, parsed, min_score, tuning=TUNING, as_of=checks.as_of(as_of)
+        )
+        return [memory for memory, _ in despite_clearing(lambda: self._recall(request, kind))]
 
     def context(self, query: str, budget: int = 1000, *, min_score: float = 0.05) -> str:
         """Text for a prompt, of at most `budget` tokens: pinned facts, then what `query` recalls."""
-        from bookwheel.memory import context
-
         if isinstance(budget, bool) or not isinstance(budget, int) or budget < 0:
             raise InputError(f"The budget must be a whole number of tokens, not {budget!r}.")
         k = min(max(_FOR_A_CONTEXT, budget // 50), 200)
-        recalled = self._recall(
-            Request(check_queries(query), k, "hybrid", True, None, min_score, False), None, None
+        recalled = despite_clearing(
+            lambda: self._recall(Request(query, k, min_score=min_score, tuning=TUNING))
         )
         pinned = despite_clearing(
             lambda: [f for n in self._readable for f in n.everything("fact", pinned=True)]
         )
         stores = [store for namespace in self._readable for store in namespace.stores()]
-        count = self._namespace.shelf.embedder(stores[0]).count_tokens if stores else len
+        count = self._namespace.models.embedder(stores[0]).count_tokens if stores else len
         return context.block(filter(_holds, pinned), recalled, budget, count)
 
     def facts(self, as_of: When | None = None) -> list[Recollection]:
@@ -111,7 +117,7 @@ class Memory:
 
     def history(self, id: str) -> list[Recollection]:
         """Every version of a fact, oldest first, from the id of any of them."""
-        return self._with_versions(id, lambda ledger, versions: versions, writing=False)
+        return self._with_versions(id, lambda table, versions: versions, writing=False)
 
     def forget(self, id: str) -> int:
         """Erase a turn, or a fact with every version of it, hidden or not. Gives their number."""
@@ -127,22 +133,18 @@ class Memory:
 
     def unhide(self, id: str) -> list[Recollection]:
         """Bring back a hidden turn, or a fact with every version of it. Gives those."""
-        from bookwheel.memory import as_lines
-
         wanted = checks.text("An id", id, checks.MAX_LABEL)
-        return despite_clearing(lambda: as_lines.unhide(self._namespace, wanted))
+        return despite_clearing(lambda: as_lines.unhide(self._writable(), wanted))
 
     def clear(self) -> int:
         """Erase all of the namespace. Gives the number of facts, old versions and turns."""
-        memories, name = self._namespace.storage.memories, self._namespace.name
+        memories, name = self._writable().storage.namespaces, self._namespace.name
         memories.expire()
         return memories.clear(name, forgetting.clearing_tombstone(name))
 
     def reflect(self, thread: str = "default", *, since: When | None = None) -> list[Recollection]:
         """Have the chat model draw facts from a thread's turns. Gives those that it wrote."""
-        from bookwheel.memory import reflection
-
-        chat, start = self._namespace.shelf.chat(), checks.time("since", since)
+        chat, start = self._writable().models.chat(), checks.time("since", since)
         if not (turns := self.turns(checks.text("A thread", thread, checks.MAX_LABEL))):
             raise InputError(f"This namespace has no thread {thread!r}. Record its turns first.")
         return reflection.reflect(
@@ -151,70 +153,72 @@ class Memory:
 
     def export(self, format: Format = "markdown") -> str:
         """The present facts as a page to edit, or everything as JSON Lines."""
-        from bookwheel.memory import as_lines, as_markdown
-
         require_choice("The format", format, _FORMATS)
         writer = as_markdown.export if format == "markdown" else as_lines.export
         return despite_clearing(lambda: writer(self._namespace))
 
     def import_(self, text: str, format: Format = "markdown", *, forget_missing: bool = False) -> Report:
         """Take in an export, or a page written by hand. An edited line becomes a correction."""
-        from bookwheel.memory import as_lines, as_markdown
-
         require_choice("The format", format, _FORMATS)
         if not isinstance(text, str):
             raise InputError("import_ takes a file's text, not its path: Path(...).read_text('utf-8').")
         if format == "markdown":
-            return despite_clearing(lambda: as_markdown.restore(self._namespace, text, forget_missing))
+            return despite_clearing(lambda: as_markdown.restore(self._writable(), text, forget_missing))
         if forget_missing:
             raise InputError("forget_missing is for Markdown. To replace a namespace, clear it first.")
-        return despite_clearing(lambda: as_lines.restore(self._namespace, text))
+        return despite_clearing(lambda: as_lines.restore(self._writable(), text))
 
     def reindex(
         self, preset: str | None = None, *, cancel: bool = False, progress: Progress | None = None
     ) -> bool:
         """As `Store.reindex`. Its facts and turns change over together."""
-        from bookwheel.ingest.reindexing import reindex
-
-        storage, shelf = self._namespace.storage, self._namespace.shelf
-        if not (stores := storage.memories.stores(self._namespace.name)):
+        storage, models = self._writable().storage, self._namespace.models
+        if not (stores := storage.namespaces.stores(self._namespace.name)):
             raise NotFoundError(f"There is no namespace {self._namespace.name!r}.")
         if cancel:
             return bool(sum(storage.reindexing.abandon(store.id) for store in stores))
         # Both are made now: one that a write made meanwhile would be left with the old embedder.
         name, first = self._namespace.name, stores[0]
-        stores = [storage.memories.create_store(name, kind, first.preset, first.embedder) for kind in KINDS]
-        return reindex(storage, shelf, stores, preset, None, progress)
+        stores = [storage.stores.ensure(name, first.preset, first.embedder, kind) for kind in KINDS]
+        return reindex(storage, models, stores, preset, None, progress)
 
-    def _recall(
-        self, request: Request, as_of: datetime | None, kind: Kind | None
-    ) -> list[tuple[Recollection, str]]:
-        from bookwheel.memory.recall import Recall
+    def _writable(self) -> Namespace:
+        self._namespace.scope.require_namespace("write", self._namespace.name)
+        return self._namespace
 
-        def search() -> list[tuple[Recollection, str]]:
-            stores = [store for namespace in self._readable for store in namespace.stores(kind)]
-            return Recall(self._namespace.storage, self._namespace.shelf, stores, request, as_of).memories()
-
-        return despite_clearing(search)
+    def _recall(self, request: Request, kind: Kind | None = None) -> list[tuple[Recollection, str]]:
+        """Each memory with the passage of it that was found."""
+        stores = [store for namespace in self._readable for store in namespace.stores(kind)]
+        searcher = Searcher(self._namespace.storage, self._namespace.models, stores, Recall().ranking())
+        hits, found = searcher.hits(request), {}
+        for store in searcher.stores:
+            with searcher.storage.namespaces.reading(store) as table:
+                found[store.id] = table.get([hit.document_id for hit in hits if hit.store_id == store.id])
+        return [
+            (replace(memory, score=hit.score), hit.text)
+            for hit in hits
+            if (memory := found[hit.store_id].get(hit.document_id))  # unless it was forgotten just now
+        ]
 
     def _with_versions(
         self,
         memory: str,
-        action: Callable[[Ledger, list[Recollection]], Result],
+        action: Callable[[MemoryTable, list[Recollection]], Result],
         *,
         writing: bool = True,
         or_hidden: bool = False,
     ) -> Result:
         """Act on a turn, or on every version of a fact, in the transaction that finds them."""
-        wanted, memories = checks.text("An id", memory, checks.MAX_LABEL), self._namespace.storage.memories
+        memories = (self._writable() if writing else self._namespace).storage.namespaces
+        wanted = checks.text("An id", memory, checks.MAX_LABEL)
 
         def find() -> Result:
             for store in self._namespace.stores():
-                with (memories.writing if writing else memories.reading)(store) as ledger:
-                    for found in ledger.get([wanted]).values():
-                        return action(ledger, ledger.chain(found.chain) if found.chain else [found])
-                    if or_hidden and (hidden := ledger.hidden(wanted)):
-                        return action(ledger, hidden)
+                with (memories.writing if writing else memories.reading)(store) as table:
+                    for found in table.get([wanted]).values():
+                        return action(table, table.chain(found.chain) if found.chain else [found])
+                    if or_hidden and (hidden := table.hidden(wanted)):
+                        return action(table, hidden)
             raise facts.missing(wanted)
 
         return despite_clearing(find)
@@ -223,9 +227,3 @@ class Memory:
 def _holds(fact: Recollection, as_of: datetime | None = None) -> bool:
     moment = as_of or datetime.now(UTC)
     return fact.at <= moment and (fact.until is None or moment < fact.until)
-
-
-def _kind(kind: Kind | None) -> Kind | None:
-    if kind is not None:
-        require_choice("The kind", kind, KINDS)
-    return kind

@@ -9,16 +9,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from bookwheel.access import Scope
 from bookwheel.errors import ModelError, StoreGoneError
-from bookwheel.ingest.embedding import Embedding, embed
-from bookwheel.ingest.preparation import VERSION, prepare
+from bookwheel.ingest.pipeline import VERSION, Pipeline
 from bookwheel.memory import facts, forgetting
 from bookwheel.memory.facts import Claim
-from bookwheel.models.shelf import DEFAULT_PRESET, Shelf
+from bookwheel.memory_records import Kind, Recollection
+from bookwheel.models.cache import DEFAULT_PRESET, ModelCache
 from bookwheel.readers.reading import Reading, paragraphs
-from bookwheel.recollections import Kind, Recollection
-from bookwheel.records import StoreRecord
-from bookwheel.storage.interface import NewDocument, Origin, Storage
+from bookwheel.records import NewDocument, Origin, StoreRecord
+from bookwheel.storage import Storage
 
 _log = logging.getLogger("bookwheel")
 RELATED = 5
@@ -39,13 +39,17 @@ def despite_clearing(work: Callable[[], Result]) -> Result:
 @dataclass(frozen=True)
 class Namespace:
     storage: Storage
-    shelf: Shelf
+    models: ModelCache
+    scope: Scope
     name: str
     preset: str | None = None  # which it must have
     usual: str = DEFAULT_PRESET  # which it gets if none is asked for
 
+    def __post_init__(self) -> None:
+        self.scope.require_namespace("read", self.name)
+
     def stores(self, kind: Kind | None = None) -> list[StoreRecord]:
-        found = self.storage.memories.stores(self.name)
+        found = self.storage.namespaces.stores(self.name)
         if found and self.preset not in (None, found[0].preset):
             raise ModelError(
                 f"The namespace {self.name!r} has the preset {found[0].preset}, not {self.preset}. "
@@ -58,62 +62,57 @@ class Namespace:
             return found[0]
         other = self.stores()
         preset = other[0].preset if other else self.preset or self.usual
-        identity = other[0].embedder if other else self.shelf.identity_for_new_store(preset)
-        return self.storage.memories.create_store(self.name, kind, preset, identity)
+        identity = other[0].embedder if other else self.models.identity_for_new_store(preset)
+        return self.storage.stores.ensure(self.name, preset, identity, kind)
 
     def everything(
         self, kind: Kind | None = None, *, thread: str | None = None, pinned: bool = False
     ) -> list[Recollection]:
         found = []
         for store in self.stores(kind):
-            with self.storage.memories.reading(store) as ledger:
-                found += ledger.all(thread=thread, pinned=pinned)
+            with self.storage.namespaces.reading(store) as table:
+                found += table.all(thread=thread, pinned=pinned)
         return found
 
     def hidden(self) -> list[Recollection]:
         found = []
         for store in self.stores():
-            with self.storage.memories.reading(store) as ledger:
-                found += ledger.hidden()
+            with self.storage.namespaces.reading(store) as table:
+                found += table.hidden()
         return found
 
     def documents(self, store: StoreRecord, texts: Sequence[tuple[str, str]]) -> list[NewDocument]:
-        """Each is a speaker, or nothing, and a text. No lock is held here."""
-        embedder, plans = self.shelf.embedder(store), []
-        for speaker, text in texts:
-            document = prepare(
-                "", Reading(text, paragraphs(text), speaker), Origin("", VERSION), store, embedder
-            )
-            plans.append(Embedding.plan(document, {}, embedder))
-        list(embed(plans, embedder, store))
-        return [plan.finished() for plan in plans]
+        """Chunked and embedded, with no lock held. Each text comes after its speaker, if it has one."""
+        pipeline = Pipeline(store, self.models.embedder(store))
+        readings = (Reading(text, paragraphs(text), speaker) for speaker, text in texts)
+        return pipeline.embed([pipeline.chunk("", reading, Origin("", VERSION)) for reading in readings])
 
     def remember(self, claims: Sequence[Claim]) -> list[Recollection]:
         """All in one transaction."""
         store = self.store_for("fact")
         documents = self.documents(store, [("", claim.text) for claim in claims])
         written = []
-        with self.storage.memories.writing(store) as ledger:
+        with self.storage.namespaces.writing(store) as table:
             for claim, document in zip(claims, documents, strict=True):
-                if claim.turns and forgetting.was_text_forgotten(ledger, self.name, claim.text, claim.turns):
+                if claim.turns and forgetting.was_text_forgotten(table, self.name, claim.text, claim.turns):
                     continue
-                written.append((fact := facts.write(ledger, self.name, claim, document), document))
-                forgetting.allow_again(ledger, fact)
+                written.append((fact := facts.write(table, self.name, claim, document), document))
+                forgetting.allow_again(table, fact)
         return [replace(fact, related=self._related(store, fact, document)) for fact, document in written]
 
     def record(self, turns: Sequence[Recollection]) -> list[Recollection]:
         """All in one transaction. A turn that is there already is given back as it is stored."""
         store, recorded, added = self.store_for("turn"), [], []
         documents = self.documents(store, [(turn.speaker or "", turn.text) for turn in turns])
-        with self.storage.memories.writing(store) as ledger:
-            for turn, gist, document in zip(turns, turn_gists(turns), documents, strict=True):
-                if known := ledger.latest(gist):
+        with self.storage.namespaces.writing(store) as table:
+            for turn, digest, document in zip(turns, turn_hashes(turns), documents, strict=True):
+                if known := table.latest(digest):
                     recorded.append(known[0])
-                elif not forgetting.was_forgotten(ledger, turn):
-                    ledger.insert(turn, gist, document)
+                elif not forgetting.was_forgotten(table, turn):
+                    table.insert(turn, digest, document)
                     recorded.append(turn)
                     added.append(turn.at)
-            for warning in forgetting.predates_clearing(ledger, self.name, min(added)) if added else ():
+            for warning in forgetting.predates_clearing(table, self.name, min(added)) if added else ():
                 _log.warning("Turns were recorded in a namespace. %s", warning)
         if left_out := len(turns) - len(recorded):
             _log.warning("Turns that had been forgotten were not recorded again: %d.", left_out)
@@ -124,13 +123,13 @@ class Namespace:
     ) -> tuple[Recollection, ...]:
         least = store.embedder.unrelated + _CLOSE * (store.embedder.related - store.embedder.unrelated)
         try:
-            close = self.storage.memories.nearest(store, document.vectors[0][1][0], RELATED + 1, least)
+            close = self.storage.namespaces.nearest(store, document.vectors[0][1][0], RELATED + 1, least)
         except StoreGoneError:  # cleared after the write, which must not be made again
             return ()
         return tuple(other for other in close if other.id != fact.id)[:RELATED]
 
 
-def turn_gists(turns: Sequence[Recollection]) -> Iterator[str]:
+def turn_hashes(turns: Sequence[Recollection]) -> Iterator[str]:
     """The same for turns that are recorded again, if they have a ref or a time."""
     seen: Counter[str] = Counter()
     for turn in turns:

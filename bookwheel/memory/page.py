@@ -9,8 +9,8 @@ from textwrap import dedent, indent
 
 from bookwheel.errors import InputError
 from bookwheel.memory import checks
+from bookwheel.memory_records import Recollection, check_time
 from bookwheel.readers.front_matter import FRONT_MATTER
-from bookwheel.recollections import Recollection, check_time
 from bookwheel.timeline import wording
 
 _HELP = "Edit a line to correct it, and keep its comment. Add a line for a new fact."

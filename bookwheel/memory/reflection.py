@@ -8,8 +8,8 @@ from bookwheel.errors import InputError, ModelError, NotFoundError
 from bookwheel.memory import checks
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace
+from bookwheel.memory_records import Recollection
 from bookwheel.models.chat import CheckedChat, object_schema
-from bookwheel.recollections import Recollection
 
 _CHARACTERS_AT_ONCE = 12_000  # with the rest of the prompt, this fits a context of 8,000 tokens
 _KNOWN_FACTS = 30
@@ -78,7 +78,7 @@ def _known(namespace: Namespace, stretch: list[tuple[Recollection, str]]) -> lis
     for store in namespace.stores("fact"):
         for document in namespace.documents(store, [(turn.speaker or "", text) for turn, text in stretch]):
             for vector in (row for _, rows in document.vectors for row in rows):
-                for rank, fact in enumerate(namespace.storage.memories.nearest(store, vector, 5, -1.0)):
+                for rank, fact in enumerate(namespace.storage.namespaces.nearest(store, vector, 5, -1.0)):
                     known[fact.id] = min(rank, known.get(fact.id, (rank,))[0]), fact
     return [fact for _, fact in sorted(known.values(), key=lambda entry: entry[0])[:_KNOWN_FACTS]]
 

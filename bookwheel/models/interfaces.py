@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from bookwheel.errors import InputError, ModelError, describe
+from bookwheel.records import Vectors
 
-Vectors = NDArray[np.float32]
 _LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,4}|\d{1,2}|\S|\n")
 
 

@@ -1,1 +1,1 @@
-"""The one way to search: candidates, fusion, reranking, scores, diversity."""
+"""The one search. Start at search.py."""

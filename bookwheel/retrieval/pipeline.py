@@ -1,211 +1,308 @@
-"""The search, from a request to hits."""
+"""A search on its way through a ranking, and the stages that every ranking has.
 
+A stage is a function that changes the `Search`. A ranking is a list of stages: search.py has the one for
+documents, and memory/recall.py the one for memories.
+"""
+
+import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cache
+from typing import NamedTuple, Self, TypedDict
 
-from bookwheel.errors import StoreGoneError
+import numpy as np
+
+from bookwheel.errors import InputError
 from bookwheel.filters import Filter
-from bookwheel.models.interfaces import CheckedReranker
-from bookwheel.models.shelf import Shelf
-from bookwheel.records import Explanation, Hit, Mode, StoreRecord, Tuning
-from bookwheel.retrieval import candidates, focus, reranking
-from bookwheel.retrieval.candidates import Candidate, Probe
-from bookwheel.retrieval.diversity import demote_duplicates
-from bookwheel.retrieval.feedback import feedback
-from bookwheel.retrieval.fusion import fuse
-from bookwheel.retrieval.naming import is_identifier, share_named
-from bookwheel.retrieval.neighbours import with_neighbours
-from bookwheel.retrieval.request import Request
-from bookwheel.retrieval.scoring import calibrate
-from bookwheel.retrieval.second_hop import leaves_words_open, second_hop
-from bookwheel.retrieval.stopwatch import Stopwatch
-from bookwheel.storage.interface import IndexDiscardedError, Storage
-from bookwheel.text.analysis import matches
+from bookwheel.models.cache import ModelCache, reads_only_english
+from bookwheel.models.interfaces import CheckedEmbedder, CheckedReranker
+from bookwheel.records import Hit, Mode, StoredPassage, StoreRecord, Tuning, Vectors
+from bookwheel.retrieval.query import Query, check_queries
+from bookwheel.settings import require_choice
+from bookwheel.storage import Storage
+from bookwheel.storage.catalogue.rows import stored_passages
+from bookwheel.storage.engine import View
+from bookwheel.text.analysis import Term, query_terms
+from bookwheel.text.context import context_line, with_context
+from bookwheel.text.languages import is_latin
 
+MAX_HITS = 1000
 CANDIDATES = 100  # from each of keyword and vector search
-_BEST = 3  # hits that lead to others
 _SPARE = 10  # hits beyond k, to take the place of near-duplicates
-_ACTIVITY_SECONDS = 60
+# A list's best earns the full weight in fusion only if it is this good. Otherwise the nearest of many
+# unrelated vectors would outrank the one passage that has a rare word.
+_STRONG_SIMILARITY, _STRONG_COVERAGE = 1.25, 0.75
+_LEAST_SPREAD = 2.0  # logits; smaller differences are noise, and must not be stretched over the whole range
+
+
+class Options(TypedDict, total=False):
+    """The fields of Request that `Store.search` takes by keyword."""
+
+    min_score: float
+    explain: bool
+    rewrite: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    query: str | Sequence[str] = ()
+    k: int = 10
+    mode: Mode = "hybrid"
+    rerank: bool = True
+    where: Filter | None = None
+    min_score: float = 0.0
+    explain: bool = False
+    rewrite: bool = False  # also search for each part of the question
+    may_chat: bool = True  # whether the chat model may write those parts
+    tuning: Tuning | None = None  # in place of the stores' own
+    as_of: datetime | None = None  # the time at which the question is taken to be asked
+    queries: tuple[Query, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        now = self.as_of or datetime.now(UTC)
+        object.__setattr__(self, "queries", tuple(Query(text, now=now) for text in check_queries(self.query)))
+        require_choice("The mode", self.mode, ("hybrid", "keyword", "vector"))
+        if isinstance(self.k, bool) or not isinstance(self.k, int) or not 1 <= self.k <= MAX_HITS:
+            raise InputError(f"k must be a whole number from 1 to {MAX_HITS:,}, not {self.k!r}.")
+        if not isinstance(self.min_score, int | float) or not 0 <= self.min_score <= 1:
+            raise InputError(f"The minimum score must be a number from 0 to 1, not {self.min_score!r}.")
+
+
+class Results(NamedTuple):
+    queries: tuple[str, ...]  # that were searched
+    hits: list[Hit]
+
+
+@dataclass(eq=False)
+class StoreQuery:
+    """The query as one store needs it. It puts that store's scores on scales that all stores share."""
+
+    store: StoreRecord
+    where: Filter | None
+    wording: str  # what is embedded
+    vector: Vectors | None = None
+    last_part: Vectors | None = None  # the vector of Query.last_part
+    view: View = field(init=False)
+    terms: list[Term] = field(default_factory=list)
+    full_score: float = 1.0
+
+    def coverage(self, bm25: float) -> float:
+        """BM25 as a share of the query: about 1 for a passage with all of its words."""
+        return bm25 / self.full_score
+
+    def similarity(self, cosine: float) -> float:
+        """A cosine on the model's own scale: about 0 for unrelated text, and 1 for an answer."""
+        embedder = self.store.embedder
+        return (cosine - embedder.unrelated) / (embedder.related - embedder.unrelated)
+
+    def narrowed(self, where: Filter) -> Self:
+        narrower = copy(self)
+        narrower.view = self.view.narrowed(where)
+        return narrower
+
+    def by_keyword(self, text: str, depth: int) -> list["Candidate"]:
+        self.terms = query_terms(text, self.view.languages)
+        if not self.terms:
+            return []
+        scores, self.full_score = self.view.keyword(self.terms, depth)
+        return [Candidate(self, key, bm25=score) for key, score in scores]
+
+    def by_vector(self, depth: int) -> list["Candidate"]:
+        scores = [] if self.vector is None else self.view.vector(self.vector, depth)
+        return [Candidate(self, key, cosine=cosine) for key, cosine in scores]
+
+
+@dataclass(slots=True, eq=False)
+class Candidate:
+    """A passage that may become a hit. Each stage fills in its part."""
+
+    target: StoreQuery
+    key: int
+    bm25: float | None = None
+    cosine: float | None = None
+    fused: float = 0.0
+    stored: StoredPassage = field(init=False)
+    logit: float | None = None
+    blended: float = 0.0
+    score: float = 0.0
+    near_duplicate: bool = False
 
 
 class Search:
-    """Recall is this too. It replaces the five short methods that follow `rank`."""
-
     def __init__(
-        self, storage: Storage, shelf: Shelf, stores: Sequence[StoreRecord], request: Request
+        self,
+        storage: Storage,
+        models: ModelCache,
+        stores: Sequence[StoreRecord],
+        request: Request,
+        query: Query,
     ) -> None:
-        self._storage, self._shelf, self._stores, self._request = storage, shelf, stores, request
+        self.storage, self.models, self.request, self.query = storage, models, request, query
+        self.targets = [StoreQuery(store, request.where, query.text) for store in stores]
         tunings = {store.tuning for store in stores}  # stores that differ are searched with the defaults
-        self._tuning = request.tuning or (tunings.pop() if len(tunings) == 1 else Tuning())
-
-    def hits(self) -> list[Hit]:
-        """With several queries, a passage counts with its best score, since scores compare across queries."""
-        self._keep_alive()
-        found = []
-        for query in self._request.queries:
-            stage = Stopwatch()
-            found += [(candidate, query, stage) for candidate in self._rank_despite_changes(query, stage)]
-        best: dict[tuple[str, int], tuple[Candidate, str, Stopwatch]] = {}
-        for entry in sorted(found, key=lambda entry: -entry[0].score):
-            if entry[0].score >= self._request.min_score:
-                best.setdefault((entry[0].probe.store.id, entry[0].key), entry)
-        return [
-            _hit(candidate, _explain(candidate, query, stage.milliseconds) if self._request.explain else None)
-            for candidate, query, stage in list(best.values())[: self._request.k]
-        ]
-
-    def _rank_despite_changes(self, query: str, stage: Stopwatch) -> list[Candidate]:
-        """Others may delete or re-index stores meanwhile. The search fails only if none is left."""
-        while True:
-            try:
-                return self.rank(query, stage)
-            except IndexDiscardedError:
-                return self.rank(query, stage)
-            except StoreGoneError:
-                left = []
-                for store in self._stores:
-                    with suppress(StoreGoneError):
-                        left.append(self._storage.current(store.id))
-                if not left or left == self._stores:
-                    raise
-                self._stores = left
-
-    def rank(self, query: str, stage: Stopwatch) -> list[Candidate]:
-        request, tuning = self._suited_to(query), self._tuning
-        wanted = max(tuning.rerank_depth, request.k + _SPARE)
-        depth = max(CANDIDATES, wanted)
-        with self._probes(query, request, stage) as probes:
-            with stage("keyword"):
-                by_keyword = candidates.by_keyword(probes, query, depth) if request.mode != "vector" else []
-            with stage("vector"):
-                by_vector = candidates.by_vector(probes, depth)
-            with stage("fuse"):
-                ranked = fuse(by_keyword, by_vector, depth, tuning.vector_weight)
-            with stage("lift"):
-                ranked = self._in_context(query, probes, ranked)[:wanted]
-            with stage("read"):
-                candidates.read_passages(ranked)
-                candidates.fill_in_scores(ranked)
-        if ranked and request.rerank and (reranker := self._reranker(stage)):
-            with stage("rerank"):
-                asked = self._question(query, ranked[0])
-                ranked = reranking.rerank(asked, ranked, reranker, tuning.rerank_depth, tuning.rerank_weight)
-        with stage("score"):
-            return self._scored(ranked, request.mode)
-
-    def _in_context(self, query: str, probes: Sequence[Probe], ranked: list[Candidate]) -> list[Candidate]:
-        """Lift passages for what the best hits show, and for where they stand."""
-        if not ranked or is_identifier(query):  # a look-up wants the thing itself, not what is like it
-            return ranked
-        best, tuning = ranked[:_BEST], self._tuning
-        candidates.read_passages(best)
-        if (asked := self._question(query, best[0])) != query:
-            ranked = focus.focus(asked, ranked, CANDIDATES, tuning.vector_weight)
-        elif len({hit.stored.document.id for hit in best}) == len(best):  # no one document has the answer
-            named = [hit for hit in best if share_named(hit.stored.document, query) == 1]
-            if named and self._request.mode == "hybrid" and leaves_words_open(best[0]):
-                ranked = second_hop(ranked, named)
-            else:
-                ranked = feedback(ranked, best, tuning.feedback_weight)
-        return with_neighbours(ranked)
-
-    def _question(self, query: str, best: Candidate) -> str:
-        """What a passage must answer."""
-        return focus.question(query, best)
-
-    def _scope(self, store: StoreRecord) -> Filter | None:
-        return self._request.where
-
-    def _worded_for(self, store: StoreRecord, query: str) -> str:
-        """What is embedded."""
-        return query
-
-    def _scored(self, ranked: list[Candidate], mode: Mode) -> list[Candidate]:
-        calibrate(ranked, mode)
-        return demote_duplicates(ranked)
-
-    def _keep_alive(self) -> None:
-        """A search puts off a store's expiry. Noting that is a write, so it is done seldom."""
-        for store in self._stores:
-            if store.is_expired:
-                self._storage.stores.expire()
-            elif store.expires_at and store.active_at < time.time() - _ACTIVITY_SECONDS:
-                self._storage.stores.update(store.id, {})
-
-    def _suited_to(self, query: str) -> Request:
-        """Models that cannot read the query would only bury the keyword matches, with high scores."""
-        if self._request.mode == "vector" or any(
-            self._shelf.can_read(store, query) for store in self._stores
-        ):
-            return self._request
-        return replace(self._request, mode="keyword", rerank=False)
+        self.tuning = request.tuning or (tunings.pop() if len(tunings) == 1 else Tuning())
+        self.wanted = max(self.tuning.rerank_depth, request.k + _SPARE)  # the candidates that are read
+        self.mode, self.reranks = request.mode, request.rerank
+        self.question = query.text  # what the reranker is asked
+        self.ranked: list[Candidate] = []
+        self.views = ExitStack()
+        self.milliseconds: dict[str, float] = {}
 
     @contextmanager
-    def _probes(self, query: str, request: Request, stage: Stopwatch) -> Iterator[list[Probe]]:
-        """Embed first, so that no view is held open across a model call."""
-        with stage("load"):
-            embedders = {s.id: self._shelf.embedder(s) for s in self._stores if request.mode != "keyword"}
-        with stage("embed"):
-            asked = {s.id: (embedders[s.id], self._worded_for(s, query)) for s in self._stores if embedders}
-            embed = cache(candidates.embed_query)
-            vectors = {
-                store: (embed(embedder, text), embed(embedder, focus.last_part(text)))
-                for store, (embedder, text) in asked.items()
-            }
-        with ExitStack() as views:
-            with stage("open"):
-                probes = [
-                    Probe(
-                        store,
-                        views.enter_context(self._storage.view(store, self._scope(store))),
-                        *vectors.get(store.id, (None, None)),
-                    )
-                    for store in self._stores
-                ]
-            yield probes
-
-    def _reranker(self, stage: Stopwatch) -> CheckedReranker | None:
-        """Stores that differ in their reranker are searched together without one."""
-        with stage("load"):
-            rerankers = {self._shelf.reranker(store.preset) for store in self._stores}
-        return rerankers.pop() if len(rerankers) == 1 else None
+    def timed(self, name: str) -> Iterator[None]:
+        """For explanations, and for OpenTelemetry."""
+        start = time.perf_counter()
+        with _span(f"search.{name}"):
+            yield
+        self.milliseconds[name] = self.milliseconds.get(name, 0.0) + 1000 * (time.perf_counter() - start)
 
 
-def _hit(candidate: Candidate, explanation: Explanation | None) -> Hit:
+Ranking = Sequence[Callable[[Search], None]]
+
+
+def choose_mode(search: Search) -> None:
+    """To an English model, all text in another script looks alike. It would only bury the keyword matches."""
+    is_readable = is_latin(search.query.text) or not all(reads_only_english(t.store) for t in search.targets)
+    if not is_readable and search.mode != "vector":
+        search.mode, search.reranks = "keyword", False
+
+
+def embed_query(search: Search) -> None:
+    """This comes before any view is opened, so that none is held across a model call."""
+    query, embed = search.query, cache(_embed_query)
+    with search.timed("load"):
+        embedders = {t: search.models.embedder(t.store) for t in search.targets if search.mode != "keyword"}
+    with search.timed("embed"):
+        for target, embedder in embedders.items():
+            target.vector = embed(embedder, target.wording)
+            target.last_part = embed(embedder, query.last_part) if query.last_part != query.text else None
+
+
+def find_candidates(search: Search) -> None:
+    """Each store's best passages by keyword and by vector, as one list."""
+    depth, targets = max(CANDIDATES, search.wanted), search.targets
+    with search.timed("open"):
+        for target in targets:
+            indexes = search.storage.indexes(target.store.id)
+            target.view = search.views.enter_context(indexes.view(target.store, target.where))
+    with search.timed("keyword"):
+        by_keyword = [
+            c for t in targets if search.mode != "vector" for c in t.by_keyword(search.query.text, depth)
+        ]
+    with search.timed("vector"):
+        by_vector = [candidate for target in targets for candidate in target.by_vector(depth)]
+    with search.timed("fuse"):
+        search.ranked = fuse(by_keyword, by_vector, depth, search.tuning.vector_weight)
+
+
+def read_shortlist(search: Search) -> None:
+    """Keep the best, read their text, and give each the score of the search that did not find it."""
+    del search.ranked[search.wanted :]
+    with search.timed("read"), search.views:  # the views are closed here, before the reranker runs
+        read_passages(search.ranked)
+        for target, own in by_target(search.ranked).items():
+            for candidate in own.values():
+                if candidate.cosine is None and target.vector is not None:
+                    candidate.cosine = float((candidate.stored.vectors @ target.vector).max())
+            if target.terms and (unscored := [key for key in own if own[key].bm25 is None]):
+                for key, score in target.view.keyword_among(target.terms, unscored):
+                    own[key].bm25 = score
+
+
+def with_its_context(candidate: Candidate) -> str:
     document, passage = candidate.stored.document, candidate.stored.passage
-    return Hit(
-        store_id=candidate.probe.store.id,
-        document_id=document.id,
-        name=document.name,
-        title=document.title,
-        source=document.source,
-        text=passage.text,
-        score=candidate.score,
-        page=passage.page,
-        seconds=passage.seconds,
-        headings=passage.headings,
-        position=candidate.stored.position,
-        start=passage.start,
-        end=passage.end,
-        attributes=document.attributes,
-        stale=document.stale,
-        explanation=explanation,
+    return with_context(context_line(document.name, document.title, passage.headings), passage.text)
+
+
+def rerank(search: Search, text_of: Callable[[Candidate], str] = with_its_context) -> None:
+    """Blend the cross-encoder's score with the fused one. Alone, it ranks worse than fusion does."""
+    if not (search.ranked and search.reranks and (reranker := _reranker(search))):
+        return
+    with search.timed("rerank"):
+        depth, weight = search.tuning.rerank_depth, search.tuning.rerank_weight
+        top = search.ranked[:depth]
+        logits = reranker.score(search.question, list(map(text_of, top)))
+        low, spread = min(logits), max(max(logits) - min(logits), _LEAST_SPREAD)
+        for candidate in search.ranked:
+            candidate.blended = (1 - weight) * candidate.fused
+        for candidate, logit in zip(top, logits, strict=True):
+            candidate.logit = logit
+            candidate.blended += weight * (logit - low) / spread
+        search.ranked[:depth] = sorted(top, key=lambda candidate: -candidate.blended)
+
+
+def fuse(
+    by_keyword: Sequence[Candidate], by_vector: Sequence[Candidate], depth: int, vector_weight: float
+) -> list[Candidate]:
+    """By min-max normalised score. Unlike rank fusion, this keeps how far ahead a clear winner is."""
+    weight = vector_weight if by_keyword and by_vector else float(bool(by_vector))
+    similarities = _normalised(
+        [c.target.similarity(c.cosine or 0) for c in by_vector], depth, _STRONG_SIMILARITY
     )
+    coverages = _normalised([c.target.coverage(c.bm25 or 0) for c in by_keyword], depth, _STRONG_COVERAGE)
+    merged = {}
+    for candidate, similarity in zip(by_vector, similarities, strict=True):
+        candidate.fused = candidate.blended = weight * similarity
+        merged[candidate.target, candidate.key] = candidate
+    for candidate, coverage in zip(by_keyword, coverages, strict=True):
+        both = merged.setdefault((candidate.target, candidate.key), candidate)
+        both.bm25 = candidate.bm25
+        both.fused = both.blended = both.fused + (1 - weight) * coverage
+    return sorted(merged.values(), key=lambda candidate: -candidate.fused)
 
 
-def _explain(candidate: Candidate, query: str, milliseconds: Mapping[str, float]) -> Explanation:
-    stored = candidate.stored
-    return Explanation(
-        query=query,
-        keyword=candidate.bm25,
-        vector=candidate.cosine,
-        fused=candidate.fused,
-        rerank=candidate.logit,
-        blended=candidate.blended,
-        near_duplicate=candidate.near_duplicate,
-        matches=matches(stored.passage.text, stored.document.language, candidate.probe.terms),
-        milliseconds=milliseconds,
+def read_passages(candidates: Sequence[Candidate]) -> None:
+    """From the catalogue, those that an earlier stage has not read."""
+    for target, own in by_target([c for c in candidates if not hasattr(c, "stored")]).items():
+        for key, stored in stored_passages(target.view, list(own)).items():
+            own[key].stored = stored
+
+
+def by_target(candidates: Sequence[Candidate]) -> dict[StoreQuery, dict[int, Candidate]]:
+    grouped: dict[StoreQuery, dict[int, Candidate]] = {}
+    for candidate in candidates:
+        grouped.setdefault(candidate.target, {})[candidate.key] = candidate
+    return grouped
+
+
+def _reranker(search: Search) -> CheckedReranker | None:
+    """Stores that differ in their reranker are searched together without one."""
+    with search.timed("load"):
+        rerankers = {search.models.reranker(target.store.preset) for target in search.targets}
+    return rerankers.pop() if len(rerankers) == 1 else None
+
+
+def _embed_query(embedder: CheckedEmbedder, query: str) -> Vectors:
+    """A query too long for the model is the mean of its parts."""
+
+    def parts(text: str) -> list[str]:
+        if embedder.count_tokens(text) <= embedder.max_tokens or len(text) == 1:
+            return [text]
+        middle = max(text.rfind(" ", len(text) // 4, len(text) // 2), 0) or len(text) // 2
+        return parts(text[:middle]) + parts(text[middle:])
+
+    total = embedder.embed_queries(parts(query)).sum(axis=0)
+    return np.asarray(total / max(float(np.linalg.norm(total)), 1e-12), dtype=np.float32)
+
+
+def _normalised(scores: list[float], depth: int, strong: float) -> list[float]:
+    """Up to 1 for the best, and 0 for the last at `depth`. In a shorter list, 0 is for no match at all."""
+    low = sorted(scores)[-depth] if len(scores) >= depth else min([0.0, *scores])
+    spread = max([strong, *scores]) - low
+    return [max(0.0, score - low) / spread if spread else 1.0 for score in scores]
+
+
+def _span(name: str) -> AbstractContextManager[object]:
+    """A program without OpenTelemetry's SDK records nothing, and need not pay for the import."""
+    if "opentelemetry.sdk.trace" not in sys.modules:
+        return nullcontext()
+    from opentelemetry import trace
+
+    # An error's message may quote a document.
+    return trace.get_tracer("bookwheel").start_as_current_span(
+        name, record_exception=False, set_status_on_exception=False
     )

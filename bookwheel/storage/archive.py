@@ -17,7 +17,8 @@ from filelock import FileLock
 
 from bookwheel.atomic import sync_folder
 from bookwheel.errors import InputError, StorageError, describe
-from bookwheel.storage.upkeep import Record, Upkeep
+from bookwheel.storage.catalogue.export import Record
+from bookwheel.storage.catalogue.upkeep import Upkeep
 
 _log = logging.getLogger("bookwheel")
 FORMAT = 2

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 
 from pydantic import TypeAdapter
 
 from bookwheel.agent import quoting
 from bookwheel.agent.asking import searching
 from bookwheel.agent.citations import Sources
-from bookwheel.agent.definitions import DEFINITIONS, QUERY
 from bookwheel.agent.documents import DocumentTools
 from bookwheel.agent.loop import Ended, Event, Loop
 from bookwheel.agent.toolbox import Toolbox
@@ -18,11 +18,14 @@ from bookwheel.api.responses import history
 from bookwheel.api.responses.body import MOST_ITEMS, Item, NewResponse
 from bookwheel.api.responses.output import Json, Output, new_id, visible_item
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.models.shelf import Shelf
-from bookwheel.service.caller import Caller
+from bookwheel.library import Library
+from bookwheel.models.cache import ModelCache
 
 _ITEMS = TypeAdapter(list[Item])
-_FILE_SEARCH = DEFINITIONS[0]._replace(parameters=(QUERY,))  # a file_search_call has queries, and no more
+# A file_search_call has queries, and no other arguments.
+_FILE_SEARCH = replace(
+    DocumentTools.file_search, parameters={"query": DocumentTools.file_search.parameters["query"]}
+)
 _TOKENS_A_RESULT, _LEAST_BUDGET = 400, 4000
 _NOTHING_TO_QUOTE = (
     "This server has no chat model, so it can only quote documents. Give it the file_search tool."
@@ -30,25 +33,25 @@ _NOTHING_TO_QUOTE = (
 
 
 def respond(
-    caller: Caller, shelf: Shelf, body: NewResponse, explain: Callable[[BaseException], str]
+    library: Library, body: NewResponse, explain: Callable[[BaseException], str]
 ) -> Generator[Json, None, None]:
     """The events of its stream. What is wrong with the request is raised before the first."""
-    earlier, sources = _earlier(caller, body.previous_response_id)
+    earlier, sources = _earlier(library, body.previous_response_id)
     given = earlier + [_kept(item) for item in body.input]
     if len(given) > MOST_ITEMS or len(json.dumps(given)) > BODY_BYTES:
         raise InputError(
             f"A conversation may have {MOST_ITEMS:,} items and {BODY_BYTES >> 20} MB. Begin anew."
         )
-    items, toolbox = _ITEMS.validate_python(given), _toolbox(caller, body, explain)
-    events = (_by_model if shelf.has_chat else _by_quoting)(shelf, toolbox, body, items)
-    output = Output(body, shelf.chat().name if shelf.has_chat else quoting.MODEL)
+    items, models, toolbox = _ITEMS.validate_python(given), library.models, _toolbox(library, body, explain)
+    events = (_by_model if models.has_chat else _by_quoting)(models, toolbox, body, items)
+    output = Output(body, models.chat().name if models.has_chat else quoting.MODEL)
     yield from map(output.whole, ("created", "in_progress"))
     try:
         for event in events:
             yield from output.add(event)
         if body.store:
             record = {"input": given, "response": output.response, "sources": sources}
-            caller.keep_response(output.response["id"], record)
+            library.responses().add(output.response["id"], record)
     except Exception as error:
         if not body.stream:
             raise
@@ -56,12 +59,12 @@ def respond(
     yield output.whole(output.response["status"])
 
 
-def _earlier(caller: Caller, response: str | None) -> tuple[list[Json], list[Json]]:
+def _earlier(library: Library, response: str | None) -> tuple[list[Json], list[Json]]:
     """Its items and sources. A record has all of them, so deleting one does not break those after it."""
     if response is None:
         return [], []
     try:
-        record = caller.response(response)
+        record = library.responses().get(response)
     except NotFoundError as error:
         raise UnknownResponseError(str(error)) from None
     output = [visible_item(item, []) for item in record["response"]["output"]]
@@ -75,19 +78,19 @@ def _kept(item: Item) -> Json:
     return kept | {"summary": []} if item.type == "reasoning" else kept
 
 
-def _toolbox(caller: Caller, body: NewResponse, explain: Callable[[BaseException], str]) -> Toolbox:
+def _toolbox(library: Library, body: NewResponse, explain: Callable[[BaseException], str]) -> Toolbox:
     documents = None
     if tool := body.file_search:
-        stores, search = [store.id for store in caller.searchable(tool.vector_store_ids)], tool.search()
+        stores, search = [store.id for store in library.searchable(tool.vector_store_ids)], tool.search()
         budget = max(_LEAST_BUDGET, _TOKENS_A_RESULT * search.k)
         if body.tool_choice != "none":
-            documents = DocumentTools(caller, stores, budget, search, least_share=0)
-    return Toolbox(documents, None, read_only=True, among=[_FILE_SEARCH], explain=explain)
+            documents = DocumentTools(library, stores, budget, search, least_share=0)
+    return Toolbox(documents, None, [_FILE_SEARCH], explain)
 
 
-def _by_model(shelf: Shelf, toolbox: Toolbox, body: NewResponse, items: list[Item]) -> Iterator[Event]:
+def _by_model(models: ModelCache, toolbox: Toolbox, body: NewResponse, items: list[Item]) -> Iterator[Event]:
     messages, question = history.messages_of(items, body.instructions), history.question_of(items)
-    loop = Loop(shelf.chat(), toolbox, messages, Sources(question), options=body.chat_options())
+    loop = Loop(models.chat(), toolbox, messages, Sources(question), options=body.chat_options())
     if body.tool_choice != "none":
         functions = (tool.model_dump(exclude={"type"}, exclude_none=True) for tool in body.functions)
         loop.hosts_tools = [{"type": "function", "function": function} for function in functions]
@@ -105,7 +108,9 @@ def _by_model(shelf: Shelf, toolbox: Toolbox, body: NewResponse, items: list[Ite
     return loop.run()
 
 
-def _by_quoting(shelf: Shelf, toolbox: Toolbox, body: NewResponse, items: list[Item]) -> Iterator[Event]:
+def _by_quoting(
+    models: ModelCache, toolbox: Toolbox, body: NewResponse, items: list[Item]
+) -> Iterator[Event]:
     history.messages_of(items, body.instructions)  # refuses what a server with a chat model would
     must_call = body.forced or body.tool_choice == "required"
     if (
@@ -118,4 +123,4 @@ def _by_quoting(shelf: Shelf, toolbox: Toolbox, body: NewResponse, items: list[I
         return iter([_NOTHING_TO_QUOTE, Ended("answered")])
     if not (question := history.question_of(items)):
         raise InputError("input has no message of the user's. Give a question.")
-    return quoting.quote(toolbox, [searching("file_search", question)], shelf)
+    return quoting.quote(toolbox, [searching("file_search", question)], models)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from bookwheel.agent.documents import USUAL_SEARCH
 from bookwheel.api.bodies import Body, Combination, Comparison, Metadata, Name, RankingOptions, SearchBody
 from bookwheel.filters import parse_filter
-from bookwheel.retrieval.request import Request
+from bookwheel.retrieval.pipeline import Request
 from bookwheel.text.normalise import storable
 
 MOST_ITEMS = 2000

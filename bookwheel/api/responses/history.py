@@ -6,8 +6,7 @@ from typing import TypeGuard
 from bookwheel.api.responses.body import FunctionCall, FunctionOutput, Item, Message, SearchCall, text_of
 from bookwheel.errors import InputError
 from bookwheel.models.chat import Call, Messages, calling
-from bookwheel.retrieval.request import MAX_QUERY_LENGTH
-from bookwheel.retrieval.rewriting import standing_alone
+from bookwheel.retrieval.query import MAX_QUERY_LENGTH, Query
 
 
 def messages_of(items: Sequence[Item], instructions: str | None) -> Messages:
@@ -31,11 +30,8 @@ def messages_of(items: Sequence[Item], instructions: str | None) -> Messages:
 
 def question_of(items: Sequence[Item]) -> str:
     """The user's last message, as a query."""
-    asked = [text_of(item.content)[-MAX_QUERY_LENGTH // 4 :] for item in items if _is_users(item)]
-    question = "".join(asked[-3:][:1])
-    for later in asked[-3:][1:]:
-        question = standing_alone(later, question)
-    return question.strip()
+    *earlier, last = [text_of(i.content)[-MAX_QUERY_LENGTH // 4 :] for i in items if _is_users(i)] or [""]
+    return Query(last, tuple(earlier)).standalone.strip()
 
 
 def open_searches(items: Sequence[Item]) -> list[str]:

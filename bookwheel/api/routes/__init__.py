@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import Depends, Path, Query, Response
 
-from bookwheel.resources import Paging, Status
+from bookwheel.upload_records import Paging, Status
 
 Order = Literal["asc", "desc"]
 _POLL_MILLISECONDS = 100  # without the header, OpenAI's client sleeps for a second

@@ -10,10 +10,10 @@ from starlette.responses import StreamingResponse
 from bookwheel.api.limits import too_large
 from bookwheel.api.objects import Deleted, File, Listing
 from bookwheel.api.routes import Order
-from bookwheel.api.state import Calling, Shared
+from bookwheel.api.state import Scoped, Shared
 from bookwheel.errors import InputError
 from bookwheel.records import check_name
-from bookwheel.resources import Paging
+from bookwheel.upload_records import Paging
 
 router = APIRouter(prefix="/v1/files", tags=["Files"])
 
@@ -23,7 +23,7 @@ _THIRTY_DAYS = 30 * 86_400
 
 @router.post("")
 def upload_file(
-    caller: Calling,
+    library: Scoped,
     state: Shared,
     file: UploadFile,
     purpose: Annotated[Purpose, Form()],
@@ -35,29 +35,33 @@ def upload_file(
     if (file.size or 0) > state.upload_bytes:
         raise too_large(state.upload_bytes)
     lifetime = seconds or (_THIRTY_DAYS if purpose == "batch" else None)
-    return File.of(caller.upload(file.file, check_name("A file's name", file.filename), purpose, lifetime))
+    return File.of(
+        library.files().add(file.file, check_name("A file's name", file.filename), purpose, lifetime)
+    )
 
 
 @router.get("")
 def list_files(
-    caller: Calling,
+    library: Scoped,
     purpose: str | None = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
     order: Order = "desc",
     after: str | None = None,
 ) -> Listing[File]:
-    return Listing[File].of(caller.files(Paging(limit, order == "asc", after), purpose or None), File.of)
+    return Listing[File].of(
+        library.files().page(Paging(limit, order == "asc", after), purpose or None), File.of
+    )
 
 
 @router.get("/{file_id}")
-def retrieve_file(caller: Calling, file_id: str) -> File:
-    return File.of(caller.file(file_id))
+def retrieve_file(library: Scoped, file_id: str) -> File:
+    return File.of(library.files().get(file_id))
 
 
 @router.delete("/{file_id}")
-def delete_file(caller: Calling, file_id: str) -> Deleted:
+def delete_file(library: Scoped, file_id: str) -> Deleted:
     """It leaves its stores too."""
-    caller.delete_file(file_id)
+    library.files().delete(file_id)
     return Deleted(id=file_id, object="file")
 
 
@@ -66,8 +70,8 @@ class Download(StreamingResponse):
 
 
 @router.get("/{file_id}/content", response_class=Download)
-def download_file(caller: Calling, file_id: str) -> Download:
-    file, content = caller.open(file_id)
+def download_file(library: Scoped, file_id: str) -> Download:
+    file, content = library.files().get(file_id), library.files().open(file_id)
     disposition = f"attachment; filename*=UTF-8''{quote(file.name[-255:], safe='')}"
     return Download(
         _pieces(content), headers={"Content-Length": str(file.size), "Content-Disposition": disposition}

@@ -1,5 +1,6 @@
 """MCP over streamable HTTP. The host narrows what its key allows in the URL."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Annotated
 
@@ -7,14 +8,13 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
-from bookwheel.agent.documents import DocumentTools
-from bookwheel.agent.limits import BUDGET, LEAST_BUDGET, MOST_BUDGET
-from bookwheel.agent.memories import MemoryTools
+from bookwheel.agent import BUDGET, LEAST_BUDGET, MOST_BUDGET
 from bookwheel.agent.toolbox import Toolbox
+from bookwheel.agent.tools import Tools
 from bookwheel.api.bodies import Body, Name
 from bookwheel.api.errors import message_of
 from bookwheel.api.limits import ModelQueue
-from bookwheel.api.state import Calling, Shared
+from bookwheel.api.state import Scoped, Shared
 from bookwheel.errors import InputError
 
 router = APIRouter()
@@ -50,19 +50,18 @@ def _refuse_repeats(request: Request) -> None:
 
 @router.post("/mcp", include_in_schema=False)
 @router.post("/mcp/", include_in_schema=False)
-def mcp(request: Request, state: Shared, caller: Calling, offer: Annotated[Offer, Query()]) -> Response:
+def mcp(request: Request, state: Shared, library: Scoped, offer: Annotated[Offer, Query()]) -> Response:
     _refuse_repeats(request)
-    import_module(
-        "bookwheel.api.mcp_server"
-    )  # it takes most of a second: not at start, nor on the event loop
-    stores = [store.id for store in caller.searchable(offer.store)] if offer.store else None
-    namespace = (offer.namespace or caller.own_namespace()) if offer.memory else None
-    writes = bool(namespace and caller.may_remember(namespace) and not offer.read_only)
-    memory = caller.memory("write" if writes else "read", namespace) if namespace else None
-    toolbox = Toolbox(
-        DocumentTools(caller, stores, offer.budget) if caller.may_search() else None,
-        MemoryTools(memory, offer.budget) if memory else None,
-        read_only=not writes,
-        explain=lambda error: message_of(error, request.state.request_id),
+    import_module("bookwheel.api.mcp_server")  # it is slow, so neither at start nor on the event loop
+    scope, stores = library.scope, [store.id for store in library.searchable(offer.store)] or None
+    namespace = (offer.namespace or scope.own_namespace()) if offer.memory else None
+    read_only = offer.read_only or not scope.allows("write", "memory", namespace or "")
+    tools = Tools(
+        library,
+        [] if scope.stores("read") == [] else stores,
+        namespace,
+        read_only=read_only,
+        budget=offer.budget,
     )
-    return _Exchange(toolbox, state.models)
+    toolbox = replace(tools.toolbox, explain=lambda error: message_of(error, request.state.request_id))
+    return _Exchange(toolbox, state.searches)

@@ -2,14 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 from pydantic import BaseModel, Field, PlainValidator
 
 from bookwheel.api.bodies import Body, Name
-from bookwheel.api.state import Calling, with_models
+from bookwheel.api.state import Scoped, Shared
 from bookwheel.filters import check_attributes
-from bookwheel.memory.memory import Format
-from bookwheel.recollections import Kind, Recollection, Turn
+from bookwheel.library import Library
+from bookwheel.memory.memory import Format, Memory
+from bookwheel.memory_records import Kind, Recollection, Turn
 from bookwheel.records import Value
 
 router = APIRouter(prefix="/v1/memories", tags=["Memory"])
@@ -22,6 +23,9 @@ Time = Annotated[str, Field(description="ISO 8601.", examples=["2026-03-14T09:30
 
 class InNamespace(Body):
     namespace: Name = "default"
+
+    def memory(self, library: Library) -> Memory:
+        return library.memory(self.namespace, also=getattr(self, "also", ()))
 
     def arguments(self) -> dict[str, Any]:
         """Those that were given, so that the defaults are the method's own."""
@@ -85,8 +89,8 @@ class OneMemory(InNamespace):
     id: str
 
 
-class Clear(Body):
-    namespace: Name  # no default, for the one call that erases everything
+class Clear(InNamespace):
+    namespace: Name = Field()  # no default, for the one call that erases everything
 
 
 class Reflect(InNamespace):
@@ -131,100 +135,86 @@ class Erased(BaseModel):
 
 
 @router.post("")
-async def remember(request: Request, body: Remember) -> Recollection:
-    return await with_models(
-        request, lambda c: c.memory("write", body.namespace).remember(**body.arguments())
-    )
+async def remember(state: Shared, library: Scoped, body: Remember) -> Recollection:
+    return await state.searches.run(lambda: body.memory(library).remember(**body.arguments()))
 
 
 @router.post("/record")
-async def record(request: Request, body: Record) -> Memories:
+async def record(state: Shared, library: Scoped, body: Record) -> Memories:
     arguments: dict[str, Any] = body.arguments() | {"turns": [Turn(**vars(turn)) for turn in body.turns]}
-    return Memories(
-        data=await with_models(request, lambda c: c.memory("write", body.namespace).record(**arguments))
-    )
+    return Memories(data=await state.searches.run(lambda: body.memory(library).record(**arguments)))
 
 
 @router.post("/search")
-async def recall(request: Request, body: Recall) -> Memories:
-    found = await with_models(
-        request, lambda c: c.memory("read", body.namespace, body.also).recall(**body.arguments())
-    )
+async def recall(state: Shared, library: Scoped, body: Recall) -> Memories:
+    found = await state.searches.run(lambda: body.memory(library).recall(**body.arguments()))
     return Memories(data=found)
 
 
 @router.post("/context")
-async def context(request: Request, body: Context) -> Text:
-    text = await with_models(
-        request, lambda c: c.memory("read", body.namespace, body.also).context(**body.arguments())
-    )
+async def context(state: Shared, library: Scoped, body: Context) -> Text:
+    text = await state.searches.run(lambda: body.memory(library).context(**body.arguments()))
     return Text(text=text)
 
 
 @router.post("/facts")
-def list_facts(caller: Calling, body: Facts) -> Memories:
-    return Memories(data=caller.memory("read", body.namespace).facts(body.as_of))
+def list_facts(library: Scoped, body: Facts) -> Memories:
+    return Memories(data=body.memory(library).facts(body.as_of))
 
 
 @router.post("/turns")
-def list_turns(caller: Calling, body: Turns) -> Memories:
-    return Memories(data=caller.memory("read", body.namespace).turns(body.thread))
+def list_turns(library: Scoped, body: Turns) -> Memories:
+    return Memories(data=body.memory(library).turns(body.thread))
 
 
 @router.post("/history")
-def history(caller: Calling, body: OneMemory) -> Memories:
-    return Memories(data=caller.memory("read", body.namespace).history(body.id))
+def history(library: Scoped, body: OneMemory) -> Memories:
+    return Memories(data=body.memory(library).history(body.id))
 
 
 @router.post("/forget")
-def forget(caller: Calling, body: OneMemory) -> Erased:
-    return Erased(erased=caller.memory("write", body.namespace).forget(body.id))
+def forget(library: Scoped, body: OneMemory) -> Erased:
+    return Erased(erased=body.memory(library).forget(body.id))
 
 
 @router.post("/hide")
-def hide(caller: Calling, body: OneMemory) -> Memories:
-    return Memories(data=caller.memory("write", body.namespace).hide(body.id))
+def hide(library: Scoped, body: OneMemory) -> Memories:
+    return Memories(data=body.memory(library).hide(body.id))
 
 
 @router.post("/hidden")
-def list_hidden(caller: Calling, body: InNamespace) -> Memories:
-    return Memories(data=caller.memory("read", body.namespace).hidden())
+def list_hidden(library: Scoped, body: InNamespace) -> Memories:
+    return Memories(data=body.memory(library).hidden())
 
 
 @router.post("/unhide")
-async def unhide(request: Request, body: OneMemory) -> Memories:
-    return Memories(
-        data=await with_models(request, lambda c: c.memory("write", body.namespace).unhide(body.id))
-    )
+async def unhide(state: Shared, library: Scoped, body: OneMemory) -> Memories:
+    return Memories(data=await state.searches.run(lambda: body.memory(library).unhide(body.id)))
 
 
 @router.post("/clear")
-def clear(caller: Calling, body: Clear) -> Erased:
-    return Erased(erased=caller.memory("write", body.namespace).clear())
+def clear(library: Scoped, body: Clear) -> Erased:
+    return Erased(erased=body.memory(library).clear())
 
 
 @router.post("/reflect")
-async def reflect(request: Request, body: Reflect) -> Memories:
+async def reflect(state: Shared, library: Scoped, body: Reflect) -> Memories:
     """It waits for the server's chat model."""
-    written = await with_models(
-        request, lambda c: c.memory("write", body.namespace).reflect(**body.arguments()), chats=True
-    )
+    written = await state.chats.run(lambda: body.memory(library).reflect(**body.arguments()))
     return Memories(data=written)
 
 
 @router.post("/export")
-def export_memory(caller: Calling, body: Export) -> Text:
-    return Text(text=caller.memory("read", body.namespace).export(body.format))
+def export_memory(library: Scoped, body: Export) -> Text:
+    return Text(text=body.memory(library).export(body.format))
 
 
 @router.post("/import")
-async def import_memory(request: Request, body: Import) -> Imported:
-    report = await with_models(
-        request, lambda c: c.memory("write", body.namespace).import_(**body.arguments())
-    )
+async def import_memory(state: Shared, library: Scoped, body: Import) -> Imported:
+    report = await state.searches.run(lambda: body.memory(library).import_(**body.arguments()))
     return Imported.model_validate(vars(report))
 
 
 @router.get("/namespaces")
-def list_namespaces(caller: Calling) -> Namespaces:
-    return Namespaces(data=caller.namespaces())
+def list_namespaces(library: Scoped) -> Namespaces:
+    return Namespaces(data=library.namespaces())

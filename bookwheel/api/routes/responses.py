@@ -14,7 +14,7 @@ from bookwheel.api.responses.answering import respond
 from bookwheel.api.responses.body import NewResponse
 from bookwheel.api.responses.output import Json, visible
 from bookwheel.api.routes import Paged
-from bookwheel.api.state import Calling, Shared
+from bookwheel.api.state import Scoped, Shared
 from bookwheel.errors import InputError
 
 router = APIRouter(prefix="/v1/responses", tags=["Responses"])
@@ -30,14 +30,13 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
 async def create_response(
     request: Request,
     state: Shared,
-    caller: Calling,
+    library: Scoped,
     body: NewResponse,
     cleanup: Annotated[AsyncExitStack, Depends(_until_sent)],
 ) -> Response:
     """An answer with citations. With no chat model, it is made of quotations."""
-    shelf = state.parts.shelf
-    made = respond(caller, shelf, body, lambda error: message_of(error, request.state.request_id))
-    events = (state.chats if shelf.has_chat else state.models).stream(made)
+    made = respond(library, body, lambda error: message_of(error, request.state.request_id))
+    events = state.chats.stream(made)
     cleanup.push_async_callback(events.aclose)  # so that the model stops if the client has left
     last = await anext(events)  # before a status is sent, so that a bad request gets its own
     if body.stream:
@@ -51,26 +50,26 @@ async def create_response(
 
 @router.get("/{response_id}")
 def retrieve_response(
-    caller: Calling,
+    library: Scoped,
     response_id: str,
     include: Annotated[list[str] | None, Query(alias="include[]")] = None,
     stream: bool = False,
 ) -> Response:
     if stream:
         raise InputError("A finished response is not streamed again. Leave out stream.")
-    return _json(visible(caller.response(response_id)["response"], include or []))
+    return _json(visible(library.responses().get(response_id)["response"], include or []))
 
 
 @router.delete("/{response_id}")
-def delete_response(caller: Calling, response_id: str) -> Deleted:
-    caller.delete_response(response_id)
+def delete_response(library: Scoped, response_id: str) -> Deleted:
+    library.responses().delete(response_id)
     return Deleted(id=response_id, object="response")
 
 
 @router.get("/{response_id}/input_items")
-def list_input_items(caller: Calling, response_id: str, paging: Paged) -> Response:
+def list_input_items(library: Scoped, response_id: str, paging: Paged) -> Response:
     """With those of the responses that it follows."""
-    items = caller.response(response_id)["input"][:: 1 if paging.ascending else -1]
+    items = library.responses().get(response_id)["input"][:: 1 if paging.ascending else -1]
     ids = [item["id"] for item in items]
     if paging.before or paging.after not in (None, *ids):
         raise InputError("This list is paged with `after`, which takes the id of one of its items.")

@@ -1,66 +1,65 @@
-"""Search."""
+"""Search, and feedback on its hits."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
-from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
-from pydantic import ValidationError
+from fastapi import APIRouter
+from pydantic import BaseModel
 
-from bookwheel.api.bodies import SearchBody, WideSearchBody
+from bookwheel.api.bodies import NewFeedback, SearchBody, WideSearchBody
 from bookwheel.api.objects import SearchResult, SearchResults
 from bookwheel.api.routes import StoreId
-from bookwheel.api.state import with_models
-from bookwheel.service.caller import Caller
+from bookwheel.api.state import Scoped, Shared, State
+from bookwheel.library import Library
+from bookwheel.records import Feedback, Hit, Neighbours
+from bookwheel.retrieval.query import check_question
 
 router = APIRouter(prefix="/v1", tags=["Search"])
 
 
-class _Direct(APIRoute):
-    """Hands a valid body straight to the route, which saves a fifth of what HTTP adds to a search."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        usual = super().get_route_handler()
-
-        async def handle(request: Request) -> Response:
-            try:
-                body = SearchBody.model_validate_json(await request.body())
-            except ValidationError:
-                return await usual(request)  # which words the error as on every other route
-            results = await search_store(request, request.path_params["store"], body)
-            return Response(results.model_dump_json(), media_type="application/json")
-
-        return handle
+class Marks(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[Feedback]
 
 
-async def search_store(request: Request, store: StoreId, body: SearchBody) -> SearchResults:
-    return await _in_turn(request, [store], body)
-
-
-router.add_api_route(
-    "/vector_stores/{store}/search", search_store, methods=["POST"], route_class_override=_Direct
-)
+@router.post("/vector_stores/{store}/search")
+async def search_store(state: Shared, library: Scoped, store: StoreId, body: SearchBody) -> SearchResults:
+    return await _search(state, library, [store], body)
 
 
 @router.post("/search")
-async def search_stores(request: Request, body: WideSearchBody) -> SearchResults:
+async def search_stores(state: Shared, library: Scoped, body: WideSearchBody) -> SearchResults:
     """Several stores, ranked as one list."""
-    return await _in_turn(request, body.vector_store_ids, body)
+    return await _search(state, library, body.vector_store_ids, body)
 
 
-async def _in_turn(request: Request, stores: Sequence[str] | None, body: SearchBody) -> SearchResults:
-    return await with_models(
-        request, lambda caller: _search(caller, stores, body), chats=bool(body.rewrite_query)
+@router.post("/vector_stores/{store}/feedback")
+def mark_hit(library: Scoped, store: StoreId, body: NewFeedback) -> NewFeedback:
+    """Note whether a hit, given by its `file_id`, `start` and `end`, answers the query."""
+    library.store(store).marks().mark(
+        body.file_id, (body.start, body.end), check_question(body.query), body.relevant
     )
+    return body
 
 
-def _search(caller: Caller, stores: Sequence[str] | None, body: SearchBody) -> SearchResults:
-    if body.rewrite_query:
-        queries, hits = caller.search_in_parts(stores, body.request(), with_chat=True)
-    else:
-        queries, hits = body.query, caller.search(stores, body.request())
-    results = [
-        SearchResult.of(hit, caller.neighbours(hit, body.neighbours) if body.neighbours else None)
-        for hit in hits
-    ]
-    return SearchResults(search_query=queries, data=results)
+@router.get("/vector_stores/{store}/feedback")
+def list_feedback(library: Scoped, store: StoreId) -> Marks:
+    """Each entry is a row of a file of questions, for `bookwheel eval`."""
+    return Marks(data=library.store(store).feedback())
+
+
+async def _search(
+    state: State, library: Library, stores: Sequence[str] | None, body: SearchBody
+) -> SearchResults:
+    def neighbours(hit: Hit) -> Neighbours | None:
+        return (
+            library.store(hit.store_id).reader().neighbours(hit, body.neighbours) if body.neighbours else None
+        )
+
+    def search() -> SearchResults:
+        queries, hits = library.find(body.request(), stores)
+        return SearchResults(
+            search_query=queries, data=[SearchResult.of(hit, neighbours(hit)) for hit in hits]
+        )
+
+    return await (state.chats if body.rewrite_query else state.searches).run(search)

@@ -1,36 +1,168 @@
-"""Stores."""
+"""Stores, the files in them, and batches of files."""
 
-from fastapi import APIRouter
+from typing import Annotated
 
-from bookwheel.api.bodies import NewStore, StoreUpdate
-from bookwheel.api.objects import Deleted, Listing, VectorStore
-from bookwheel.api.routes import Paged, StoreId
-from bookwheel.api.state import Calling
+from fastapi import APIRouter, Path, Query
 
-router = APIRouter(prefix="/v1/vector_stores", tags=["Vector stores"])
+from bookwheel.api.bodies import NewBatch, NewStore, NewStoreFile, NewText, StoreFileUpdate, StoreUpdate
+from bookwheel.api.objects import (
+    Deleted,
+    FileBatch,
+    FileContent,
+    Listing,
+    PagePicture,
+    Passages,
+    StoreFile,
+    SyncFailure,
+    SyncFailures,
+    TextPart,
+    VectorStore,
+)
+from bookwheel.api.routes import POLLED, Paged, StatusFilter, StoreId
+from bookwheel.api.state import Scoped, Shared
+from bookwheel.errors import InputError
+from bookwheel.text.normalise import storable
 
-
-@router.post("")
-def create_store(caller: Calling, body: NewStore) -> VectorStore:
-    return VectorStore.of(caller.create_store(body.changes(), body.attachments()))
-
-
-@router.get("")
-def list_stores(caller: Calling, paging: Paged) -> Listing[VectorStore]:
-    return Listing[VectorStore].of(caller.stores(paging), VectorStore.of)
-
-
-@router.get("/{store}")
-def retrieve_store(caller: Calling, store: StoreId) -> VectorStore:
-    return VectorStore.of(caller.store(store))
-
-
-@router.post("/{store}")
-def update_store(caller: Calling, store: StoreId, body: StoreUpdate) -> VectorStore:
-    return VectorStore.of(caller.update_store(store, body.changes()))
+stores = APIRouter(prefix="/v1/vector_stores", tags=["Vector stores"])
+files = APIRouter(prefix="/v1/vector_stores/{store}", tags=["Vector store files"])
+batches = APIRouter(prefix="/v1/vector_stores/{store}/file_batches", tags=["File batches"])
 
 
-@router.delete("/{store}")
-def delete_store(caller: Calling, store: StoreId) -> Deleted:
+@stores.post("")
+def create_store(library: Scoped, body: NewStore) -> VectorStore:
+    return VectorStore.of(library.create_store(body.changes(), body.attachments()).state())
+
+
+@stores.get("")
+def list_stores(library: Scoped, paging: Paged) -> Listing[VectorStore]:
+    return Listing[VectorStore].of(library.page_of_stores(paging), VectorStore.of)
+
+
+@stores.get("/{store}")
+def retrieve_store(library: Scoped, store: StoreId) -> VectorStore:
+    return VectorStore.of(library.store(store).state())
+
+
+@stores.post("/{store}")
+def update_store(library: Scoped, store: StoreId, body: StoreUpdate) -> VectorStore:
+    return VectorStore.of(library.store(store).update(body.changes()))
+
+
+@stores.delete("/{store}")
+def delete_store(library: Scoped, store: StoreId) -> Deleted:
     """Its uploads stay in the library."""
-    return Deleted(id=caller.delete_store(store), object="vector_store.deleted")
+    found = library.store(store).record().id
+    library.store(found).delete(keep_uploads=True)
+    return Deleted(id=found, object="vector_store.deleted")
+
+
+@files.post("/files")
+def attach_file(library: Scoped, store: StoreId, body: NewStoreFile) -> StoreFile:
+    """It is indexed in the background, and is searchable once its status is `completed`."""
+    members = library.store(store).files("write")
+    members.attach([body.of(body.file_id)])
+    return StoreFile.of(members.get(body.file_id))
+
+
+@files.post("/texts")
+async def add_text(state: Shared, library: Scoped, store: StoreId, body: NewText) -> StoreFile:
+    """It is searchable when this returns, and replaces the text of the same name."""
+    return StoreFile.of(await state.searches.run(lambda: library.store(store).add_text(body.document())))
+
+
+@files.get("/files")
+def list_store_files(
+    library: Scoped, store: StoreId, paging: Paged, status: StatusFilter = None
+) -> Listing[StoreFile]:
+    return Listing[StoreFile].of(library.store(store).files().page(paging, status), StoreFile.of)
+
+
+@files.get("/sync_failures")
+def list_sync_failures(library: Scoped, store: StoreId) -> SyncFailures:
+    """What the last sync of each of the store's folders could not read: up to 100 files a folder."""
+    failed = library.store(store).sync_failures()
+    return SyncFailures(
+        data=[SyncFailure(filename=storable(name), message=storable(why)) for name, why in failed]
+    )
+
+
+@files.get("/files/{file_id}", dependencies=POLLED)
+def retrieve_store_file(library: Scoped, store: StoreId, file_id: str) -> StoreFile:
+    return StoreFile.of(library.store(store).files().get(file_id))
+
+
+@files.post("/files/{file_id}")
+def replace_attributes(library: Scoped, store: StoreId, file_id: str, body: StoreFileUpdate) -> StoreFile:
+    members = library.store(store).files("write")
+    members.set_attributes(file_id, body.attributes or {})
+    return StoreFile.of(members.get(file_id))
+
+
+@files.delete("/files/{file_id}")
+def detach_file(library: Scoped, store: StoreId, file_id: str) -> Deleted:
+    """This also cancels its indexing."""
+    library.store(store).files("write").detach(file_id)
+    return Deleted(id=file_id, object="vector_store.file.deleted")
+
+
+@files.get("/files/{file_id}/content")
+def retrieve_text(library: Scoped, store: StoreId, file_id: str) -> FileContent:
+    """The extracted text, in one part. A hit's `start` and `end` point into it."""
+    reader = library.store(store).reader()
+    if library.store(store).files().get(file_id).file_id not in reader.sources(file_id):
+        raise InputError(f"{file_id} has not been indexed, so it has no text. Check its status.")
+    return FileContent(data=[TextPart(text=reader.text(file_id))])
+
+
+@files.get("/files/{file_id}/passages")
+def list_passages(
+    library: Scoped,
+    store: StoreId,
+    file_id: str,
+    position: Annotated[int, Query(ge=0, le=10**9, description="Of the first one, from 0.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> Passages:
+    found = library.store(store)
+    passages = found.reader().passages(found.files().get(file_id).file_id, position, limit + 1)
+    return Passages(data=passages[:limit], has_more=len(passages) > limit)
+
+
+@files.get("/files/{file_id}/pages/{page}")
+async def retrieve_page(
+    state: Shared,
+    library: Scoped,
+    store: StoreId,
+    file_id: str,
+    page: Annotated[int, Path(ge=1, le=10**9)],
+    start: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    end: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> PagePicture:
+    """A PDF's page as a picture, with the places on it of the text from `start` to `end`."""
+    return await state.searches.run(
+        lambda: PagePicture.of(library.store(store).picture(file_id, page, (start, end)))
+    )
+
+
+@batches.post("")
+def create_batch(library: Scoped, store: StoreId, body: NewBatch) -> FileBatch:
+    return FileBatch.of(library.store(store).files("write").attach_batch(body.attachments()))
+
+
+@batches.get("/{batch_id}", dependencies=POLLED)
+def retrieve_batch(library: Scoped, store: StoreId, batch_id: str) -> FileBatch:
+    return FileBatch.of(library.store(store).files().batch(batch_id))
+
+
+@batches.post("/{batch_id}/cancel")
+def cancel_batch(library: Scoped, store: StoreId, batch_id: str) -> FileBatch:
+    """Files that are indexed already stay."""
+    members = library.store(store).files("write")
+    members.cancel(batch_id)
+    return FileBatch.of(members.batch(batch_id))
+
+
+@batches.get("/{batch_id}/files")
+def list_batch_files(
+    library: Scoped, store: StoreId, batch_id: str, paging: Paged, status: StatusFilter = None
+) -> Listing[StoreFile]:
+    return Listing[StoreFile].of(library.store(store).files().page(paging, status, batch_id), StoreFile.of)

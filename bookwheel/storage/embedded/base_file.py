@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from bookwheel.storage.catalogue.rows import store_key
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.partitioning import Abandoned, Partitioning
 from bookwheel.storage.embedded.partitions import Partitions, checksum
-from bookwheel.storage.sql import catalogue
 
 LARGE = 32_768  # passages; below this, loading them all takes a fraction of a second
 _LONGEST_TAIL = 0.05  # passages added and removed since the base was built, as a share of it
@@ -88,7 +88,7 @@ class BaseFile:
     def _is_due(self) -> bool:
         self._remove_if_corrupt()
         with self._database.reading() as db:
-            log = ChangeLog(db, catalogue.store_key(db, self._store_id))
+            log = ChangeLog(db, store_key(db, self._store_id))
             if not is_large(log):
                 return False
             if (base := self.open(log)) is None:
@@ -121,7 +121,7 @@ class BaseFile:
                     raise Abandoned
 
             with self._database.reading() as db:
-                log = ChangeLog(db, catalogue.store_key(db, self._store_id))
+                log = ChangeLog(db, store_key(db, self._store_id))
                 mark, sizes = log.head, log.document_sizes()
             Partitioning(self._database, sizes, go_on).write(stream, mark)
             stream.flush()

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bookwheel.storage.interface import Vectors
-from bookwheel.storage.sql.catalogue import OF_DOCUMENT, decode_vectors, keyword_text
-from bookwheel.storage.sql.engine import POSITION_BITS
+from bookwheel.records import Vectors
+from bookwheel.storage.catalogue.rows import OF_DOCUMENT, decode_vectors, keyword_text
+from bookwheel.storage.engine import POSITION_BITS
 
 Keys = NDArray[np.int64]
 _VECTORS_AT_ONCE = 16_384

@@ -10,21 +10,23 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from bookwheel.errors import IndexDiscardedError
 from bookwheel.filters import Filter
-from bookwheel.records import StoreRecord
+from bookwheel.records import StoreRecord, Vectors
 from bookwheel.storage.background import Background
+from bookwheel.storage.catalogue.rows import current_key, store_key
+from bookwheel.storage.catalogue.selection import Selection, select
 from bookwheel.storage.embedded.base_file import BaseFile, is_large
 from bookwheel.storage.embedded.change_log import ChangeLog
 from bookwheel.storage.embedded.database import Database, storage_error
-from bookwheel.storage.embedded.keyword_faults import keyword_faults
-from bookwheel.storage.embedded.keyword_index import KeywordIndex, is_panic, remove_keyword_index
+from bookwheel.storage.embedded.keyword_index import (
+    KeywordIndex,
+    is_panic,
+    keyword_faults,
+    remove_keyword_index,
+)
 from bookwheel.storage.embedded.vector_index import VectorIndex
-from bookwheel.storage.interface import IndexDiscardedError, Scores, StoredPassage, Vectors
-from bookwheel.storage.remembering import Place
-from bookwheel.storage.sql import catalogue
-from bookwheel.storage.sql.engine import POSITION_BITS
-from bookwheel.storage.sql.ledger import places
-from bookwheel.storage.sql.selection import Selection, select
+from bookwheel.storage.engine import POSITION_BITS, Scores
 from bookwheel.text.analysis import Term
 
 Pair = tuple[KeywordIndex, VectorIndex]
@@ -56,22 +58,8 @@ class EmbeddedView:
     def vector(self, query: Vectors, limit: int) -> Scores:
         return self.vectors.search(query, limit, self.allowed)
 
-    def passages(self, keys: Sequence[int]) -> dict[int, StoredPassage]:
-        found = catalogue.passages(self.db, self.store, keys)
-        if len(found) < len(keys):
-            raise self._damaged()
-        return found
-
-    def embeddings(self, keys: Sequence[int]) -> dict[int, Vectors]:
-        if len(found := catalogue.first_vectors(self.db, self.store, keys)) < len(keys):
-            raise self._damaged()
-        return found
-
-    def places(self, keys: Sequence[int]) -> dict[int, Place]:
-        wanted = [key for key in keys if self.allowed is None or key >> POSITION_BITS in self.allowed]
-        if len(found := places(self.db, self.store, wanted)) < len(wanted):
-            raise self._damaged()
-        return found
+    def passing(self, keys: Sequence[int]) -> list[int]:
+        return [key for key in keys if self.allowed is None or key >> POSITION_BITS in self.allowed]
 
     def narrowed(self, where: Filter) -> "EmbeddedView":
         kept = {
@@ -85,10 +73,10 @@ class EmbeddedView:
             yield
         except BaseException as error:
             if isinstance(error, ValueError | TypeError) or is_panic(error):
-                raise self._damaged() from error
+                raise self.damaged() from error
             raise
 
-    def _damaged(self) -> IndexDiscardedError:
+    def damaged(self) -> IndexDiscardedError:
         self.discard()
         return IndexDiscardedError(
             "An index was damaged, and has been discarded. Search again to rebuild it."
@@ -107,12 +95,12 @@ class Indexes:
     def view(self, record: StoreRecord, where: Filter | None) -> Iterator[EmbeddedView]:
         """The indexes and the catalogue at the same moment, so a document is never missing or stale."""
         with self._database.shared_reading() as shared, ExitStack() as stack:
-            store, current = catalogue.current_key(shared, record), self._current
+            store, current = current_key(shared, record), self._current
             log, db = ChangeLog(shared, store), shared
             if not (current and self._has_latest_base(current[1]) and log.is_searchable_at(current[1].mark)):
                 with self._locked():  # before the snapshot is taken, or another process could index past it
                     db = stack.enter_context(self._database.reading())
-                    catalogue.current_key(db, record)  # it may have been re-indexed since
+                    current_key(db, record)  # it may have been re-indexed since
                     self._current = current = self._caught_up(ChangeLog(db, store))
                 if current[1].mark == log.head:  # nothing has changed, so the shared snapshot will do
                     stack.close()
@@ -122,7 +110,7 @@ class Indexes:
     def nearest(self, store: StoreRecord, vector: Vectors, limit: int) -> Scores:
         """The vector index is caught up alone, which writes nothing."""
         with self._thread_lock, self._database.reading() as db:
-            index = self._vectors_at(ChangeLog(db, catalogue.current_key(db, store)))
+            index = self._vectors_at(ChangeLog(db, current_key(db, store)))
         return index.search(vector, limit, None)
 
     def prepare(self) -> None:
@@ -213,7 +201,7 @@ class Indexes:
             self._background.request(self._store_id, self._base.build_if_due)
 
     def _log(self, db: sqlite3.Connection) -> ChangeLog:
-        return ChangeLog(db, catalogue.store_key(db, self._store_id))
+        return ChangeLog(db, store_key(db, self._store_id))
 
     def _keywords(self, log: ChangeLog) -> KeywordIndex:
         try:

@@ -5,6 +5,7 @@ tantivy keeps a deleted passage's terms until it merges segments, so it is given
 
 import errno
 import json
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -13,14 +14,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import tantivy
 from tantivy import Occur, Query
 
 from bookwheel.atomic import write_atomically
-from bookwheel.storage.embedded.change_log import START, ChangeLog, Mark
-from bookwheel.storage.interface import Scores
-from bookwheel.storage.sql.engine import POSITION_BITS
-from bookwheel.storage.sql.selection import Selection
+from bookwheel.storage.catalogue.selection import Selection
+from bookwheel.storage.embedded.change_log import START, ChangeLog, Keys, Mark
+from bookwheel.storage.embedded.partitions import checksum
+from bookwheel.storage.engine import POSITION_BITS, Scores
 from bookwheel.text import analysis
 
 _REMEMBERED_TERMS = 10_000
@@ -37,6 +39,7 @@ _SCHEMA = (
     .add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
     .build()
 )
+_PARTS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 
 
 class KeywordIndex:
@@ -184,3 +187,50 @@ def _entry(key: int, language: str, text: str) -> tantivy.Document:
     entry.add_text("language", language)
     entry.add_text("terms", " ".join(map(_hashed, analysis.terms(text, language))))
     return entry
+
+
+def keyword_faults(folder: Path, log: ChangeLog) -> list[str]:
+    """The caller holds the folder's lock. An index that is absent or out of date has none."""
+    try:
+        if (mark := usable_mark(folder, log)) is None:
+            return []
+        if faults := [fault for file in _files(folder) if (fault := _fault(file))]:
+            return faults
+        if not log.agrees_with(_passages(folder), mark):
+            return ["The keyword index does not have the catalogue's passages."]
+    except BaseException as error:
+        if not is_damage(error):
+            raise
+        return ["The keyword index cannot be read."]
+    return []
+
+
+def _files(folder: Path) -> list[Path]:
+    files = []
+    for segment in json.loads((folder / "meta.json").read_bytes())["segments"]:
+        deletions = [f"{segment['deletes']['opstamp']}.del"] if segment["deletes"] else []
+        files += [folder / f"{segment['segment_id'].replace('-', '')}.{end}" for end in (*_PARTS, *deletions)]
+    return files
+
+
+def _fault(file: Path) -> str | None:
+    """tantivy ends each file with JSON that has a CRC-32, the length of that JSON, and four fixed bytes."""
+    try:
+        with file.open("rb") as stream:
+            end = stream.seek(-8, os.SEEK_END)
+            start = stream.seek(end - int.from_bytes(stream.read(4), "little"))
+            if json.loads(stream.read(end - start))["crc"] == checksum(stream, start):
+                return None
+    except FileNotFoundError:
+        return f"The keyword index's file {file.name} is missing."
+    except (OSError, ValueError, LookupError, TypeError):
+        return f"The keyword index's file {file.name} is cut short or cannot be read."
+    return f"The keyword index's file {file.name} does not match its checksum."
+
+
+def _passages(folder: Path) -> Keys:
+    index = tantivy.Index.open(str(folder))
+    index.config_reader("manual")
+    searcher = index.searcher()
+    hits = searcher.search(tantivy.Query.all_query(), max(1, searcher.num_docs), count=False).hits
+    return np.array(searcher.fast_field_values("passage", [address for _, address in hits]), np.int64)

@@ -6,14 +6,14 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
+from bookwheel.records import Vectors
+from bookwheel.storage.catalogue.rows import HALF_FLOAT
 from bookwheel.storage.embedded import sketches
 from bookwheel.storage.embedded.change_log import Keys, Mark, vectors_of
 from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.partitions import append_archive
 from bookwheel.storage.embedded.vector_index import on_this_thread
-from bookwheel.storage.interface import Vectors
-from bookwheel.storage.sql.catalogue import HALF_FLOAT
-from bookwheel.storage.sql.engine import POSITION_BITS
+from bookwheel.storage.engine import POSITION_BITS
 
 T = TypeVar("T")
 _PASSAGES_AT_ONCE = 8192

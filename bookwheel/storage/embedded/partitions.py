@@ -14,12 +14,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from bookwheel.records import Vectors
+from bookwheel.storage.catalogue.rows import HALF_FLOAT
+from bookwheel.storage.catalogue.selection import Selection
 from bookwheel.storage.embedded import sketches
 from bookwheel.storage.embedded.change_log import Keys, Mark
-from bookwheel.storage.interface import Vectors
-from bookwheel.storage.sql.catalogue import HALF_FLOAT
-from bookwheel.storage.sql.engine import POSITION_BITS
-from bookwheel.storage.sql.selection import Selection
+from bookwheel.storage.engine import POSITION_BITS
 
 VERSION = 2
 _LEAST_SCANNED, _SHARE_SCANNED = 50_000, 0.2  # of the rows; a search among fewer is exact

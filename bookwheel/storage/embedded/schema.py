@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bookwheel.storage.sql import upgrading
+from bookwheel.storage.catalogue import upgrading
 
 if TYPE_CHECKING:
     from sqlite_utils import Database

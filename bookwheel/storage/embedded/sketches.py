@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bookwheel.storage.interface import Vectors
+from bookwheel.records import Vectors
 
 LEAST_DIMENSIONS = 256  # fewer bits tell too little
 

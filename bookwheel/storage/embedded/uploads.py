@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from bookwheel.atomic import sync_folder
 from bookwheel.storage.embedded.database import Database
-from bookwheel.storage.sql.engine import ABANDONED_DRAFT, Connection, Draft
+from bookwheel.storage.engine import ABANDONED_DRAFT, Connection, Draft
 
 
 class UploadFolder:

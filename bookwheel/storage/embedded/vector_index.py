@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bookwheel.records import Vectors
+from bookwheel.storage.catalogue.selection import Selection
 from bookwheel.storage.embedded.change_log import START, ChangeLog, Keys, Mark
 from bookwheel.storage.embedded.partitions import Partitions, exact_index
-from bookwheel.storage.interface import Scores, Vectors
-from bookwheel.storage.sql.engine import POSITION_BITS
-from bookwheel.storage.sql.selection import Selection
+from bookwheel.storage.engine import POSITION_BITS, Scores
 
 _LARGEST_MERGE = 65_536  # rows; copying more would hold up the search that triggered it
 

@@ -11,7 +11,7 @@ from psycopg.adapt import AdaptersMap, Dumper
 from psycopg.pq import Format
 from psycopg.types.numeric import Int8BinaryDumper, IntLoader
 
-from bookwheel.storage.sql.engine import Cursor, Integers, Strings
+from bookwheel.storage.engine import Cursor, Integers, Strings
 from bookwheel.text.normalise import storable
 
 Raw = psycopg.Connection[Any]

@@ -10,16 +10,16 @@ from psycopg.errors import LockNotAvailable
 
 from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
-from bookwheel.records import StoreRecord
+from bookwheel.records import StoreRecord, Vectors
 from bookwheel.storage.background import Background
-from bookwheel.storage.interface import Scores, Vectors
+from bookwheel.storage.catalogue.rows import current_key, store_key
+from bookwheel.storage.engine import Scores
 from bookwheel.storage.postgres import graph, schema
 from bookwheel.storage.postgres.connection import Connection
 from bookwheel.storage.postgres.database import WRITING, Database
 from bookwheel.storage.postgres.indexing import index_anew, index_changes
 from bookwheel.storage.postgres.uploads import UploadRows
 from bookwheel.storage.postgres.view import PostgresView
-from bookwheel.storage.sql import catalogue
 from bookwheel.text import analysis
 
 _TRIES = 30
@@ -106,7 +106,7 @@ class Indexes:
     @contextmanager
     def view(self, store: StoreRecord, where: Filter | None) -> Iterator[PostgresView]:
         with self._database.reading() as db:
-            view = PostgresView(db, catalogue.current_key(db, store), where)
+            view = PostgresView(db, current_key(db, store), where)
             if view.size >= graph.LARGE:
                 self._background.request(self._store, self._tend)
             yield view
@@ -117,7 +117,7 @@ class Indexes:
 
     def prepare(self) -> None:
         with self._database.reading() as db:
-            if graph.is_due(db, catalogue.store_key(db, self._store)):
+            if graph.is_due(db, store_key(db, self._store)):
                 self._background.request(self._store, self._tend)
 
     def settle(self) -> None:
@@ -128,7 +128,7 @@ class Indexes:
 
     def verify(self, repair: bool) -> list[str]:
         with self._database.reading() as db:
-            store = catalogue.store_key(db, self._store)
+            store = store_key(db, self._store)
             faults = [
                 f"The {name} does not match the catalogue."
                 for name, queries in _COUNTS.items()
@@ -136,7 +136,7 @@ class Indexes:
             ]
         if repair and faults:
             with self._database.writing(self._store) as db:
-                index_anew(db, catalogue.store_key(db, self._store))
+                index_anew(db, store_key(db, self._store))
         if repair:
             self._tend(threading.Event())
         return faults
@@ -156,5 +156,5 @@ class Indexes:
 
     def _tend(self, stop: threading.Event) -> None:
         with self._database.reading() as db:
-            store = catalogue.store_key(db, self._store)
+            store = store_key(db, self._store)
         graph.tend(self._database, store, stop)

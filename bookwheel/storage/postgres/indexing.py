@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from bookwheel.storage.catalogue.rows import OF_DOCUMENT, decode_vectors, keyword_text, passage_range
+from bookwheel.storage.engine import POSITION_BITS, Integers
 from bookwheel.storage.postgres.connection import Connection, Halves
 from bookwheel.storage.postgres.graph import has_graph
-from bookwheel.storage.sql.catalogue import OF_DOCUMENT, decode_vectors, keyword_text, passage_range
-from bookwheel.storage.sql.engine import POSITION_BITS, Integers
 from bookwheel.text import analysis
 
 _AT_ONCE = 1000  # documents, and also passages

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import psycopg
 
 from bookwheel.errors import StorageError
+from bookwheel.storage.catalogue import upgrading
+from bookwheel.storage.engine import INDEXED
 from bookwheel.storage.postgres.connection import Connection
-from bookwheel.storage.sql import upgrading
-from bookwheel.storage.sql.engine import INDEXED
 
 _SERIAL = "BIGINT GENERATED ALWAYS AS IDENTITY"
 _OF_DOCUMENT = "FOREIGN KEY (store, document) REFERENCES documents ON DELETE CASCADE"

@@ -8,8 +8,8 @@ from itertools import count
 from typing import Any, BinaryIO
 
 from bookwheel.errors import StorageError
+from bookwheel.storage.engine import ABANDONED_DRAFT, Connection, Draft
 from bookwheel.storage.postgres.database import Database
-from bookwheel.storage.sql.engine import ABANDONED_DRAFT, Connection, Draft
 
 _PIECE = 2**20
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from bookwheel.errors import StorageError
 from bookwheel.filters import Filter, all_of
-from bookwheel.storage.interface import Scores, StoredPassage, Vectors
+from bookwheel.records import Vectors
+from bookwheel.storage.engine import Integers, Scores
 from bookwheel.storage.postgres import graph
 from bookwheel.storage.postgres.connection import Connection, Halves
-from bookwheel.storage.postgres.scope import Scope
-from bookwheel.storage.remembering import Place
-from bookwheel.storage.sql import catalogue, ledger
-from bookwheel.storage.sql.engine import Integers
+from bookwheel.storage.postgres.restriction import Restriction
 from bookwheel.text.analysis import Term, idf, term_hash
 
 _K1, _B = 1.2, 0.75  # tantivy's, so that both backends rank alike
@@ -28,7 +27,7 @@ _SCAN = "SELECT passage, -min(embedding <#> :query::halfvec) AS score FROM {} GR
 
 class PostgresView:
     def __init__(self, db: Connection, store: int, where: Filter | None) -> None:
-        self._db, self._store, self._where = db, store, where
+        self.db, self.store, self._where = db, store, where
         self._frequencies: dict[int, int] = {}
 
     @property
@@ -42,21 +41,21 @@ class PostgresView:
 
     def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
         weights = self._weights(terms)
-        if (few := self._scope.passages(_LOOKED_UP)) is not None:
+        if (few := self._restriction.passages(_LOOKED_UP)) is not None:
             found = self.keyword_among(terms, few)[:limit]
         else:  # a list is cheaper to test than a score is to add up, and any other filter is dearer
-            early = "true" if self._scope.sizes is None else self._scope.condition
+            early = "true" if self._restriction.sizes is None else self._restriction.condition
             found = self._best(*self._bm25(weights, early), limit)
         return found, sum(weight for weight, _ in weights)
 
     def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
         query, values = self._bm25(self._weights(terms), "passage = ANY(:among)")
-        values |= {"store": self._store, "among": Integers(keys)}
-        return self._db.execute(f"{query} ORDER BY score DESC, passage", values).fetchall()
+        values |= {"store": self.store, "among": Integers(keys)}
+        return self.db.execute(f"{query} ORDER BY score DESC, passage", values).fetchall()
 
     def vector(self, query: Vectors, limit: int) -> Scores:
         values: dict[str, object] = {"query": Halves.of(query)}
-        if (few := self._scope.passages(_SCANNED)) is not None:
+        if (few := self._restriction.passages(_SCANNED)) is not None:
             own = _SCAN.format("windows WHERE store = :store AND passage = ANY(:among)")
             return self._best(own, values | {"among": few}, limit)
         if self._has_graph and len(found := self._by_graph(query, limit)) >= limit:
@@ -64,38 +63,36 @@ class PostgresView:
             return _best_windows(found)[:limit]
         return self._best(_SCAN.format("windows WHERE store = :store"), values, limit)
 
-    def passages(self, keys: Sequence[int]) -> dict[int, StoredPassage]:
-        return catalogue.passages(self._db, self._store, keys)
+    def passing(self, keys: Sequence[int]) -> list[int]:
+        query = f"SELECT passage FROM unnest(:among) hit (passage) WHERE {self._restriction.condition}"
+        return [
+            key for (key,) in self.db.execute(query, self._restriction.values | {"among": Integers(keys)})
+        ]
 
-    def embeddings(self, keys: Sequence[int]) -> dict[int, Vectors]:
-        return catalogue.first_vectors(self._db, self._store, keys)
-
-    def places(self, keys: Sequence[int]) -> dict[int, Place]:
-        passing = f"SELECT passage FROM unnest(:among) hit (passage) WHERE {self._scope.condition}"
-        rows = self._db.execute(passing, self._scope.values | {"among": Integers(keys)})
-        return ledger.places(self._db, self._store, [key for (key,) in rows])
+    def damaged(self) -> StorageError:
+        return StorageError("An index does not match the catalogue. Run `bookwheel check`.")
 
     def narrowed(self, where: Filter) -> "PostgresView":
-        return PostgresView(self._db, self._store, all_of(self._where, where))
+        return PostgresView(self.db, self.store, all_of(self._where, where))
 
     @cached_property
-    def _scope(self) -> Scope:
-        return Scope.of(self._db, self._store, self._where)
+    def _restriction(self) -> Restriction:
+        return Restriction.of(self.db, self.store, self._where)
 
     @cached_property
     def _has_graph(self) -> bool:
-        return graph.has_graph(self._db, self._store)
+        return graph.has_graph(self.db, self.store)
 
     @cached_property
     def _totals(self) -> list[tuple[str, int, int]]:
         query = "SELECT language, passages, length FROM languages WHERE store = ? ORDER BY 2 DESC, 1"
-        return self._db.execute(query, (self._store,)).fetchall()
+        return self.db.execute(query, (self.store,)).fetchall()
 
     def _weights(self, terms: Sequence[Term]) -> list[tuple[float, list[int]]]:
         """Each term weighs as its commonest spelling does. With it are the spellings that the store has."""
         spellings, counts = [list(map(term_hash, term)) for term in terms], self._frequencies
         if unknown := {key for keys in spellings for key in keys} - counts.keys():
-            counts.update(self._db.execute(_FREQUENCIES, (self._store, Integers(unknown))).fetchall())
+            counts.update(self.db.execute(_FREQUENCIES, (self.store, Integers(unknown))).fetchall())
         return [
             (idf(max(1, *map(counts.__getitem__, keys)), self.size), [key for key in keys if counts[key]])
             for keys in spellings
@@ -118,26 +115,26 @@ class PostgresView:
         """The filter is tried on the best first, until enough have passed."""
         ranked = f"{scores} ORDER BY score DESC, passage"
         if self._where is not None:
-            ranked = f"SELECT * FROM ({ranked} OFFSET 0) hit WHERE {self._scope.condition}"
-        return self._db.execute(
-            f"{ranked} LIMIT :limit", values | self._scope.values | {"limit": limit}
+            ranked = f"SELECT * FROM ({ranked} OFFSET 0) hit WHERE {self._restriction.condition}"
+        return self.db.execute(
+            f"{ranked} LIMIT :limit", values | self._restriction.values | {"limit": limit}
         ).fetchall()
 
     def _by_graph(self, query: Vectors, limit: int) -> Scores:
         """pgvector goes on through the graph until enough have passed the filter, or it gives up."""
         distance = f"embedding::halfvec({len(query)}) <#> :query::halfvec"
         nearest = f"""SELECT passage, -distance FROM (SELECT passage, {distance} AS distance FROM windows
-            WHERE store = {self._store} AND NOT waiting ORDER BY distance OFFSET 0) hit
-            WHERE {self._scope.condition} LIMIT :limit"""
-        values = self._scope.values | {"query": Halves.of(query)}
-        self._db.execute("SET LOCAL enable_sort = off")  # so that old statistics cannot lead to a scan
+            WHERE store = {self.store} AND NOT waiting ORDER BY distance OFFSET 0) hit
+            WHERE {self._restriction.condition} LIMIT :limit"""
+        values = self._restriction.values | {"query": Halves.of(query)}
+        self.db.execute("SET LOCAL enable_sort = off")  # so that old statistics cannot lead to a scan
         rows = limit + limit // 2
         while True:  # again if windows of one passage took several places
-            found = self._db.execute(nearest, values | {"limit": rows}).fetchall()
+            found = self.db.execute(nearest, values | {"limit": rows}).fetchall()
             if len(best := _best_windows(found)) >= limit or len(found) < rows:
                 break
             rows *= 4
-        self._db.execute("SET LOCAL enable_sort = on")
+        self.db.execute("SET LOCAL enable_sort = on")
         return best
 
 

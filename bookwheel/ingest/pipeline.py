@@ -1,0 +1,137 @@
+"""The one write path: read, chunk, embed, store.
+
+`ReaderPool.read` turns bytes into a reading. `Pipeline` chunks and embeds it. The caller then stores the
+document in the transaction that it needs: a sync's, a job's, a re-indexing's or a memory's.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bookwheel.errors import ModelError
+from bookwheel.ingest import chunking
+from bookwheel.ingest.foreign import foreign_warning, is_foreign
+from bookwheel.ingest.secrets import mask_secrets
+from bookwheel.models.cache import reads_only_english
+from bookwheel.models.interfaces import CheckedEmbedder
+from bookwheel.readers.reading import Reading
+from bookwheel.records import Chunking, NewDocument, Origin, Passage, StoreRecord, Vectors
+from bookwheel.text.context import context_line, with_context
+from bookwheel.text.languages import detect_language
+
+# Documents made by another version are read again at the next ingest. Raise it when readers or chunks change.
+VERSION = 2
+_READY_MADE_BYTES, _ONE_MEMORY_BYTES = 2500, 600  # the first is about 512 tokens
+_PASSAGES_AT_ONCE = 256
+_NO_TEXT = "It has no text."
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    store: StoreRecord
+    embedder: CheckedEmbedder
+
+    def chunk(self, name: str, reading: Reading, origin: Origin, source: str | None = None) -> NewDocument:
+        """A document with its secrets masked, and with passages but no vectors."""
+        reading = replace(reading, title=origin.options.get("title") or reading.title)
+        if self.store.kind == "documents":
+            reading = mask_secrets(name, reading)
+        if origin.options.get("title"):  # the options are stored too, so they get the masked one
+            origin = replace(origin, options=origin.options | {"title": reading.title})
+        document = NewDocument(
+            name=name,
+            title=reading.title,
+            source=source,
+            language=origin.options.get("language") or detect_language(f"{reading.title}\n{reading.text}"),
+            attributes=reading.attributes | origin.options.get("attributes", {}),
+            origin=replace(origin, warnings=reading.warnings, unread=reading.unread),
+            text=reading.text,
+            blocks=reading.blocks,
+        )
+        return self.rechunk(document)
+
+    def rechunk(self, document: NewDocument) -> NewDocument:
+        """With passages of this store's size, and the warnings that depend on those and on its model."""
+        passages, origin = self._passages(document), document.origin
+        warnings = [warning for warning in origin.warnings if warning not in (foreign_warning(), _NO_TEXT)]
+        if not passages and not origin.unread:
+            warnings.append(_NO_TEXT)
+        if self.store.kind == "documents" and reads_only_english(self.store) and is_foreign(document):
+            warnings.append(foreign_warning())
+        return replace(document, passages=passages, vectors=[], origin=replace(origin, warnings=warnings))
+
+    def embed(
+        self,
+        documents: Sequence[NewDocument],
+        known: dict[bytes, Vectors] | None = None,
+        before_batch: Callable[[str, float], object] | None = None,
+    ) -> list[NewDocument]:
+        """Give vectors to the documents that have none.
+
+        `known` has vectors to reuse, by the digest of their text, and gains the new ones. `before_batch` gets
+        a document's name and the share that is done, and may raise to stop.
+        """
+        known = {} if known is None else known
+        texts = [
+            [] if each.vectors else [self._windows(each, p) for p in each.passages] for each in documents
+        ]
+        digests = [list(map(_digest, own)) for own in texts]
+        missing = {
+            digest: (document.name, windows)
+            for document, own_digests, own_texts in zip(documents, digests, texts, strict=True)
+            for digest, windows in zip(own_digests, own_texts, strict=True)
+            if digest not in known
+        }
+        waiting = list(missing)
+        for start in range(0, len(waiting), _PASSAGES_AT_ONCE):
+            batch = waiting[start : start + _PASSAGES_AT_ONCE]
+            if before_batch:
+                before_batch(missing[batch[0]][0], start / len(waiting))
+            known |= zip(batch, self._vectors([missing[digest][1] for digest in batch]), strict=True)
+        return [
+            replace(document, vectors=document.vectors or [(digest, known[digest]) for digest in own])
+            for document, own in zip(documents, digests, strict=True)
+        ]
+
+    def _passages(self, document: NewDocument) -> list[Passage]:
+        """A short text that a program handed over is taken to be a passage already, unless a size was set."""
+        size = Chunking(*document.origin.options.get("chunking", ())).or_else(self.store.chunking)
+        is_handed_over = not (document.source or document.origin.is_upload)
+        most = _READY_MADE_BYTES if self.store.kind == "documents" else _ONE_MEMORY_BYTES
+        if is_handed_over and size == Chunking() and len(document.text.encode()) <= most:
+            return chunking.whole_sections(document.text, document.blocks)
+        return chunking.chunk(
+            document.text, document.blocks, size.tokens, self.embedder.count_tokens, size.overlap
+        )
+
+    def _windows(self, document: NewDocument, passage: Passage) -> list[str]:
+        """What is embedded for a passage: all of it, each piece with its context, in the model's length."""
+        count, limit = self.embedder.count_tokens, self.embedder.max_tokens
+        context = context_line(document.name, document.title, passage.headings)
+        whole = with_context(context, passage.text)
+        if count(whole) <= limit:
+            return [whole]
+        room = limit - count(context) - 2
+        if room < limit // 2:  # too long to repeat in every window
+            return chunking.windows(whole, limit, count)
+        pieces = (with_context(context, piece) for piece in chunking.windows(passage.text, room, count))
+        return [window for piece in pieces for window in chunking.windows(piece, limit, count)]
+
+    def _vectors(self, passages: list[list[str]]) -> list[Vectors]:
+        rows = self.embedder.embed_documents([window for windows in passages for window in windows])
+        if rows.shape[1] != len(self.store.embedder.probe):
+            raise ModelError(f"The embedder {self.embedder.name} has changed the length of its vectors.")
+        return np.split(rows, np.cumsum(list(map(len, passages)))[:-1])
+
+
+def _digest(windows: list[str]) -> bytes:
+    return hashlib.blake2b("\0".join(windows).encode(), digest_size=16).digest()
+
+
+def same_options(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Compared as JSON, because True == 1 in Python and they are different attributes."""
+    return json.dumps(old, sort_keys=True) == json.dumps(new, sort_keys=True)

@@ -1,0 +1,67 @@
+"""Feedback on a store's hits."""
+
+import hashlib
+from collections.abc import Iterator
+
+from bookwheel.errors import InputError, NotFoundError
+from bookwheel.records import Feedback
+from bookwheel.storage.catalogue.rows import PerStore, document_key, passage_range, read_text
+from bookwheel.storage.engine import Connection
+
+_PASSAGE = """SELECT text FROM passages WHERE store = ? AND key BETWEEN ? AND ?
+    AND span_start = ? AND span_end = ?"""
+_MEMBER = "FROM members WHERE store = ? AND file = ?"
+_MARKS = """SELECT question, d.id, d.name, span_start, span_end, digest, grade FROM members m
+    CROSS JOIN feedback f ON f.member = m.key CROSS JOIN documents d ON d.store = m.store AND d.id = m.file
+    WHERE m.store = ? ORDER BY +d.id, question, span_start"""
+
+
+class FeedbackTable(PerStore):
+    def mark(
+        self, document: str, span: tuple[int, int], question: str, relevant: bool, text: str | None = None
+    ) -> None:
+        """It replaces an earlier mark of that passage for that question, and goes when the document does.
+
+        The span must be a passage's, which must have `text` if that is given. Only a digest of the text is
+        kept, so that text which is edited away is in no file.
+        """
+        with self._writing() as (db, key):
+            if (number := document_key(db, key, document)) is None:
+                raise NotFoundError(
+                    f"This store has no document {document[:80]!r}. Give a hit of this store."
+                )
+            found = db.execute(_PASSAGE, (key, *passage_range(number), *span)).fetchone()
+            if not found or text not in (None, found[0]):
+                raise InputError(
+                    "start and end must be those of a hit. If its document has changed, search again."
+                )
+            db.execute(
+                f"DELETE FROM feedback WHERE question = ? AND span_start = ? "
+                f"AND member = (SELECT key {_MEMBER})",
+                (question, span[0], key, document),
+            )
+            db.execute(
+                f"INSERT INTO feedback SELECT key, ?, ?, ?, ?, ? {_MEMBER}",
+                (question, *span, _digest(found[0][span[0] - span[1] :]), int(relevant), key, document),
+            )
+
+    def all(self) -> list[Feedback]:
+        """A mark has no evidence if the document's text has changed there."""
+        with self._reading() as (db, store):
+            return sorted(dict.fromkeys(_feedback(db, store)), key=lambda each: each.question)
+
+
+def _feedback(db: Connection, store: int) -> Iterator[Feedback]:
+    last, text = None, ""
+    for question, document, name, start, end, digest, grade in db.execute(_MARKS, (store,)).fetchall():
+        if document != last:
+            last, text = document, read_text(db, store, document) or ""
+        is_unchanged = _digest(text[start:end]) == digest
+        if is_unchanged or grade:  # that one passage was wrong says nothing of its document
+            yield Feedback(
+                question=question, file=name, evidence=text[start:end] if is_unchanged else "", grade=grade
+            )
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()

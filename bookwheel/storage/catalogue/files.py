@@ -1,0 +1,183 @@
+"""Files: rows in the catalogue, and for uploads their bytes, kept once for each content."""
+
+import hashlib
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from io import BufferedIOBase
+from typing import Any, BinaryIO, cast
+
+from bookwheel.access import Scope
+from bookwheel.errors import ForbiddenError, InputError, NotFoundError
+from bookwheel.storage.catalogue import writes
+from bookwheel.storage.catalogue.ids import new_id, page_of_rows
+from bookwheel.storage.engine import Connection, Engine, Strings
+from bookwheel.upload_records import FileInfo, Page, Paging
+
+_INFOS = "SELECT id, name, size, purpose, digest IS NOT NULL, created_at, expires_at FROM files"
+_IN_SCOPE = """(owner = :owner OR EXISTS (SELECT 1 FROM members CROSS JOIN stores ON stores.key = store
+    WHERE file = files.id AND stores.id IN (SELECT value FROM json_each(:stores))))"""
+_DISOWN = "UPDATE files SET owner = NULL WHERE id = :file AND (owner = :key OR :any)"
+_OWNED = """SELECT 1 FROM files WHERE id = ? AND owner NOTNULL
+    AND owner NOT IN (SELECT id FROM keys WHERE revoked_at NOTNULL)"""
+
+
+class FileTable:
+    """A scope has its own uploads, and the files of the stores that it may read.
+
+    Bytes are put in place and deleted under the write lock, so equal uploads cannot lose theirs.
+    """
+
+    def __init__(self, engine: Engine, scope: Scope) -> None:
+        self._database, self.uploads, self._scope = engine.database, engine.uploads, scope
+
+    def add(self, content: BinaryIO, name: str, purpose: str, lifetime: int | None) -> FileInfo:
+        self._scope.require_uploads()
+        with self.uploads.drafted(content) as draft, self._database.writing() as db:
+            draft.keep(db)
+            file, now = new_id(db, "files", "file-"), time.time()
+            expires = None if lifetime is None else now + lifetime
+            row = (file, name, draft.size, purpose, draft.digest, self._scope.id, now, expires)
+            db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        return FileInfo(file, name, draft.size, purpose, True, now, expires)
+
+    def put(self, db: Connection, content: BinaryIO, digest: str) -> None:
+        """The caller holds the write transaction, and adds the row."""
+        with self.uploads.drafted(content) as draft:
+            if draft.digest != digest:
+                raise ValueError("its upload's bytes have changed")
+            draft.keep(db)
+
+    def whole(self, digest: str) -> BinaryIO | None:
+        """An upload's bytes, unless they are missing or have changed."""
+        with ExitStack() as stack:
+            if content := self.uploads.open(digest):
+                stack.enter_context(content)
+                if hashlib.file_digest(cast(BufferedIOBase, content), "sha256").hexdigest() == digest:
+                    content.seek(0)
+                    stack.pop_all()
+                    return content
+        return None
+
+    def get(self, file: str) -> FileInfo:
+        with self._database.reading() as db:
+            return visible_files(db, self._scope, [file])[0]
+
+    def page(self, paging: Paging, purpose: str | None) -> Page[FileInfo]:
+        query, values = _seen_by(self._scope)
+        if purpose:
+            query += " AND purpose = :purpose"
+        with self._database.reading() as db:
+            rows = page_of_rows(db, query, values | {"purpose": purpose}, paging)
+        return Page([_info(row) for row in rows.items], rows.has_more)
+
+    def open(self, file: str) -> BinaryIO:
+        """An upload's bytes."""
+        with self._database.reading() as db:
+            if not visible_files(db, self._scope, [file])[0].is_upload:
+                raise InputError(
+                    f"{file} was not uploaded, so only its text is kept. Get that from its store."
+                )
+            (digest,) = db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchone()
+            if content := self.uploads.open(digest):
+                return content
+        raise NotFoundError(f"The content of {file} is gone. Upload it again.")
+
+    def uploads_in(self, store: str) -> list[str]:
+        query = """SELECT file FROM stores s CROSS JOIN members ON store = s.key
+            CROSS JOIN files ON files.id = file WHERE s.id = ? AND digest NOTNULL"""
+        with self._database.reading() as db:
+            return [file for (file,) in db.execute(query, (store,))]
+
+    def delete(self, file: str) -> None:
+        """Take it from the scope and its stores.
+
+        It is kept while a store out of scope has it, or while it is another living key's upload. Refusing
+        for their sake would show that they exist.
+        """
+        scope = self._scope
+        with self._database.writing() as db:
+            visible_files(db, scope, [file])
+            own = {
+                number: store for number, store in _holders(db, file) if scope.allows("read", "store", store)
+            }
+            for number, store in own.items():
+                scope.require("write", store)
+                writes.keep_out(db, number, file, "for good")
+                writes.remove_member(db, number, file)
+            values = {"file": file, "key": scope.id, "any": scope.stores("write") is None}
+            if not db.execute(_DISOWN, values).rowcount and not own:
+                raise ForbiddenError(
+                    "This needs the key that uploaded the file, or one that may write all stores."
+                )
+            is_kept = _holders(db, file) or db.execute(_OWNED, (file,)).fetchall()
+            digests = [] if is_kept else _delete(db, file)
+        self._discard(digests)
+
+    def delete_unused(self, files: Sequence[str]) -> None:
+        with self._database.writing() as db:
+            digests = [digest for file in files if not _holders(db, file) for digest in _delete(db, file)]
+        self._discard(digests)
+
+    def expire(self) -> None:
+        due, digests = "SELECT id FROM files WHERE expires_at <= ?", []
+        with self._database.reading() as db:
+            if not db.execute(f"{due} LIMIT 1", (time.time(),)).fetchall():
+                return
+        with self._database.writing() as db:
+            for (file,) in db.execute(due, (time.time(),)).fetchall():
+                for number, _ in _holders(db, file):
+                    writes.remove_member(db, number, file)
+                digests += _delete(db, file)
+        self._discard(digests)
+
+    def sweep(self) -> None:
+        """Delete the bytes that a crash has left behind."""
+        digests = self.uploads.sweep()
+        with self._database.reading() as db:
+            # From the table itself: a damaged index must not make an upload look unused.
+            used = {digest for digest, _ in db.execute("SELECT digest, name FROM files")}
+        self._discard(digest for digest in digests if digest not in used)
+
+    def _discard(self, digests: Iterable[str]) -> None:
+        """After the rows' deletion is committed: a crash must not leave a row without its bytes."""
+        for digest in digests:
+            with self._database.writing() as db:
+                if not _is_used(db, digest):
+                    self.uploads.discard(db, digest)
+
+
+def visible_files(db: Connection, scope: Scope, files: Sequence[str]) -> list[FileInfo]:
+    query, values = _seen_by(scope)
+    among = f"{query} AND id IN (SELECT value FROM json_each(:files))"
+    found = {row[0]: _info(row) for row in db.execute(among, values | {"files": Strings(files)})}
+    if missing := [file for file in files if file not in found]:
+        raise NotFoundError(f"There is no file {missing[0][:80]!r}. List the files to see their ids.")
+    return list(found.values())
+
+
+def _seen_by(scope: Scope) -> tuple[str, dict[str, object]]:
+    stores = scope.stores("read")
+    query = f"{_INFOS} WHERE (expires_at IS NULL OR expires_at > :now)"
+    values: dict[str, object] = {"now": time.time(), "owner": scope.id, "stores": Strings(stores or ())}
+    return query if stores is None else f"{query} AND {_IN_SCOPE}", values
+
+
+def _holders(db: Connection, file: str) -> list[tuple[int, str]]:
+    query = "SELECT store, id FROM members CROSS JOIN stores ON stores.key = store WHERE file = ?"
+    return db.execute(query, (file,)).fetchall()
+
+
+def _delete(db: Connection, file: str) -> list[str]:
+    digests = db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchall()
+    db.execute("DELETE FROM files WHERE id = ?", (file,))
+    return [digest for (digest,) in digests if digest]
+
+
+def _is_used(db: Connection, digest: str) -> bool:
+    return db.execute("SELECT 1 FROM files WHERE digest = ?", (digest,)).fetchone() is not None
+
+
+def _info(row: Sequence[Any]) -> FileInfo:
+    file, name, size, purpose, is_upload, created, expires = row
+    return FileInfo(file, name, size, purpose, bool(is_upload), created, expires)

@@ -1,0 +1,123 @@
+"""The plain values of a served library: files, their places in stores, batches, and pages of them."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypedDict, TypeVar
+
+from bookwheel.records import Chunking, Value, has_passed
+
+Item = TypeVar("Item")
+Status = Literal["in_progress", "completed", "failed", "cancelled"]
+Counts = dict[Status, int]
+
+
+@dataclass(frozen=True)
+class Paging:
+    limit: int
+    ascending: bool = False
+    after: str | None = None
+    before: str | None = None
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    """An upload, or what a synced or added document was made from."""
+
+    id: str
+    name: str
+    size: int
+    purpose: str
+    is_upload: bool
+    created_at: float
+    expires_at: float | None
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file to put in a store. If it is there already, None keeps what it has."""
+
+    file_id: str
+    attributes: dict[str, Value] | None = None
+    chunking: Chunking | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: Literal["server_error", "unsupported_file", "invalid_file"]
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    """A file in a store. Once indexed, it is the document with the file's id."""
+
+    store_id: str
+    file_id: str
+    name: str
+    status: Status
+    attributes: dict[str, Value]
+    chunking: Chunking
+    usage: int  # bytes of passages and vectors
+    problem: Problem | None
+    warnings: list[str]
+    created_at: float
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: str
+    store_id: str
+    created_at: float
+    counts: Counts
+
+    @property
+    def status(self) -> Status:
+        """It has failed only if all of its files have."""
+        for status in ("in_progress", "cancelled", "completed", "failed"):
+            if self.counts.get(status):
+                return status
+        return "completed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreState:
+    id: str
+    name: str
+    description: str
+    metadata: dict[str, str]
+    created_at: float
+    active_at: float
+    idle_days: int | None  # after which it expires
+    expires_at: float | None
+    counts: Counts
+    usage: int
+
+    @property
+    def status(self) -> Literal["in_progress", "completed", "expired"]:
+        if has_passed(self.expires_at):
+            return "expired"
+        return "in_progress" if "in_progress" in self.counts else "completed"
+
+
+class StoreChanges(TypedDict, total=False):
+    name: str
+    description: str
+    metadata: dict[str, str]
+    idle_days: int | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """An attempt to index an upload. It is void once the job is cancelled, replaced or taken by another."""
+
+    ticket: int
+    store_id: str
+    file_id: str
+    name: str
+    chunking: Chunking
+    attempt: int  # from 1
