@@ -59,6 +59,9 @@ LAYOUTS = {
     "crlf": lambda key: key.replace("\n", "\r\n"),
     "quoted": lambda key: textwrap.indent(key, "> > "),
     "logged": lambda key: textwrap.indent(key, "2026-01-05 10:00:00 DEBUG "),
+    "logged with words": lambda key: textwrap.indent(key, "2026-01-05T10:00:00Z INFO read from disk: "),
+    "logged with no end": lambda key: textwrap.indent(key.rpartition("\n")[0], "Jan 5 10:00:00 proxy[7]: "),
+    "narrow": lambda key: "\n".join(line if "-" in line else "\n".join(wrapped(line, 12)) for line in key.split("\n")),
     "joined": lambda key: key.replace("\n", ""),
     "wrapped again": lambda key: textwrap.fill(key, 50, break_on_hyphens=False),
     "paragraphs": lambda key: key.replace("\n", "\n\n").replace("-----", "—–"),
@@ -148,6 +151,74 @@ def test_a_secret_is_masked_and_reported(store, embedder, tmp_path, name):
     assert not leaks(secret, everything(store) + repr(report) + repr(embedder.seen))
 
 
+SIGNED = made_up(5) + "7!" + made_up(6)
+SETTINGS = [  # § stands for the password
+    ("a.csv", "Name,Password,Notes\nBank,§,north\n"),
+    ("a.csv", "Title,Password\nnorth,§\n"),
+    ("a.csv", "Username,PIN\nnorth,§\n"),
+    ("a.csv", "Town,Staff\nnorth,many\nLogin,Password\ndana,§\n"),
+    ("a.py", 'connect("Password=§;Server=north")'),
+    ("a.md", "Use Server=north;Password=§ to connect."),
+    ("a.md", "Use `host=db password=§ dbname=north`."),
+    ("a.md", "Open jdbc:mysql://db/app?password=§&region=north today."),
+    ("a.md", "Use postgres://app:§/§@north today."),
+    ("a.md", "Use postgres://app:§@§@north today."),
+    ("a.env", "SECRETKEY=§\nREGION=north"),
+    ("a.env", 'DB_PASSWORD="§\n§"\nREGION=north'),
+    ("a.env", "DB_PASSWORD='§\r\n§'\r\nREGION=north"),
+    ("secrets.yml", "api_keys:\n  - §\n  - §\nregion: north"),
+    ("secrets.yml", "api_keys: [§, §]\nregion: north"),
+    ("secrets.yml", "api_keys:\n- name: north\n  key: §"),
+    ("pod.yaml", "env:\n  - name: DB_PASSWORD\n    value: §\n  - name: REGION\n    value: north"),
+    ("pod.yaml", 'env:\n  - name: "API_TOKEN"\n    value: "§"\n  - name: REGION\n    value: north'),
+    ("task.json", '{"env": [{"name": "DB_PASSWORD", "value": "§"}], "region": "north"}'),
+    ("settings.xml", "<server><id>north</id><password>§</password></server>"),
+    ("web.config", '<add key="SMTP_PASSWORD" value="§" region="north" />'),
+    ("wp-config.php", "<?php\ndefine( 'DB_PASSWORD', '§' );\ndefine('DB_HOST', 'north');"),
+    ("settings.py", "DATABASES = {\n    'default': {'PASSWORD': '§', 'HOST': 'north'},\n}"),
+    ("Dockerfile", "FROM north\nENV DB_PASSWORD=§\nRUN make"),
+    ("compose.yml", "db:\n  environment:\n    - DB_PASS=§\n    - REGION=north"),
+    ("compose.yml", "db:\n  environment:\n    API_TOKEN: §\n    REGION: north"),
+    ("passwords.txt", "The north office\nrouter: §\nPassword = §\n"),
+]
+
+
+@pytest.mark.parametrize("password", [PASSWORD, SIGNED, f"${PASSWORD}_pass", f"[{SIGNED}]"])
+@pytest.mark.parametrize(("name", "content"), SETTINGS)
+def test_any_password_is_masked_where_its_place_shows_what_it_is(store, tmp_path, name, content, password):
+    text = read(store, tmp_path / name, content.replace("§", password))
+    assert "north" in text and not any(part in text for part in wrapped(password, 5)[:2])
+
+
+@pytest.mark.parametrize("content", ["Bank, dana, §", "password: §", "login(user, password='§')"])
+def test_a_password_with_a_digit_needs_less_of_a_place(store, tmp_path, content):
+    name = "passwords.txt" if "Bank" in content else "notes.md"
+    assert SIGNED not in read(store, tmp_path / name, content.replace("§", SIGNED))
+
+
+@pytest.mark.parametrize("label", ["priv", "privateExponent", "prime1", "coefficient"])
+def test_the_private_numbers_that_openssl_prints_are_masked(store, tmp_path, label):
+    private, public = (wrapped(random.Random(seed).randbytes(32).hex(":"), 45) for seed in (1, 2))
+    content = "\n    ".join([f"{label}:", *private]) + "\n" + "\n    ".join(["pub:", *public])
+    text = read(store, tmp_path / "a.txt", content)
+    assert not any(line in text for line in private) and all(line in text for line in public)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Name,Email,PIN\nAsha,asha@example.org,560001",
+        "Account,City,PIN\nAsha,Mysuru,570001",
+        "Service,PIN\nFan,GPIO17",
+        "Account,Password\nGuest,Ask at the front desk\nStaff,changed every 90 days",
+        "Site,Secret\nBakery,Rest the dough overnight.",
+        "Option,Meaning\npassword,What to sign in with\ntimeout,Seconds",
+    ],
+)
+def test_a_column_without_secrets_stays(store, tmp_path, content):
+    assert store.ingest(write(tmp_path / "a.csv", content)).warnings == []
+
+
 @pytest.mark.parametrize(
     ("prefix", "length"),
     [
@@ -178,6 +249,12 @@ def test_a_token_is_masked_in_prose_and_in_a_given_title(store, prefix, length):
         ("example.env", "API_KEY=your-key-here\nPASSWORD=changeme\nSECRET=\nTOKEN=${TOKEN}\nAUTH=true"),
         ("urls.md", "Use postgres://user:password@host/db, or http://localhost:8000/@dana."),
         ("secrets.md", "Password: at least twelve letters. The secret: patience."),
+        ("api.md", "Send Bearer authentication/authorization, or use Bearer authorization-headers."),
+        ("trade-secrets.yaml", "key_points:\n  - Keep the recipe locked up\nkey_people: Dana and Ines"),
+        ("sign.py", "private_key: ed25519.Ed25519PrivateKey\nsigning_key: Ed25519PrivateKey"),
+        ("call.py", "connect(\n    user=name, password=given\n)\nBAD_PASSWORD = 'bad_password'"),
+        ("reset-password.txt", "Call extension B2041a.\nHours: weekdays"),
+        ("sample.env", "PASSWORD=[your password]\nSECRET=$OTHER\nTOKEN=[REDACTED]"),
         ("labels.yml", "password: Password\nforgot_password: Forgot your password?"),
     ],
 )

@@ -1,23 +1,18 @@
 """Secrets that are known by the name beside them, or by the file that they are in.
 
-The more a file looks like one of credentials, the less a value has to look like a secret:
-
-- in any file, `api_key = ...` is masked if its value is random;
-- in a file of settings, `password: ...` is masked unless its value is a plain word or a number;
-- in a file of credentials, all but placeholders are, and so is a random value under any name.
+The surer the place, the less a value has to look like a secret. After `api_key =` it has to be random, after
+`password:` it needs a digit or a sign, and after `DB_PASSWORD=` or in a file of credentials a word will do.
 """
 
 import re
 from collections.abc import Iterator
-from enum import Enum
 from functools import lru_cache
 
-from bookwheel.ingest.secrets.values import Secret, is_placeholder, is_random
-
-_Kind = Enum("_Kind", "ANY SETTINGS CREDENTIALS")
+from bookwheel.ingest.secrets.values import Secret, Span, is_placeholder, is_random
 
 _HEAD = 16_384  # characters that are enough to tell a file's shape
-_CREDENTIALS_NAME = re.compile(
+_PASSWORDS_FILE = re.compile(r"(?:^|/)(?:password|(?:[^/]*[._ -])?passwords)(?:\.txt)?$", re.IGNORECASE)
+_CREDENTIALS_FILE = re.compile(
     r"(?:^|/)(?:(?:[^/]*\.)?(?:env|envrc|tfstate|tfvars)(?:\.(?!(?:md|rst|html?|pdf|py|[jt]s)$)[\w.-]+)?"
     r"|[._]?(?:netrc|pgpass|npmrc|yarnrc|pypirc|s3cfg|boto|htpasswd|dockercfg|my\.cnf|rclone\.conf|kubeconfig)"
     r"|(?:[^/]*[._-])?(?:credentials?|creds|secrets?)(?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|properties|cfg|conf)"
@@ -25,31 +20,44 @@ _CREDENTIALS_NAME = re.compile(
     re.IGNORECASE,
 )
 _CREDENTIALS_SIGN = re.compile(
-    r"(?:^|; |\() {0,8}(?:aws_secret_access_key ?=|type: (?:service_account|authorized_user)\b"
-    r"|terraform_version: |kind: (?:Secret|Config)\b|auths: |client_secret: )",
-    re.MULTILINE,
+    r"(?m)(?:^|; |\() {0,8}(?:aws_secret_access_key ?=|type: (?:service_account|authorized_user)\b"
+    r"|terraform_version: |kind: (?:Secret|Config)\b|auths: |client_secret: )|^(?:export )?[A-Z][A-Z\d_]*="
 )
 _SETTING = re.compile(r"""(?:- |export )?["']?[\w./@-]+["']?(?: *=|:(?: |$))|\[.*\]$|- \S+$|[-{}\[\],]+$""")
-_VARIABLE = re.compile(r"(?:export )?[A-Z][A-Z\d_]*=")
 
-_FIELD = re.compile(r"""(?<![\w.-])([\w.-]{1,80}+)(?:\\?["']\]?)?([ \t]{0,40}+(?:=>|:=|=|:)[ \t]{0,40}+)""")
-_OBJECT = re.compile(r"\([\w./-]{1,80}+: |\{\s")  # whose fields are judged by their own names
-_QUOTED = r"""\"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'"""
-_ONE_WORD = re.compile(rf"""{_QUOTED}|([^\s"',;&)`]*)""")
-# Up to a comment, or to the next field in a line that the JSON reader wrote.
+# A name, and what links it to its value.
+_FIELD = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]{1,80}+)(?P<link>
+        (?:\\?["']\]?)?[ \t]{0,40}+(?:=>|:=|=(?!=)|:)[ \t]{0,40}+
+      | ["',;]{0,2}+\s{1,40}+"?value"?[:=][ ]?  # name: A, and then value: b
+      | >(?=[^<\n]{1,200}+</(?P=name)>)  # <a>b</a>
+      | (?<=[A-Z])["'],[ ]?(?=["'][^"'\n]{1,200}+["'][ ]?\))  # define('A', 'b')
+    )""",
+    re.VERBOSE,
+)
+# In both patterns, the last group that matches is the value.
+_ONE_WORD = re.compile(
+    r""""((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'"""
+    r"""|((?:(?![;&,][\w. ]{1,30}=|</|\\n|["'`](?!\w)|[.,;)]{1,3}(?![^\s"']))\S)*+)"""
+)
 _WHOLE_VALUE = re.compile(
-    rf"""[|>][-+]?\n(?P<indent> ++)(.*+(?:\n(?P=indent).*+)*+)|{_QUOTED}|((?:(?! #|; [\w.-]{{1,80}}: ).)*+)"""
+    r"""[|>][-+]?\r?\n(?P<indent>[ ]++)(.*+(?:\n(?P=indent).*+)*+)  # a block of YAML
+      | \r?\n[ ]*+-[ ]((?![\w-]++:\s).*+(?:\n[ ]*+-[ ].*+)*+)  # a list
+      | "{3}([^"]*+) | "((?:[^"\\]|\\[\s\S])*+)" | '([^']*+)'
+      | (?=\([\w./-]{1,80}+:[ ]|\{\s)  # an object, whose fields are judged by their own names
+      | ((?:(?![ ]\#|;[ ][\w.-]{1,80}:[ ])[^\r\n])*+)  # up to a comment, or to the JSON reader's next field
+    """,
+    re.VERBOSE,
 )
-_HINTS = [
-    re.compile(word + rb"""[\w.-]{0,40}+[\\"'\] \t]{0,43}+[:=]""")
-    for word in (b"secret", b"pass", b"pwd", b"token", b"key", b"credential")
-]
+
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PASSWORD_NAME = re.compile(r"(?:pass(?:word|wd|wort|phrase)|kennwort|mot de passe|\bpwd|\w pass|\w pw)$")
 _SECRET_NAME = re.compile(
-    r"(?:secrets?|password|passwd|passphrase|\bpwd|(?:\b|api|auth|access)token|apikey|\bcredentials?"
-    r"|(?:api|access|private|secret|signing|encryption|master|license|shared|app|auth) key)\b"
+    r"(?:secrets?|pass(?:word|wd|phrase)s?|\bpwd|\w pass$|\w pw$|(?:\b|api|auth|access)token|\bcredentials?"
+    r"|(?:api|access|private|secret|signing|encryption|master|license|shared|app|auth) ?keys?)\b"
 )
-_CREDENTIAL_NAME = re.compile(r"\b(?:pass|pw|psk|pin|keys?|auth|salt|pepper|cookie|dsn|webhook)\b")
+# These name a secret only in a file of credentials.
+_VAGUE_NAME = re.compile(r"\b(?:pass|pw|psk|pin|keys?|tokens|auth|salt|pepper|cookie|dsn|webhook)$")
 # Names such as TOKEN_URL, which say something about a secret.
 _HARMLESS_NAME = re.compile(
     r"\b(?:public|publishable|page|next|max|min|[be]os|pad|unk|sep|cls|mask)\b"
@@ -57,76 +65,89 @@ _HARMLESS_NAME = re.compile(
     r"|minutes|seconds|enabled|header|policy|method|algorithm|version|ref|arn|user|username|host|port|domain"
     r"|region|sha|commit|hash|digest|lineage|provider|bucket|fingerprint|(?:certificate|authority) data)$"
 )
-_PASSWORD = re.compile(r"(?=.*[A-Za-z])(?=.*[\d!@#%^&*])[^\s(\[]{6,}")
-_OPAQUE = re.compile(r"[\w+/~.-]{20,}=*")
-_CODE_OR_ADDRESS = re.compile(r"[\w.]{1,80}[(\[]|\w{1,20}://|[a-z_]{2,40}\.[A-Za-z_.]+$|[.~]?/[a-z]{3,20}/")
-
-_NETRC = re.compile(
-    r"""^[ \t]*+(?:machine\s++\S++|default)(?:\s++(?:login|account|port)\s++\S++){0,3}+\s++password\s++"""
-    r"""("[^"\n]*+"|\S++)(?=[ \t]*+$|[ \t]++(?:login|account|machine)\b)""",
-    re.MULTILINE,
+_PASSWORD = re.compile(r"(?<!\S)(?=\S*?[A-Za-z])(?=\S*?[\d!@#%^&*])\S{6,}")
+_OPAQUE = re.compile(r"""["']?(?!//)([\w+/~.-]{20,}=*)""")
+_CODE_OR_ADDRESS = re.compile(
+    r"[\w.]{1,80}[(\[]|\w{1,20}://|[.~]?/[a-z]{3,20}/|(?:self|this)\.|[a-z_][a-z\d_]{0,40}\.[\w.]*[a-z]{2}$"
+    r"|[\w.]*(?:PrivateKey|Str)|\$?[A-Za-z]*(?:_[A-Za-z]+)+$"
 )
-_PGPASS = re.compile(r"^[\w.*/-]++:(?:\d{4,5}|\*):[A-Za-z_*][\w-]*+:[\w.@*-]++:(.+)", re.MULTILINE)
-_HTPASSWD = re.compile(r"^[\w.@-]++:((?:\$(?:apr1|2[aby]|[156y])\$|\{SHA\})[^\s:]{20,})", re.MULTILINE)
+
+# Formats in which a secret is known by its place: netrc, pgpass, htpasswd and Terraform's outputs.
+_PLACES = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        r"^[ \t]*+(?:machine\s++\S++|default)(?:\s++(?:login|account|port)\s++\S++){0,3}+\s++password\s++"
+        r"""("[^"\n]*+"|\S++)(?=[ \t]*+$|[ \t]++(?:login|account|machine)\b)""",
+        r"^[\w.*/-]++:(?:\d{4,5}|\*):[A-Za-z_*][\w-]*+:[\w.@*-]++:(.+)",
+        r"^[\w.@-]++:((?:\$(?:apr1|2[aby]|[156y])\$|\{SHA\})[^\s:]{20,})",
+        r"\(value: ([^;\n]{1,400}+); type: string; sensitive: true",
+    )
+]
 _KUBERNETES_DATA = re.compile(r"^( *+)(?:data|stringData):[ \t]*+((?:\n\1 .*+)++)", re.MULTILINE)
-_TERRAFORM_OUTPUT = re.compile(r"\(value: ([^;\n]{1,4000}+); type: string; sensitive: true")
+_LISTED_PASSWORD = re.compile(
+    r"(?m)(?<=[:=] )\S++(?=\r?$)|(?<!\S)(?!\w++://|[\w.+-]++@[\w-]++\.|\S*:\s)" + _PASSWORD.pattern
+)
 
-_TABLE = re.compile(r"\|(?<![^\n]\|).*+(?:\n++\|.*+)++")
-_CELL = re.compile(r"\|((?:[^|\\\n]|\\.?)*+)")
+_TABLE = re.compile(r"\|(?<![^\n]\|).*+(?:\n\|.*+)++")
+_ROW, _CELL = re.compile(r".+"), re.compile(r"\| *+((?: *+(?:[^|\\ \n]|\\.?))*+)")
 _SECRET_COLUMN = re.compile(
-    r"(?:\w{1,12}[ _])?(?:password|passwort|kennwort|contraseña|mot de passe|passphrase|pwd|totp|otp ?auth"
-    r"|secret|secret access key|api[ _]key|pin|cvv)",
-    re.IGNORECASE,
+    r"(?:\w{1,12} )?(?:pass(?:word|wort|phrase)|kennwort|contrase a|mot de passe|pwd|totp|otp ?auth|cvv"
+    r"|secret|secret access key|api key)"
 )
-_ACCOUNT_COLUMN = re.compile(
-    r"user|login|account|e-?mail|ur[il]|site|host|service|key id|benutzer|usuario|identifiant", re.IGNORECASE
-)
+_LOGIN_COLUMN = re.compile(r"(?i)\| (?:user|login|account|card|password) ?(?:name|number)? \|")
+_ADDRESS_COLUMN = re.compile(r"(?i)\| (?:address|street|city|district|state) \|")
+_SENTENCE = re.compile(r"(?!(?:[a-z]{4,} ){3,}[a-z]{4,}$)\S+ ")  # four long words are a passphrase
 
 
 def find_credentials(name: str, text: str) -> Iterator[Secret]:
-    kind = _kind_of(name, text)
-    spans = [*_named_values(text, kind), *_unnamed_values(text, kind), *_password_columns(text)]
+    spans = [*_named_values(text, _holds_credentials(name, text)), *_secret_cells(text)]
+    spans += (found.span(1) for pattern in _PLACES for found in pattern.finditer(text))
+    if "kind: Secret" in text:
+        spans += _kubernetes_values(text)
+    if _PASSWORDS_FILE.search(name[-200:]):
+        spans += (found.span() for found in _LISTED_PASSWORD.finditer(text))
     return (Secret(start, end, "credential") for start, end in spans if not is_placeholder(text[start:end]))
 
 
-def _kind_of(name: str, text: str) -> _Kind:
-    if _CREDENTIALS_NAME.search(name[-200:]):
-        return _Kind.CREDENTIALS
+def _holds_credentials(name: str, text: str) -> bool:
+    """By its name, or as a file of settings with a sign of credentials."""
     lines = [line for line in map(str.strip, text[:_HEAD].splitlines()) if line and line[0] not in "#;"]
-    if sum(bool(_SETTING.match(line)) for line in lines) <= len(lines) * 0.7:
-        return _Kind.ANY
-    are_variables = sum(bool(_VARIABLE.match(line)) for line in lines) > len(lines) * 0.7
-    return _Kind.CREDENTIALS if are_variables or _CREDENTIALS_SIGN.search(text[:_HEAD]) else _Kind.SETTINGS
+    are_settings = sum(bool(_SETTING.match(line)) for line in lines) > len(lines) * 0.7
+    return bool(_CREDENTIALS_FILE.search(name[-200:]) or (are_settings and _CREDENTIALS_SIGN.search(text[:_HEAD])))
 
 
-def _named_values(text: str, kind: _Kind) -> Iterator[tuple[int, int]]:
+def _named_values(text: str, is_credentials: bool) -> Iterator[Span]:
     done = 0  # no value is read twice, which keeps the time linear
-    for field in _FIELD.finditer(text) if kind is _Kind.CREDENTIALS else _likely_fields(text):
-        if field.end() < done or _OBJECT.match(text, field.end()):
+    for field in _FIELD.finditer(text):
+        words = _words(field["name"])
+        if field.end() < done or not (is_credentials or _SECRET_NAME.search(words)) or _HARMLESS_NAME.search(words):
             continue
-        words = _words(field[1])
-        is_variable = field[1].isupper() and field[2] in ("=", ": ")  # as in a Compose file
-        is_strict = kind is _Kind.CREDENTIALS or (kind is _Kind.SETTINGS and is_variable)
-        if _is_secret_name(words, is_strict=kind is _Kind.CREDENTIALS):
-            start, done = _value(_WHOLE_VALUE if is_strict else _ONE_WORD, text, field.end())
-            if is_strict or _looks_secret(text[start:done], words, kind):
+        is_secret_name = _SECRET_NAME.search(words) or _VAGUE_NAME.search(words)
+        if is_credentials and is_secret_name:
+            start, done = _value(_WHOLE_VALUE, text, field.end())
+            yield start, done
+        elif is_secret_name:
+            start, done = _value(_ONE_WORD, text, field.end())
+            if _is_secret(field, text[start:done], text[done : done + 40]):
                 yield start, done
-        elif kind is _Kind.CREDENTIALS and not _HARMLESS_NAME.search(words):
-            value = _OPAQUE.match(text, field.end() + text.startswith(("'", '"'), field.end()))
-            if value and is_random(value[0]) and not value[0].startswith("//"):
-                yield value.span()
-                done = value.end()
+        elif (value := _OPAQUE.match(text, field.end())) and is_random(value[1]):
+            yield value.span(1)
+            done = value.end()
 
 
-def _likely_fields(text: str) -> Iterator[re.Match[str]]:
-    """Those near a word such as "token". Plain searches for these are much quicker than `_FIELD`."""
-    lower = text.encode("ascii", "replace").lower()  # unlike `str.lower`, this keeps the offsets
-    done = 0
-    for end in sorted(found.end() for hint in _HINTS for found in hint.finditer(lower)):
-        for field in _FIELD.finditer(text, max(done, end - 130), end + 42):
-            if field.start() < end:
-                yield field
-                done = field.end()
+def _is_secret(field: re.Match[str], value: str, following: str) -> bool:
+    """Outside a file of credentials, what follows a secret's name is often code or prose."""
+    is_password, is_variable = bool(_PASSWORD_NAME.search(_words(field["name"]))), field["name"].isupper()
+    if field["link"] == "=" and (is_password or is_variable) and not following.lstrip().startswith((",", ")")):
+        return not _is_prose(value)  # as in a shell or a connection string
+    if _CODE_OR_ADDRESS.match(value) or _is_prose(value):
+        return False
+    is_literal = field["link"] == ">" or (is_variable and following[:1] in "\"'\r\n;")
+    return is_random(value) or (is_password and (is_literal or bool(_PASSWORD.match(value))))
+
+
+def _is_prose(value: str) -> bool:
+    return bool(_SENTENCE.match(value)) and not _PASSWORD.search(value)
 
 
 @lru_cache(maxsize=4096)
@@ -135,38 +156,12 @@ def _words(name: str) -> str:
     return " ".join(_NAME_WORD.findall(name)).lower()
 
 
-@lru_cache(maxsize=4096)
-def _is_secret_name(words: str, *, is_strict: bool) -> bool:
-    is_secret = _SECRET_NAME.search(words) or (is_strict and _CREDENTIAL_NAME.search(words))
-    return bool(is_secret) and not _HARMLESS_NAME.search(words)
-
-
-def _value(pattern: re.Pattern[str], text: str, start: int) -> tuple[int, int]:
-    """Without its quotation marks."""
+def _value(pattern: re.Pattern[str], text: str, start: int) -> Span:
     found = pattern.match(text, start)
     return found.span(found.lastindex or 0) if found else (start, start)
 
 
-def _looks_secret(value: str, words: str, kind: _Kind) -> bool:
-    if _CODE_OR_ADDRESS.match(value):
-        return False
-    is_password = kind is _Kind.SETTINGS and "token" not in words and bool(_PASSWORD.fullmatch(value))
-    return is_password or is_random(value)
-
-
-def _unnamed_values(text: str, kind: _Kind) -> Iterator[tuple[int, int]]:
-    """In formats where a secret is known by its place."""
-    has_colons = _PGPASS.search(text, 0, _HEAD) or _HTPASSWD.search(text, 0, _HEAD)
-    patterns = [_NETRC] * ("machine " in text or "default login" in text) + [_PGPASS, _HTPASSWD] * bool(
-        has_colons
-    )
-    for pattern in patterns + [_TERRAFORM_OUTPUT] * (kind is _Kind.CREDENTIALS):
-        yield from (found.span(1) for found in pattern.finditer(text))
-    if "kind: Secret" in text:
-        yield from _kubernetes_values(text)
-
-
-def _kubernetes_values(text: str) -> Iterator[tuple[int, int]]:
+def _kubernetes_values(text: str) -> Iterator[Span]:
     for resource in re.finditer(r"(?:(?!---|```).+\n?)+", text):
         if re.search(r"kind: Secret\b", resource[0]):
             for data in _KUBERNETES_DATA.finditer(text, *resource.span()):
@@ -176,20 +171,20 @@ def _kubernetes_values(text: str) -> Iterator[tuple[int, int]]:
                     yield start, done
 
 
-def _password_columns(text: str) -> Iterator[tuple[int, int]]:
-    """In a table of accounts, such as a password manager's export."""
+def _secret_cells(text: str) -> Iterator[Span]:
+    """A table's header is its first row, or a later one that has a column of logins."""
     for table in _TABLE.finditer(text):
-        if "pass" not in table[0].lower() and not _SECRET_COLUMN.search(table[0], 0, 1000):
-            continue
-        columns: list[int] = []
-        for row in re.compile(".+").finditer(text, *table.span()):
-            cells = list(_CELL.finditer(text, *row.span()))
-            for cell in (cells[n] for n in columns if n < len(cells)):
-                yield cell.end() - len(cell[1].lstrip()), cell.start(1) + len(cell[1].rstrip())
-            columns = columns or _secret_columns([cell[1].strip(" *`") for cell in cells])
+        columns: set[int] = set()
+        for row in _ROW.finditer(text, *table.span()):
+            if columns:
+                cells = (cell for n, cell in enumerate(_CELL.finditer(text, *row.span())) if n in columns)
+                yield from (cell.span(1) for cell in cells if len(cell[1]) > 2 and not _is_prose(cell[1]))
+            elif row.start() == table.start() or _LOGIN_COLUMN.search(row[0]):
+                columns = _secret_columns(row[0])
 
 
-def _secret_columns(header: list[str]) -> list[int]:
-    columns = [n for n, name in enumerate(header) if _SECRET_COLUMN.fullmatch(name)]
-    others = (name for name in header if len(name) <= 20 and not _SECRET_COLUMN.fullmatch(name))
-    return columns[:8] if columns and any(map(_ACCOUNT_COLUMN.search, others)) else []
+def _secret_columns(header: str) -> set[int]:
+    """A PIN may also be a postcode, or a pin of a circuit board."""
+    has_pins = _LOGIN_COLUMN.search(header) and not _ADDRESS_COLUMN.search(header)
+    names = map(_words, _CELL.findall(header))
+    return {n for n, name in enumerate(names) if _SECRET_COLUMN.fullmatch(name) or (name == "pin" and has_pins)}

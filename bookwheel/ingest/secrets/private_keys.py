@@ -8,9 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from bookwheel.ingest.secrets.values import Secret, is_like_base64
-
-Span = tuple[int, int]
+from bookwheel.ingest.secrets.values import Secret, Span, is_like_base64, is_random
 
 _SHORTEST_KEY = 40  # characters
 _LONGEST_GAP = 60  # characters between two lines of a key, not counting white space
@@ -27,62 +25,58 @@ _MARKER = re.compile(
 _ARMOUR = re.compile(r"Proc-Type:|Version:|Comment:")
 _RUN = re.compile(r"[A-Za-z0-9+/]{16,}+=*")
 _PROSE = re.compile(r"\b[a-z]{2,20} [a-z]{2,20}\b|BEGIN |END ")
-# What is too short for a run, and is not an ordinary word or number.
+# What is too short for a run, and is not an ordinary word or number. In a log, it follows the time.
 _LAST_LINE = re.compile(
-    r"(?:\\++[rn]|[\s\"'>+]){1,80}+(?!(?:[A-Z]?[a-z]+|[A-Z]+|\d+)\b(?![=+/]))[A-Za-z0-9+/]{2,24}+=*"
+    r"(?:\\++[rn]|[\s\"'>+]){1,80}+(?:.{0,20}\d:\d\d.{0,60} )?"
+    r"(?!(?:[A-Z]?[a-z]+|[A-Z]+|\d+)\b(?![=+/]))[A-Za-z0-9+/]{2,39}+=*"
 )
-
-# How keys start in base64, for those that have lost their markers.
-_BARE_KEY = re.compile(
-    r"M(?:II[\w+/]{3}IBA(?:DANBgkqhkiG9w0BAQEFAAS|AK[BC])"  # RSA, as PKCS #8 or PKCS #1
-    r"|HcCAQEEI|HQCAQEEI|IGkAgEBBD|IHcAgEBBE|I[GH].AgEAMB[AM]GByqGSM49"  # elliptic curves
-    r"|C4CAQAwBQYDK2V)"  # Ed25519 and X25519
+# How a key without markers starts. The last line is the marker of a file that was encoded again in base64.
+_KEY_START = re.compile(
+    r"MII[\w+/]{3}IBA(?:DANBgkqhkiG9w0BAQEFAAS|AK[BC])|b3BlbnNzaC1rZXktdjE"  # RSA, OpenSSH
+    r"|M(?:H[cQ]CAQEEI|IGkAgEBBD|IHcAgEBBE|I[GH].AgEAMB[AM]GByqGSM49|C4CAQAwBQYDK2V)"  # elliptic curves
+    r"|LS0tLS1CRUdJTi\w{0,20}(?:UFJJVk|BSSVZB|QUklWQ)|UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW"
 )
-_BARE_OPENSSH_KEY = re.compile("b3BlbnNzaC1rZXktdjE")
-# "PRIVATE KEY" in base64, at each of its three alignments, for a whole file that was encoded again.
-_ENCODED_MARKERS = ("UFJJVkFURSBLRV", "BSSVZBVEUgS0VZ", "QUklWQVRFIEtFW")
-_ENCODED_FILE = re.compile(
-    r"[A-Za-z0-9+/]{40,}+(?:[\s>]++[A-Za-z0-9+/]{40,}+)*+"
-    r"(?:\s++[A-Za-z0-9+/]*+(?==)|\n *+[A-Za-z0-9+/]++$)?=*",
-    re.MULTILINE,
-)
-_JWK_PART = re.compile(
-    r"""\b(?:d|p|q|dp|dq|qi|k)\\?["']?\s{0,4}[:=]\s{0,40}\\?["']?(?![a-z_]{22})([\w-]{22,})"""
-)
-_XML_PART = re.compile(r"<(?:D|P|Q|DP|DQ|InverseQ)>([A-Za-z0-9+/=]{40,})")
+# The private numbers of a JSON Web Key, of .NET's XML and of OpenSSL's text, by a sign of each format.
+_NUMBERS = {
+    "kty": re.compile(r"""\b(?:d?[pq]|d|qi|k)\\?["']?\s{0,4}[:=]\s{0,40}\\?["']?(?![a-z_]{22})([\w-]{22,})"""),
+    "<Modulus>": re.compile(r"<(?:D?[PQ]|D|InverseQ)>([A-Za-z0-9+/=]{40,})"),
+    "priv": re.compile(r"(?:priv[\w-]{0,12}|prime\d|exponent\d|coefficient):\s*+((?:[\da-f]{2}:\s*+){9,}+\w*)"),
+}
 
 
 def find_private_keys(text: str) -> Iterator[Secret]:
-    spans = [*_marked_keys(text), *_bare_keys(text), *_encoded_keys(text), *_key_parts(text)]
+    spans = [*_marked_keys(text), *_unmarked_keys(text)]
+    for sign, pattern in _NUMBERS.items():
+        if sign in text:
+            spans += (found.span(1) for found in pattern.finditer(text))
     return (Secret(start, end, "private key") for start, end in spans)
 
 
 def _marked_keys(text: str) -> Iterator[Span]:
-    if not any(word in text for word in ("PRIVATE", "SECRET", "Private-", "Static key")):
-        return
     for before, after in pairwise([None, *_MARKER.finditer(text), None]):
         is_opened, is_closed = bool(before and before["opens"]), bool(after and after["closes"])
         start, end = before.end() if before else 0, after.start() if after else len(text)
-        if is_opened and is_closed:
-            yield from _between_markers(text, start, end)
+        if is_opened and is_closed and _is_key(between := text[start:end]):
+            yield end - len(between.lstrip()), start + len(between.rstrip("-").rstrip())
         elif is_opened or is_closed:
             for first, last in _bodies(text, start, end):
-                if _follows_marker(text, start, first) if is_opened else _is_gap(text, last, end):
+                if (is_opened and _follows_marker(text, start, first)) or (is_closed and _is_gap(text, last, end)):
                     yield first, last
 
 
-def _between_markers(text: str, start: int, end: int) -> list[Span]:
-    between = text[start:end]
-    packed = "".join(between.split()).strip("-")
-    is_hex = bool(re.fullmatch(r"[\da-f]+", packed))  # OpenVPN's
-    if len(packed) >= _SHORTEST_KEY and (is_hex or (is_like_base64(packed) and not _is_prose(between))):
-        return [(end - len(between.lstrip()), start + len(between.rstrip("-").rstrip()))]
-    return list(_bodies(text, start, end))
+def _unmarked_keys(text: str) -> Iterator[Span]:
+    if _KEY_START.search(text):
+        for first, last in _bodies(text, 0, len(text)):
+            if key := _KEY_START.search(text, first, last):
+                yield key.start(), last
 
 
-def _is_prose(text: str) -> bool:
-    """A few pairs of words may be chance, or a page's footer."""
-    return len(_PROSE.findall(text)) > 3
+def _is_key(text: str) -> bool:
+    """Much of it is random, whatever else is on its lines, or it is base64 in lines too short for runs."""
+    packed = "".join(text.split())
+    in_runs = sum(len(run) for run in _RUN.findall(text) if is_random(run))
+    is_wrapped = is_like_base64(packed) and not _PROSE.search(text)
+    return len(packed.strip("-")) >= _SHORTEST_KEY and (in_runs > len(packed) / 5 or is_wrapped)
 
 
 def _follows_marker(text: str, marker_end: int, start: int) -> bool:
@@ -116,24 +110,3 @@ def _is_gap(text: str, start: int, end: int) -> bool:
         return False
     gap = text[start:end]
     return len("".join(gap.split())) <= _LONGEST_GAP and not _PROSE.search(gap)
-
-
-def _bare_keys(text: str) -> Iterator[Span]:
-    starts = sorted(found.start() for each in (_BARE_KEY, _BARE_OPENSSH_KEY) for found in each.finditer(text))
-    for start, end in pairwise([*starts, len(text)]):
-        yield from (body for body in _bodies(text, start, end) if body[0] == start)
-
-
-def _encoded_keys(text: str) -> Iterator[Span]:
-    """As in a kubeconfig or a Kubernetes Secret."""
-    if any(marker in text for marker in _ENCODED_MARKERS):
-        for found in _ENCODED_FILE.finditer(text):
-            if any(marker in found[0] for marker in _ENCODED_MARKERS):
-                yield found.span()
-
-
-def _key_parts(text: str) -> Iterator[Span]:
-    """The private numbers of a JSON Web Key, or of .NET's XML."""
-    for sign, pattern in (("kty", _JWK_PART), ("<Modulus>", _XML_PART)):
-        if sign in text:
-            yield from (found.span(1) for found in pattern.finditer(text))

@@ -48,10 +48,12 @@ _TOKENS = [
         ("password", r"Basic (?<=: Basic )([A-Za-z\d+/]{16,}=*)"),
     )
 ]
-_PASSWORDS = [
-    re.compile(r"""://[^\s/:"'<>]{0,128}+:(?!\d{1,5}[,;?#)])([^\s/"<>]{1,256})@(?=[\w\[])"""),
-    re.compile(r"""; ?(?i:password|pwd)=([^\s;"']{1,256}+)(?=[;"']|$)""", re.MULTILINE),  # ODBC and its kin
-]
+# Digits after the colon are a port.
+_URL_PASSWORD = re.compile(
+    r"""://[^\s/:"'<>\[]{0,128}+:(?!(?:\d{1,5}|port|\$?\{\w*\})[/,;?#)])"""
+    r"""([^\s"<>@]{0,256}+(?:@[^\s/"<>]{0,64})?)@(?=[\w\[])"""
+)
+_WORDS = re.compile(r"^(?:[A-Z]?[a-z]{2,}+[-_/.]*+)++$|[a-z]{3}[-_][a-z]{3,12}[-_][a-z]{3}")
 _WITHIN_WORD = re.compile(r"(?<=[A-Za-z\d])(?<!\\[nrt])(?<!%[\dA-F]{2})")
 
 
@@ -61,13 +63,12 @@ def find_tokens(text: str) -> Iterator[Secret]:
             token = found[pattern.groups]
             if not _WITHIN_WORD.match(text, found.start()) and not _is_example(token):
                 yield Secret(*found.span(pattern.groups), kind)
-    for pattern in _PASSWORDS:
-        for found in pattern.finditer(text):
-            if not is_placeholder(found[1]):
-                yield Secret(*found.span(1), "password")
+    for found in _URL_PASSWORD.finditer(text):
+        if not is_placeholder(found[1]):
+            yield Secret(*found.span(1), "password")
 
 
 def _is_example(token: str) -> bool:
-    """Such as `sk-your-key-goes-here`, or a row of zeros."""
-    is_words = bool(re.search(r"[a-z]{3}[-_][a-z]{3,12}[-_][a-z]{3}", token)) and not is_random(token)
+    """Such as `sk-your-key-goes-here`, the words after "Bearer" in a sentence, or a row of zeros."""
+    is_words = bool(_WORDS.search(token)) and not is_random(token)
     return is_placeholder(token) or is_words or len(set(token[-16:])) < 5

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+Span = tuple[int, int]
+
 _SAMPLE = 4096  # characters that are enough to tell
 _WORD = re.compile(r"[a-z]{3,}")
 _CAPITAL, _SMALL = re.compile(r"[A-Z]"), re.compile(r"[a-z]")
@@ -10,12 +12,12 @@ _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]+", re.IGNORECASE)
 _CAMEL_CASE = re.compile(r"[A-Za-z]{0,4}\d*+(?:[A-Z][a-z]{2,}+\d*+){2,}")
 _PLACEHOLDER = re.compile(
     r"""
-      [\W_x]* | true | false | yes | no | on | off | none | null | nil | n/a | required | optional | string
-    | (?:my|the|db|test|api|access|app|user)?[_ -]?(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)
-    | \$?\{.*\} | \$\(.*\) | <.*> | \[.*\] | %\(?\w*\)?[%s] | (?-i:\$[A-Z_][A-Z_\d]*|\$[a-z_]+)  # variables
+      [\W_x]* | true | false | yes | no | on | off | none | null | nil | n/a | required | optional | str(?:ing)?
+    | \$?(?:my|the|db|test|api|access|app|user)?[_ -]?(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)
+    | \$?\{.*\} | \$\(.*\) | <.*> | %\(?\w*\)?[%s] | (?-i:\$[A-Z_][A-Z_\d]*|\$\d)  # variables
     | [a-z_.]+[(\[].*[)\]]  # a call
     | (?:.*[\W_])?(?:your|change[_ -]?(?:me|this|it)|replace[_ -]?me|todo|placeholder|redacted)(?:[\W_].*)?
-    | your[a-z]+ | .*(?:example(?:key)?|[_-]here|\.\.\.|…) | .*(?:x{6}|\*{4}).*
+    | masked | your[a-z]+ | .*(?:example(?:key)?|[_ -]here|\.\.\.|…) | .*(?:x{6}|\*{4}).*
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -32,8 +34,9 @@ class Secret(NamedTuple):
 
 
 def is_placeholder(value: str) -> bool:
-    """Such as `<your key>`, `${TOKEN}` or `changeme`."""
-    return len(value) <= _LONGEST_PLACEHOLDER and bool(_PLACEHOLDER.fullmatch(value))
+    """Such as `<your key>`, `${TOKEN}` or `changeme`. Square brackets alone do not make one."""
+    forms = value, value.strip("[]")
+    return len(value) <= _LONGEST_PLACEHOLDER and any(map(_PLACEHOLDER.fullmatch, forms))
 
 
 def is_like_base64(value: str) -> bool:
