@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bookwheel.errors import InputError
+from bookwheel.readers.delimited import detect_separator
 from bookwheel.text.normalise import storable
 
 Read = Callable[[Path], str]
@@ -19,9 +20,7 @@ class Row(NamedTuple):
 
     def get(self, *names: str) -> Any:
         """The first of these fields that is filled in."""
-        return next(
-            (self.fields[name] for name in names if self.fields.get(name) not in (None, "", [])), None
-        )
+        return next((value for value in map(self.fields.get, names) if value not in (None, "", [])), None)
 
     def text(self, *names: str) -> str:
         value = self.get(*names)
@@ -72,19 +71,18 @@ def _objects(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _table(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The header shows the separator, since names of columns have none of them."""
+    """The separator is detected from the header alone, because questions are full of commas."""
     lines = text.lstrip("\n").split("\n", 1)
     skipped = lines[0].lower().startswith("sep=")  # Excel's hint
     body = lines[-1] if skipped else "\n".join(lines)
-    separator = max(",;\t|", key=body.partition("\n")[0].count)
+    separator = detect_separator(body.partition("\n")[0]) or ","
     reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header = next(reader, [])
         for cells in reader:
             if any(cell.strip() for cell in cells[len(header) :]):
-                raise csv.Error(
-                    f"it has more cells than the header. Quote a cell that has {separator!r} in it"
-                )
+                advice = f"Quote a cell that has {separator!r} in it"
+                raise csv.Error(f"it has more cells than the header. {advice}")
             if any(cell.strip() for cell in cells):
                 yield reader.line_num + skipped, dict(zip(header, cells, strict=False))
     except csv.Error as error:

@@ -22,10 +22,10 @@ class _Piece:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, warnings: Iterable[str] = ()) -> None:
         self.page: int | None = None
         self.seconds: float | None = None
-        self.warnings: list[str] = []
+        self.warnings = list(warnings)
         self.unread: list[str] = []
         self._pieces: list[_Piece] = []
 

@@ -20,8 +20,7 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, 
 
 def read(file: File) -> Reading:
     text, warnings = decode(file.data)
-    builder = Builder()
-    builder.warnings += warnings
+    builder = Builder(warnings)
     try:
         values = list(_values(text))
         if len(values) == 1 and is_notebook(values[0]):

@@ -20,8 +20,7 @@ _LARGEST_SPAN = 1000
 def read(file: File) -> Reading:
     declared = _CHARSET.search(file.data[:4096])
     text, warnings = decode(file.data, declared[1].decode() if declared else None)
-    builder = Builder()
-    builder.warnings += warnings
+    builder = Builder(warnings)
     return builder.finish(title=add_html(text, builder))
 
 
