@@ -3,6 +3,7 @@ import socket
 import ssl
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -50,6 +51,14 @@ def test_lasting_faults_are_explained_without_the_key(endpoint, script, message)
         RemoteEmbedder(endpoint.url, "m", api_key="sk-secret", retries=2).embed_documents(["a", "b"])
     assert len(endpoint.requests) == len(script)
     assert "sk-secret" not in str(caught.value)
+
+
+def test_the_wait_that_a_server_asks_for_is_kept(endpoint, monkeypatch):
+    waits = []
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=waits.append))
+    endpoint.script = [429, 503]
+    RemoteEmbedder(endpoint.url, "m").embed_query("text")
+    assert waits == [0, 0]
 
 
 def test_a_url_needs_its_scheme():

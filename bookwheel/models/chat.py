@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from bookwheel.errors import InputError, ModelError, describe
-from bookwheel.models.endpoint import Endpoint
 from bookwheel.text.normalise import storable
 
 Messages = list[dict[str, Any]]
@@ -30,6 +29,8 @@ class RemoteChat:
     def __init__(
         self, url: str, model: str, *, api_key: str = "", timeout: float = 300.0, retries: int = 2
     ) -> None:
+        from bookwheel.models.endpoint import Endpoint
+
         self.name = model
         self._endpoint = Endpoint("chat", url, "/chat/completions", api_key, timeout, retries)
         self._usage = {"stream_options": {"include_usage": True}}

@@ -1,35 +1,27 @@
-"""Calling an OpenAI-compatible endpoint, with timeouts and retries."""
+"""Calling an OpenAI-compatible endpoint, with timeouts and retries. Slow to import, so imported on use."""
 
 import ipaddress
-import random
 import socket
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+
+import httpx2
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from bookwheel.errors import InputError, ModelError, describe
 
-if TYPE_CHECKING:
-    import httpx2
-
 _LONGEST_WAIT = 30.0  # seconds between two tries, whatever the server asks for
+_BACK_OFF = wait_random_exponential(multiplier=0.5, min=0.25)
 _LONGEST_LINE = 2**22  # characters
-_LOCAL_NAMES = (
-    "localhost",
-    "localhost.localdomain",
-    "localhost4",
-    "localhost6",
-    "ip6-localhost",
-    "ip6-loopback",
-)
+_LOCAL_NAMES = "localhost localhost.localdomain localhost4 localhost6 ip6-localhost ip6-loopback"
 
 
 def _is_this_machine(host: str) -> bool:
-    """By its spelling alone: behind a proxy, a lookup in the DNS may hang."""
+    """Judged by the host's spelling alone, because a DNS lookup may hang behind a proxy."""
     name = host.lower().removesuffix(".")
-    if name in (*_LOCAL_NAMES, socket.gethostname().lower()) or name.endswith(".localhost"):
+    if name in (*_LOCAL_NAMES.split(), socket.gethostname().lower()) or name.endswith(".localhost"):
         return True
     with suppress(OSError, ValueError):
         name = socket.inet_ntoa(socket.inet_aton(name))  # 127.1 and 2130706433 are 127.0.0.1
@@ -43,8 +35,6 @@ def _is_this_machine(host: str) -> bool:
 
 class Endpoint:
     def __init__(self, what: str, url: str, route: str, api_key: str, timeout: float, retries: int) -> None:
-        import httpx2
-
         if not url.startswith(("http://", "https://")):
             raise InputError(f"The {what} endpoint's URL must start with http:// or https://.")
         if not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
@@ -53,7 +43,9 @@ class Endpoint:
             raise InputError("timeout must be above 0, and retries at least 0.")
         self.host = urlsplit(url).netloc.rpartition("@")[2]  # for messages: the URL may hold a password
         self._url = url.rstrip("/").removesuffix(route) + route
-        self._what, self._api_key, self._retries, self._timeout = what, api_key, retries, timeout
+        self._what, self._api_key, self._timeout = what, api_key, timeout
+        stop, retry = stop_after_attempt(retries + 1), retry_if_exception(_is_temporary)
+        self._retrying = Retrying(stop=stop, retry=retry, wait=_wait, reraise=True)
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         # A client with its own transport ignores the environment's proxies, and still uses its certificates.
         direct = httpx2.HTTPTransport() if _is_this_machine(urlsplit(url).hostname or "") else None
@@ -64,13 +56,11 @@ class Endpoint:
                 f"The {what} endpoint is behind a SOCKS proxy. Run `pip install socksio`, or unset the proxy."
             ) from error
 
-    def post(self, body: object) -> "httpx2.Response":
+    def post(self, body: object) -> httpx2.Response:
         return self._send(body, stream=False)
 
     def lines(self, body: object) -> Iterator[str]:
-        """The answer as it comes. The timeout holds for all of it, which once begun is not retried."""
-        import httpx2
-
+        """A streamed answer, line by line. The timeout covers all of it, and once begun it is not retried."""
         with closing(self._send(body, stream=True)) as response:
             deadline, rest = time.monotonic() + self._timeout, ""
             try:
@@ -90,25 +80,30 @@ class Endpoint:
             "Check that it is running, and its URL, key and model name."
         )
 
-    def _send(self, body: object, stream: bool) -> "httpx2.Response":
-        import httpx2
+    def _send(self, body: object, stream: bool) -> httpx2.Response:
+        try:
+            return self._retrying(self._send_once, body, stream)
+        except httpx2.HTTPStatusError as error:
+            problem = f"status {error.response.status_code}: {error.response.text}"
+        except httpx2.TransportError as error:
+            problem = describe(error)
+        raise self.failure(problem)  # not chained, because httpx2's error can show the URL's password
 
-        for attempt in range(self._retries + 1):
-            asked_wait = ""
-            try:
-                request = self._client.build_request("POST", self._url, json=body)
-                response = self._client.send(request, stream=stream)
-                if response.is_success:
-                    return response
-                response.read()
-            except httpx2.TransportError as error:
-                problem = describe(error)
-            else:
-                problem = f"status {response.status_code}: {response.text}"
-                asked_wait = response.headers.get("Retry-After", "")
-                if response.status_code not in (408, 409, 429) and response.status_code < 500:
-                    break
-            if attempt < self._retries:
-                backoff = 2**attempt * random.uniform(0.25, 0.5)
-                time.sleep(min(float(asked_wait) if asked_wait.isdecimal() else backoff, _LONGEST_WAIT))
-        raise self.failure(problem)
+    def _send_once(self, body: object, stream: bool) -> httpx2.Response:
+        response = self._client.send(self._client.build_request("POST", self._url, json=body), stream=stream)
+        if not response.is_success:
+            response.read()
+        return response.raise_for_status()
+
+
+def _is_temporary(error: BaseException) -> bool:
+    if isinstance(error, httpx2.HTTPStatusError):
+        return error.response.status_code in (408, 409, 429) or error.response.status_code >= 500
+    return isinstance(error, httpx2.TransportError)
+
+
+def _wait(state: RetryCallState) -> float:
+    """The seconds that the server's Retry-After header asks for, or else exponential back-off."""
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.response.headers.get("Retry-After", "") if isinstance(error, httpx2.HTTPStatusError) else ""
+    return min(float(asked) if asked.isdecimal() else _BACK_OFF(state), _LONGEST_WAIT)

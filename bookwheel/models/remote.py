@@ -1,7 +1,6 @@
-"""The third engine: an OpenAI-compatible embeddings endpoint."""
+"""Embedding through an OpenAI-compatible embeddings endpoint."""
 
 from bookwheel.errors import InputError, ModelError
-from bookwheel.models.endpoint import Endpoint
 
 
 class RemoteEmbedder:
@@ -18,6 +17,8 @@ class RemoteEmbedder:
         timeout: float = 60.0,
         retries: int = 4,
     ) -> None:
+        from bookwheel.models.endpoint import Endpoint
+
         if batch_size < 1:
             raise InputError("batch_size must be above 0.")
         self.name, self.max_tokens, self._batch_size = model, max_tokens, batch_size
