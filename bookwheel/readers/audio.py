@@ -1,6 +1,7 @@
 """Speech, through Whisper. Each stretch of up to 30 seconds is a block, cited by when it starts."""
 
 import io
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -12,7 +13,7 @@ from bookwheel import readers
 from bookwheel.errors import InputError, MissingExtraError
 from bookwheel.models.source import locate
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.formats import sound_format
+from bookwheel.readers.formats import SOUND_SIGNATURES
 from bookwheel.readers.reading import File, Reading
 from bookwheel.settings import Settings
 
@@ -39,20 +40,19 @@ def read(file: File) -> Reading:
 def _samples(data: bytes) -> Iterator[Sound]:
     import av
 
+    demuxer = next(name for name, mark in SOUND_SIGNATURES.items() if re.match(mark, data, re.DOTALL))
     resampler = av.AudioResampler("flt", "mono", _RATE)
     try:
         # With the format named, FFmpeg cannot take the file for a playlist and open what that points to.
-        with av.open(io.BytesIO(data), "r", format=sound_format(data)) as container:
+        with av.open(io.BytesIO(data), "r", format=demuxer) as container:
             if not container.streams.audio:
                 raise InputError("It has no sound. Exclude it.")
             for frame in container.decode(audio=0):
-                yield from (
-                    part.to_ndarray().ravel().astype(np.float32) for part in resampler.resample(frame)
-                )
+                for part in resampler.resample(frame):
+                    yield part.to_ndarray().ravel().astype(np.float32)
     except av.FFmpegError as error:
-        raise InputError(
-            f"The recording is damaged ({error.strerror}). Save it again as MP3 or WAV."
-        ) from error
+        advice = "Save it again as MP3 or WAV."
+        raise InputError(f"The recording is damaged ({error.strerror}). {advice}") from error
 
 
 def _stretches(samples: Iterator[Sound]) -> Iterator[Sound]:

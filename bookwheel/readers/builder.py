@@ -1,4 +1,4 @@
-"""For formats with no text of their own to point into: collect the pieces, then lay them out as one text."""
+"""For formats that are not plain text: collects headings, paragraphs and tables, and joins them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -50,16 +50,15 @@ class Builder:
         self._add(table.text(), Block("table", 0, 0, label=table.label()))
 
     def records(self, lines: Iterable[str]) -> None:
-        """Lines that are never cut, like rows, but that name their own fields."""
+        """JSON records. The chunker keeps each line whole, as it does a table's rows."""
         self._add("\n".join(lines), Block("table", 0, 0))
 
     def include(self, reading: Reading, *, deeper: int = 0, prefix: str = "") -> None:
         """Add another reading, with its headings some levels `deeper` and its messages after `prefix`."""
         for block in reading.blocks:
-            moved = replace(block, level=block.level + deeper * bool(block.level))
-            self._pieces.append(
-                _Piece(reading.text[block.start : block.end].rstrip(), moved, has_caption=True)
-            )
+            moved = replace(block, level=block.level + deeper) if block.level else block
+            text = reading.text[block.start : block.end].rstrip()
+            self._pieces.append(_Piece(text, moved, has_caption=True))
         self.warnings += [prefix + message for message in reading.warnings]
         self.unread += [prefix + message for message in reading.unread]
 

@@ -1,19 +1,19 @@
-"""Which format a file has. Its content counts for more than its name."""
+"""The table of formats, and which of them a file has. A file's content counts for more than its name."""
 
 import re
 from pathlib import PurePath
+from typing import NamedTuple
 
 from bookwheel.errors import InputError, UnsupportedError
+from bookwheel.readers.delimited import is_delimited
 from bookwheel.text.decoding import decode
 
-HEAD = 16_384  # bytes that are enough to tell
+HEAD = 16_384  # bytes at the start of a file that are enough to tell its format
 
-_SIGNATURES = {
-    "pdf": rb"\s{0,64}(?:\xef\xbb\xbf)?%PDF-\d",
-    "office": rb"PK\x03\x04|\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1|(?:\xef\xbb\xbf)?\{\\rtf",
-    "image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0",
-}
-# By the name of FFmpeg's reader for it.
+_IMAGE_SIGNATURE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0"
+_CODE_SUFFIXES = """py pyi js jsx mjs cjs ts tsx java kt scala cs go rs c h cc cpp hpp cxx m swift rb php
+    pl lua r sh bash zsh ps1 sql dart ex exs jl css vue"""
+# By the name of FFmpeg's demuxer.
 SOUND_SIGNATURES = {
     "mp3": rb"ID3[\x02-\x04]\0|\xff[\xfb\xfa\xf3\xf2\xe3]",
     "aac": rb"\xff[\xf1\xf9]",
@@ -25,18 +25,31 @@ SOUND_SIGNATURES = {
     "matroska": rb"\x1a\x45\xdf\xa3",
     "asf": rb"\x30\x26\xb2\x75",
 }
-_SUFFIXES = {
-    "markdown": "md markdown mdown mdx rmd qmd",
-    "html": "html htm xhtml",
-    "delimited": "csv tsv tab",
-    "json": "json jsonl ndjson geojson ipynb",
-    "email": "eml mbox mht mhtml",
-    "code": "py pyi js jsx mjs cjs ts tsx java kt scala cs go rs c h cc cpp hpp cxx m swift rb php pl lua "
-    "r sh bash zsh ps1 sql dart ex exs jl css vue",
-    "text": "txt text log rst",
-    "binary": "pdf doc docx xls xlsx ppt pptx odt ods odp epub rtf png jpg jpeg gif tif tiff webp mp3 wav",
+
+
+class Format(NamedTuple):
+    module: str  # in this package, with a function `read(file)`; imported when the format is first met
+    suffixes: str
+    signature: bytes = b""  # a pattern for the first bytes of a binary format; a text format has none
+    may_be_empty: bool = False  # if not, a file in which no text is found is reported
+
+
+FORMATS = {
+    "pdf": Format("pdf", "pdf", rb"\s{0,64}(?:\xef\xbb\xbf)?%PDF-\d"),
+    "office": Format("office", "docx xlsx pptx odt ods odp epub", rb"PK\x03\x04"),
+    "old office": Format("office", "doc xls ppt", rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"),
+    "rtf": Format("office", "rtf", rb"(?:\xef\xbb\xbf)?\{\\rtf"),
+    "image": Format("ocr", "png jpg jpeg gif tif tiff webp", _IMAGE_SIGNATURE),
+    "audio": Format("audio", "mp3 wav", b"|".join(SOUND_SIGNATURES.values())),
+    "html": Format("webpage", "html htm xhtml"),
+    "email": Format("mail", "eml mbox mht mhtml"),
+    "markdown": Format("markdown", "md markdown mdown mdx rmd qmd", may_be_empty=True),
+    "delimited": Format("delimited", "csv tsv tab", may_be_empty=True),
+    "json": Format("json_records", "json jsonl ndjson geojson ipynb", may_be_empty=True),
+    "code": Format("source_code", _CODE_SUFFIXES, may_be_empty=True),
+    "text": Format("plain", "txt text log rst", may_be_empty=True),
 }
-_BY_SUFFIX = {f".{suffix}": kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_BY_SUFFIX = {f".{suffix}": kind for kind, entry in FORMATS.items() for suffix in entry.suffixes.split()}
 _HTML = re.compile(
     r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--.{0,500}?-->\s*)?<(?:!doctype html|html|table)\b", re.I | re.S
 )
@@ -51,21 +64,20 @@ _ONLY_A_PRIVATE_KEY = re.compile(
 
 
 def detect(name: str, head: bytes) -> str:
-    """The name of the reader for a file that starts with `head`."""
+    """The key in `FORMATS` for a file that starts with `head`."""
     claimed = _BY_SUFFIX.get(PurePath(name).suffix.lower())
-    for kind, signature in _SIGNATURES.items():
-        if re.match(signature, head, re.DOTALL):
+    claims_binary = claimed is not None and bool(FORMATS[claimed].signature)
+    for kind, entry in FORMATS.items():
+        if entry.signature and re.match(entry.signature, head, re.DOTALL):
             return kind
-    if sound_format(head):
-        return "audio"
-    if claimed == "binary" and b"%PDF-" in head[:1024]:  # after a header that some server put in front
+    if claims_binary and b"%PDF-" in head[:1024]:  # after a header that some server put in front
         return "pdf"
-    if claimed == "binary" and not head.strip():
+    if claims_binary and not head.strip():
         raise InputError("It is empty. Export or download it again.")
     try:
         text, _ = decode(head)
     except InputError:
-        if claimed not in (None, "binary"):
+        if claimed and not claims_binary:
             raise
         advice = "Save it again in a format that it reads, or exclude it."
         if claimed:
@@ -76,13 +88,7 @@ def detect(name: str, head: bytes) -> str:
     return _text_kind(text, claimed)
 
 
-def sound_format(head: bytes) -> str | None:
-    return next((name for name, mark in SOUND_SIGNATURES.items() if re.match(mark, head, re.DOTALL)), None)
-
-
 def _text_kind(text: str, claimed: str | None) -> str:
-    from bookwheel.readers.delimited import is_delimited
-
     if claimed in ("markdown", "code", "email"):
         return claimed
     if _HTML.match(text):
@@ -90,11 +96,8 @@ def _text_kind(text: str, claimed: str | None) -> str:
     if claimed in ("html", "delimited", "json"):
         return claimed
     fields = {field.lower() for field in _EMAIL_FIELD.findall(text.partition("\n\n")[0])}
-    if (
-        len(fields) >= 3
-        and fields & {"received", "message-id", "mime-version"}
-        and re.match(r"[\w-]+: |From ", text)
-    ):
+    has_mail_fields = len(fields) >= 3 and fields & {"received", "message-id", "mime-version"}
+    if has_mail_fields and re.match(r"[\w-]+: |From ", text):
         return "email"
     if _JSON.match(text):
         return "json"

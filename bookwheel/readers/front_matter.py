@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from bookwheel.errors import InputError
@@ -26,14 +27,11 @@ def read_front_matter(text: str) -> tuple[dict[str, Value], list[str]]:
     import yaml
 
     try:
-        # As strings: YAML's own types would make a boolean of "no" and 1.1 of "1.10".
-        fields = (
-            tomllib.loads(found["toml"])
-            if found["toml"]
-            else _typed(yaml.compose(found["yaml"], yaml.BaseLoader), 0)
-        )
-        pairs = zip(_flatten(fields, "", 0), range(MAX_ATTRIBUTES // 2), strict=False)
-        return check_attributes(dict(pair for pair, _ in pairs)), []
+        if found["toml"]:
+            fields = tomllib.loads(found["toml"])
+        else:  # loaded as strings: YAML's own types would make a boolean of "no" and 1.1 of "1.10"
+            fields = _typed(yaml.compose(found["yaml"], yaml.BaseLoader), 0)
+        return check_attributes(dict(islice(_flatten(fields, "", 0), MAX_ATTRIBUTES // 2))), []
     except (yaml.YAMLError, tomllib.TOMLDecodeError, InputError, RecursionError) as error:
         cause = " ".join(str(error).split())[:200]
         return {}, [f"Its front matter gave no attributes ({cause}). Quoting the value usually helps."]
@@ -46,9 +44,8 @@ def _typed(node: Any, depth: int) -> Any:
         return None
     if node.id == "sequence":
         return [item.value for item in node.value if isinstance(item.value, str)]
-    return {
-        key.value: _typed(value, depth + 1) for key, value in node.value[:100] if isinstance(key.value, str)
-    }
+    pairs = node.value[:100]
+    return {key.value: _typed(value, depth + 1) for key, value in pairs if isinstance(key.value, str)}
 
 
 def _scalar(text: str) -> Value | None:

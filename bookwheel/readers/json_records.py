@@ -65,9 +65,7 @@ def _records(value: Any, path: str, depth: int) -> Iterator[str]:
         for item in value:
             yield from _records(item, path, depth + 1)
     elif isinstance(value, dict) and _size(value, _LONGEST_RECORD) > _LONGEST_RECORD:
-        nested = {
-            key: inner for key, inner in value.items() if isinstance(inner, dict) or _holds_records(inner)
-        }
+        nested = {k: inner for k, inner in value.items() if isinstance(inner, dict) or _holds_records(inner)}
         if own := _line({key: inner for key, inner in value.items() if key not in nested}, path):
             yield own
         for key, inner in nested.items():
@@ -81,7 +79,7 @@ def _holds_records(value: Any) -> bool:
 
 
 def _size(value: Any, enough: int) -> int:
-    """About how many characters it takes, counted no further than needed."""
+    """A value's rough length in characters. Counting stops once it is over `enough`."""
     total, waiting = 0, [value]
     while waiting and total <= enough:
         item = waiting.pop()
@@ -94,11 +92,10 @@ def _size(value: Any, enough: int) -> int:
 
 
 def _line(value: Any, path: str) -> str:
-    text = (
-        "; ".join(f"{k}: {_inline(v)}" for k, v in value.items())
-        if isinstance(value, dict)
-        else _inline(value)
-    )
+    if isinstance(value, dict):
+        text = "; ".join(f"{key}: {_inline(inner)}" for key, inner in value.items())
+    else:
+        text = _inline(value)
     return " ".join((f"{path}: {text}" if path and text else text).split())
 
 

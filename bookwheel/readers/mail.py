@@ -21,9 +21,8 @@ from bookwheel.text.normalise import storable
 
 MAX_DEPTH = 10
 _MBOX_SEPARATOR = re.compile(rb"^From \S+ +\w{3} \w{3} +\d.*\d{4}.*\n(?=[\w-]+:)", re.MULTILINE)
-_TRAILING_BLANKS = re.compile(
-    rb"^(Content-.*\S|)[ \t]++(?=\r?$)", re.MULTILINE
-)  # they hide a part's encoding
+# Blanks at the end of a Content- header would hide the part's encoding from the parser.
+_TRAILING_BLANKS = re.compile(rb"^(Content-.*\S|)[ \t]++(?=\r?$)", re.MULTILINE)
 _FIELDS = ("From", "To", "Cc", "Date")
 _NOT_CONTENT = ("application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature")
 
@@ -34,18 +33,16 @@ def read(file: File) -> Reading:
     if file.depth > MAX_DEPTH:
         raise InputError(f"It is inside more than {MAX_DEPTH} emails. Save it as a file of its own.")
     data = file.data
-    if (
-        data.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")) or b"\n" not in data
-    ):  # saved by an editor
+    was_saved_by_editor = data.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")) or b"\n" not in data
+    if was_saved_by_editor:
         data = decode(data)[0].encode()
     sources = _MBOX_SEPARATOR.split(data)[1:] if _MBOX_SEPARATOR.match(data) else [data.lstrip()]
     builder = Builder()
     for source in sources:
         message = email.message_from_bytes(_TRAILING_BLANKS.sub(rb"\1", source), policy=email.policy.default)
         builder.heading(_field(message, "Subject") or "(no subject)", 1)
-        builder.paragraph(
-            "\n".join(f"{name}: {_field(message, name)}" for name in _FIELDS if name in message)
-        )
+        fields = (f"{name}: {_field(message, name)}" for name in _FIELDS if name in message)
+        builder.paragraph("\n".join(fields))
         _add_part(message, file, builder)
         file.heartbeat()
     reading = builder.finish()
@@ -55,7 +52,7 @@ def read(file: File) -> Reading:
 
 
 def _field(message: EmailMessage, name: str) -> str:
-    """As written, because parsing it as addresses drops what is not well formed."""
+    """A header as it was written, because parsing it as addresses drops what is not well formed."""
     raw = next((str(value) for key, value in message.raw_items() if key.lower() == name.lower()), "")
     text = decode(raw.encode("utf-8", "surrogateescape"))[0]
     with suppress(LookupError, UnicodeError, email.errors.HeaderParseError):
@@ -92,7 +89,7 @@ def _add_part(part: Any, file: File, builder: Builder) -> None:
 
 
 def _add_alternative(parts: list[Any], file: File, builder: Builder) -> None:
-    """The last one with any text. It is the richest, and keeps tables."""
+    """Add the last alternative that has any text. It is the richest, and keeps tables."""
     for part in reversed([part for part in parts if part.get_content_type() != "text/calendar"] or parts):
         _add_part(part, file, trial := Builder())
         builder.include(reading := trial.finish())
@@ -104,9 +101,8 @@ def _is_decoration(part: Any) -> bool:
     """A signature, a style sheet, or a logo that the body shows."""
     is_shown = not part.is_attachment() and ("Content-ID" in part or "Content-Location" in part)
     is_small_picture = part.get_content_maintype() == "image" and len(part.get_payload()) < 50_000
-    return part.get_content_type() in _NOT_CONTENT or (
-        is_shown and (is_small_picture or part.get_content_subtype() == "css")
-    )
+    is_style = is_small_picture or part.get_content_subtype() == "css"
+    return part.get_content_type() in _NOT_CONTENT or (is_shown and is_style)
 
 
 def _add_attachment(part: Any, file: File, builder: Builder) -> None:

@@ -32,9 +32,8 @@ def _add_output(output: dict[str, Any], builder: Builder) -> None:
     data = output.get("data", {})
     html = Builder()
     add_html(_text(data.get("text/html")), html)
-    if (
-        shown := html.finish()
-    ).blocks:  # a data frame is a table here, and only aligned text in the plain form
+    shown = html.finish()
+    if shown.blocks:  # a data frame is a table in HTML, but only aligned text in the plain form
         builder.include(shown)
     elif output.get("output_type") == "error":
         builder.code(f"{output.get('ename')}: {_text(output.get('evalue'))}")

@@ -53,7 +53,7 @@ class _Process:
         timer.daemon = True
         timer.start()
         try:
-            with suppress(BrokenPipeError):  # it may have said why before it went
+            with suppress(BrokenPipeError):  # a process that has ended may have left an error to read
                 if request:
                     pickle.dump(request, requests, pickle.HIGHEST_PROTOCOL)
                     requests.flush()
@@ -84,7 +84,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 class ReaderPool:
-    """Started when first needed, and kept, because OCR and speech models take seconds to load."""
+    """Processes are started on demand and then kept, because OCR and speech models take seconds to load."""
 
     def __init__(self, settings: Settings) -> None:
         self.count = min(settings.thread_count, 4)

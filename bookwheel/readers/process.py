@@ -28,10 +28,8 @@ def main(megabytes: int) -> None:
     except EOFError:
         return
     except MemoryError:
-        advice = "Split it, or raise BOOKWHEEL_READ_MEGABYTES."
-        _send(
-            replies, MemoryError(f"Reading it takes more memory than the limit of {megabytes:,} MB. {advice}")
-        )
+        problem = f"Reading it takes more memory than the limit of {megabytes:,} MB."
+        _send(replies, MemoryError(f"{problem} Split it, or raise BOOKWHEEL_READ_MEGABYTES."))
 
 
 def _read(replies: BinaryIO) -> Reading | Picture | Exception:
@@ -55,9 +53,8 @@ def _limit_memory(megabytes: int) -> None:
     with suppress(ImportError, ValueError, OSError):  # only Linux enforces this
         import resource
 
-        resource.setrlimit(
-            resource.RLIMIT_DATA, (megabytes << 20, resource.getrlimit(resource.RLIMIT_DATA)[1])
-        )
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, hard_limit))
 
 
 def _exit_with_parent(parent: int) -> None:

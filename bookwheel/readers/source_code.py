@@ -35,16 +35,8 @@ _DEFINITIONS = [
         r"\([^;{}'\"]*\)[\w :<>\[\],.]*\{ *$",
     )
 ]
-_PREAMBLE = (
-    "#",
-    "//",
-    "/*",
-    "*",
-    "@",
-    "[",
-    "--",
-    "template",
-)  # comments and decorators, which go with what follows
+# Comments and decorators, which belong to the definition below them.
+_PREAMBLE = ("#", "//", "/*", "*", "@", "[", "--", "template")
 _LONGEST_LINE = 300
 _DEEPEST_INDENT = 8
 
@@ -53,14 +45,13 @@ def read(file: File) -> Reading:
     text, warnings = decode(file.data)
     headings = list(_definitions(text))
     edges = [0, *(edge for heading in headings for edge in (heading.start, heading.end)), len(text)]
-    bodies = [
-        Block("code", start, end) for start, end in list(pairwise(edges))[::2] if text[start:end].strip()
-    ]
+    between = list(pairwise(edges))[::2]
+    bodies = [Block("code", start, end) for start, end in between if text[start:end].strip()]
     return Reading(text, sorted(headings + bodies, key=lambda block: block.start), warnings=warnings)
 
 
 def _definitions(text: str) -> Iterator[Block]:
-    """A heading for each: its comments, decorators and first line. Its depth is its indentation."""
+    """A heading for each definition: its comments, decorators and first line. Indentation gives the level."""
     lines, offset = text.split("\n"), 0
     preamble: int | None = None
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
@@ -69,16 +60,10 @@ def _definitions(text: str) -> Iterator[Block]:
         if code.startswith(_PREAMBLE):
             preamble = offset if preamble is None else preamble
         else:
-            if indent <= _DEEPEST_INDENT and (
-                name := _defined_name(code + " {" * (following.strip() == "{"))
-            ):
-                yield Block(
-                    "heading",
-                    offset if preamble is None else preamble,
-                    offset + len(line),
-                    level=indent + 1,
-                    label=name,
-                )
+            name = _defined_name(f"{code} {{" if following.strip() == "{" else code)
+            if name and indent <= _DEEPEST_INDENT:
+                start = offset if preamble is None else preamble
+                yield Block("heading", start, offset + len(line), level=indent + 1, label=name)
             preamble = None
         offset += len(line) + 1
 

@@ -27,9 +27,8 @@ class Table:
 
     def label(self) -> str:
         """The lines that every passage of the table starts with."""
-        return "".join(
-            f"{line}\n" for line in [*self.caption, *([_line(self.header)] if self.header else [])]
-        )
+        lines = [*self.caption, _line(self.header)] if self.header else self.caption
+        return "".join(f"{line}\n" for line in lines)
 
     def without_empty_columns(self) -> "Table":
         header, *rows = _without_empty_columns([self.header, *self.rows])
@@ -48,16 +47,16 @@ def tables_in(grid: Iterable[Sequence[str]]) -> Iterator[Table]:
         if not any(row):
             continue
         if has_figures and not any(rows[n - 1]) and _opens_table(rows[n : n + _MOST_TITLE_ROWS], part[-1]):
-            yield shape(_without_empty_columns(part))
+            yield to_table(_without_empty_columns(part))
             part, has_figures = [], False
         part.append(row)
         has_figures = has_figures or (_filled(row) > 1 and bool(figures(row)))
     if part:
-        yield shape(_without_empty_columns(part))
+        yield to_table(_without_empty_columns(part))
 
 
-def shape(rows: list[Row]) -> Table:
-    """Rows of equal length, none of them empty."""
+def to_table(rows: list[Row]) -> Table:
+    """Split rows into caption, header and body. They must be of equal length, and none of them empty."""
     titles = _count_titles(rows)
     caption, rows = [" ".join(filter(None, row)) for row in rows[:titles]], rows[titles:]
     height = _count_header_rows(rows)
@@ -78,7 +77,7 @@ def _filled(row: Row) -> int:
 
 
 def _opens_table(rows: list[Row], last: Row) -> bool:
-    """A header follows, and not just a row like the `last` one with a word for a figure."""
+    """Whether `rows` start with a new header, and not with a data row that has a word in place of a figure."""
     full = [row for row in rows if _filled(row) > 1]
     if len(full) < 2 or figures(full[0]):
         return False
@@ -116,25 +115,19 @@ def _count_header_rows(rows: list[Row]) -> int:
     is_like_the_rest = len(figures(rows[0])) >= usual and _with_units(rows[0]) <= _with_units(rows[1])
     if usual and is_like_the_rest and rows[0][0] and not _counts_up(rows[0]):
         return 0
-    height = 1
-    while (
-        usual
-        and height < min(_MOST_HEADER_ROWS, len(rows) - 1)
-        and _adds_to_header(*rows[height - 1 : height + 1])
-    ):
-        height += 1
-    return height
+    most = min(_MOST_HEADER_ROWS, len(rows) - 1) if usual else 1
+    return next((n for n in range(1, most) if not _adds_to_header(rows[n - 1], rows[n])), most)
 
 
 def _adds_to_header(above: Row, row: Row) -> bool:
-    """It names the columns under a group's name, or gives their years or units."""
+    """Whether `row` names the columns under a group's name, or gives their years or units."""
     fills_gaps = any(cell and not over for cell, over in zip(row[1:], above[1:], strict=True))
     qualifies = all(_YEARS.fullmatch(cell) or _UNIT.fullmatch(cell) for cell in row[1:] if cell)
     return not figures(row) and any(row[1:]) and (fills_gaps or (qualifies and not row[0]))
 
 
 def _with_units(row: Row) -> int:
-    """Such as "1Q" and "10 kg", which may head columns of plain figures."""
+    """How many figures have a unit, like "1Q" and "10 kg", which may head columns of plain figures."""
     return sum(row[n][-1].isalpha() for n in figures(row))
 
 
@@ -142,9 +135,8 @@ def _counts_up(row: Row) -> bool:
     """Columns headed 1, 2, 3, or by dates in order."""
     cells = [row[n] for n in sorted(figures(row))]
     are_dates = all(re.fullmatch(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d", cell) for cell in cells)
-    return len(cells) > 2 and (
-        cells == [str(n + 1) for n in range(len(cells))] or (are_dates and len(cells) >= len(row) - 1)
-    )
+    are_numbered = cells == [str(n + 1) for n in range(len(cells))]
+    return len(cells) > 2 and (are_numbered or (are_dates and len(cells) >= len(row) - 1))
 
 
 def _joined_header(rows: list[Row]) -> Row:

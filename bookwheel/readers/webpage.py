@@ -1,20 +1,32 @@
-"""HTML, without its navigation."""
+"""HTML: the main content of a page, without its navigation."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.navigation import HEADINGS, main_content
 from bookwheel.readers.reading import File, Reading
 from bookwheel.text.decoding import decode
 
 _CHARSET = re.compile(rb"""<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,50}?encoding)\s*=\s*["']?([\w-]+)""", re.I)
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCK_TAGS = """address article aside blockquote body caption center dd details div dl dt fieldset figcaption
     figure footer form header hr legend li main ol p pre section summary table td th tr ul"""
-_BLOCKS = {*HEADINGS, *_BLOCK_TAGS.split()}
+_BLOCKS = {*_HEADINGS, *_BLOCK_TAGS.split()}
 _LARGEST_SPAN = 1000
+_NEVER_TEXT = "script, style, template, svg, iframe, select, datalist, noscript, rt, rp, del, .headerlink"
+_NAVIGATION_ROLES = {"navigation", "banner", "contentinfo", "search", "menu", "menubar", "dialog"}
+# These names are only hints: a page may also put them on a wrapper around everything.
+_MENU_NAME = re.compile(
+    r"(?:^|[\s_-])(?:nav|navbar|navbox|navigation|menu|breadcrumbs?|sidebar|aside|footer|toc|dropdown|toolbar"
+    r"|pagination|editsection|catlinks)(?:$|[\s_-])",
+    re.IGNORECASE,
+)
+_COOKIE_BANNER = re.compile(r"cookie[_-]?(?:banner|consent|notice)", re.IGNORECASE)
+_NEVER_A_MENU = {"section", "article", "tr", "td", "th", *_HEADINGS}
+_LONGEST_NOTICE = 1000  # characters
 
 
 def read(file: File) -> Reading:
@@ -29,7 +41,7 @@ def add_html(html: str, builder: Builder) -> str:
     page = LexborHTMLParser(html)
     title = page.css_first("head > title")
     if body := page.body:
-        _Walker(builder).walk(main_content(body))
+        _Walker(builder).walk(_main_content(body))
     return title.text() if title else ""
 
 
@@ -41,29 +53,31 @@ class _Walker:
     numbers: dict[int, int] = field(default_factory=dict)  # the last item's, in each numbered list
 
     def walk(self, root: LexborNode) -> None:
-        """With a stack of its own, because pages with unclosed tags nest thousands deep."""
+        """Not recursive, because pages with unclosed tags nest thousands deep."""
         waiting: list[LexborNode | None] = [None, root]  # None is the end of a block
         while waiting:
             node = waiting.pop()
             if node is None or node.tag in _BLOCKS:
                 self._end_paragraph()
             if node is not None and not self._take_whole(node):
-                waiting += [None] * (node.tag in _BLOCKS) + list(node.iter(include_text=True))[::-1]
+                if node.tag in _BLOCKS:
+                    waiting.append(None)
+                waiting += reversed(list(node.iter(include_text=True)))
 
     def _take_whole(self, node: LexborNode) -> bool:
         if node.is_text_node:
             self.words.append((node.text_content or "").replace("\n", " "))
         elif node.tag == "br":
             self.words.append("\n")
-        elif node.tag in HEADINGS:
-            self.builder.heading(_flat_text(node), HEADINGS[node.tag])
+        elif node.tag in _HEADINGS:
+            self.builder.heading(_flat_text(node), _HEADINGS[node.tag])
         elif node.tag == "pre":
             self.builder.code(_flat_text(node))
         elif node.tag == "table" and (grid := _grid(node)):
             self.builder.grid(grid)
         else:
             self.marker = self._marker(node) if node.tag == "li" else self.marker
-            self.words.append(_raised(node))
+            self.words.append(_exponent_mark(node))
             return False
         return True
 
@@ -92,20 +106,19 @@ def _flat_text(node: LexborNode) -> str:
         elif inner.tag == "img":  # in a cell, a tick is often a picture
             parts.append(f" {inner.attributes.get('alt') or ''} ")
         else:
-            parts.append(_raised(inner))
+            parts.append(_exponent_mark(inner))
     return "".join(parts)
 
 
-def _raised(node: LexborNode) -> str:
+def _exponent_mark(node: LexborNode) -> str:
     """A caret before a raised number, or ten to the sixth would read as 106."""
     return "^" if node.tag == "sup" and re.match(r"[-−]?\d", node.text()) else ""
 
 
 def _grid(table: LexborNode) -> list[list[str]] | None:
     """None for a table that only lays out a page."""
-    if table.attributes.get("role") == "presentation" or table.css_first(
-        "td table, td h1, td h2, td h3, td pre"
-    ):
+    holds_blocks = table.css_first("td table, td h1, td h2, td h3, td pre")
+    if holds_blocks or table.attributes.get("role") == "presentation":
         return None
     grid: list[list[str]] = []
     from_above: dict[int, tuple[str, int]] = {}  # by column: the text of a tall cell, and its last row
@@ -129,3 +142,56 @@ def _grid(table: LexborNode) -> list[list[str]] | None:
 def _span(cell: LexborNode, name: str) -> int:
     value = (cell.attributes.get(name) or "").strip()
     return min(max(int(value), 1), _LARGEST_SPAN) if value.isdecimal() and len(value) < 9 else 1
+
+
+@dataclass
+class _Contents:
+    """How much text a node and its descendants hold, in characters, and how much of it is in links."""
+
+    text: int = 0
+    linked: int = 0
+    links: int = 0
+    has_title: bool = False
+
+
+def _main_content(body: LexborNode) -> LexborNode:
+    """The part to read, with its navigation removed."""
+    for node in reversed(body.css(_NEVER_TEXT)):  # children before their parents
+        node.decompose()
+    mains = body.css("main, [role=main]")
+    has_main = len(mains) == 1 and mains[0].text(strip=True)
+    content = mains[0] if has_main and (mains[0].css_first("h1") or not body.css_first("h1")) else body
+    contents_of: dict[int, _Contents] = defaultdict(_Contents)
+    for node in list(content.traverse(include_text=True))[:0:-1]:
+        own, parent = contents_of.pop(node.mem_id, None) or _Contents(), node.parent
+        if node.is_text_node:
+            own.text = len((node.text_content or "").strip())
+        elif node.tag == "a":
+            own.linked, own.links = own.text, 1
+        own.has_title |= node.tag in ("h1", "main")
+        if node.is_element_node and _is_navigation(node, own):
+            node.decompose()
+        elif parent:
+            total = contents_of[parent.mem_id]
+            total.text += own.text
+            total.linked += own.linked
+            total.links += own.links
+            total.has_title |= own.has_title
+    return content
+
+
+def _is_navigation(node: LexborNode, contents: _Contents) -> bool:
+    if contents.has_title or node.tag in _NEVER_A_MENU:
+        return False
+    attributes = node.attributes
+    name = f"{node.tag} {attributes.get('class') or ''} {attributes.get('id') or ''}"
+    is_page_footer = node.tag == "footer" and node.parent is not None and node.parent.tag == "body"
+    is_marked = node.tag in ("nav", "dialog") or attributes.get("role") in _NAVIGATION_ROLES
+    if is_marked or is_page_footer or _COOKIE_BANNER.search(name):
+        return (
+            contents.text - contents.linked < _LONGEST_NOTICE
+        )  # else it was left unclosed, around the content
+    is_mostly_links = 2 * contents.linked > contents.text
+    return is_mostly_links and (
+        (contents.links > 2 and node.tag == "header") or bool(_MENU_NAME.search(name))
+    )

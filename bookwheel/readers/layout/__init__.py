@@ -14,7 +14,7 @@ from bookwheel.readers.layout.ruled import take_ruled_grids
 from bookwheel.readers.layout.segments import Page
 from bookwheel.readers.layout.stacks import Band, Stack, bands_of
 from bookwheel.readers.layout.wording import Wording
-from bookwheel.readers.tables import Table, figures, shape
+from bookwheel.readers.tables import Table, figures, to_table
 
 Item = Stack | Grid
 _CONTINUED = re.compile(r"\bcont(?:inu|['’]?d\b|\.)|fortsetzung|\(suite\)|续", re.IGNORECASE)
@@ -117,7 +117,7 @@ class _PageWriter:
         goes_on = earlier if earlier and not is_new and grid.fits(earlier.columns) else None
         columns = goes_on.columns if goes_on else grid.columns()
         rows = [row[:: -1 if page.is_right_to_left else 1] for row in grid.rows(columns, self._wording.text)]
-        table = shape(rows)
+        table = to_table(rows)
         if goes_on and table.header == goes_on.table.header:
             table.caption = table.caption or goes_on.table.caption
         elif goes_on and not _has_own_header(table, grid):

@@ -1,27 +1,73 @@
-"""PowerPoint 97-2003, slide by slide, after Microsoft's specification MS-PPT."""
+"""Slide numbers, which anydoc's document model lacks.
+
+In .pptx and .odp, each slide gets a last text box that holds a marker, and the blocks are split at the markers.
+PowerPoint 97-2003 is parsed here, after Microsoft's specification MS-PPT.
+"""
 
 import io
+import re
 import struct
+import zipfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import anydoc
 import olefile
 
 from bookwheel.errors import InputError
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.reading import Reading
 
-_NOTES_ATOM, _SLIDE_PERSIST, _TEXT_HEADER, _TEXT_UTF16, _TEXT_BYTES, _SLIDE_LIST = (
-    1009,
-    1011,
-    3999,
-    4000,
-    4008,
-    4080,
-)
+PROTECTED = "It is protected by a password. Save a copy without one."
+_MARKER = "end-of-slide-7c1e9a4f"
+_SLIDE_PART = re.compile(r"ppt/slides/[^/]+\.xml|content\.xml")
+_ENDS = {
+    "pptx": (
+        re.compile(rb"</(?:\w+:)?spTree>"),
+        '<p:sp xmlns:p="http://schemas.openxmlformats.org/presentationml/2006/main" '
+        'xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main"><p:nvSpPr><p:cNvPr id="0" name=""/>'
+        f"<p:cNvSpPr/><p:nvPr/></p:nvSpPr><p:spPr/><p:txBody><a:bodyPr/><a:p><a:r><a:t>{_MARKER}</a:t></a:r></a:p>"
+        "</p:txBody></p:sp>",
+    ),
+    "odp": (
+        re.compile(rb"</draw:page>"),
+        f"<draw:frame><draw:text-box><text:p>{_MARKER}</text:p></draw:text-box></draw:frame>",
+    ),
+}
+_EMPTY_PAGE = re.compile(rb"(<draw:page\s[^>]*)/>")
+# MS-PPT's record types.
+_NOTES_ATOM, _SLIDE_PERSIST, _SLIDE_LIST = 1009, 1011, 4080
+_TEXT_HEADER, _TEXT_UTF16, _TEXT_BYTES = 3999, 4000, 4008
 _SLIDES, _NOTES = 0, 2  # instances of a slide list
 _TITLE_TYPES = (0, 6)
 _ENCRYPTED_TOKEN = 0xF3D1C4DF
+
+
+def with_markers(data: bytes, kind: str) -> bytes:
+    end, box = _ENDS[kind]
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as original, zipfile.ZipFile(copy, "w") as marked:
+        for name in dict.fromkeys(original.namelist()):
+            part = original.read(name)
+            if _SLIDE_PART.fullmatch(name):
+                part = end.sub(lambda tag: box.encode() + tag[0], _EMPTY_PAGE.sub(rb"\1></draw:page>", part))
+            marked.writestr(name, part)
+    return copy.getvalue()
+
+
+def by_slide(blocks: list[anydoc.Block]) -> Iterator[tuple[int | None, list[anydoc.Block]]]:
+    slides: list[list[anydoc.Block]] = [[]]
+    for block in blocks:
+        if "".join(item.text or "" for item in block.content or ()) == _MARKER:
+            slides.append([])
+        elif block.kind == "block_quote" and len(slides) > 1 and not slides[-1]:
+            slides[-2].append(block)  # the speaker's notes, which come after all of a slide's boxes
+        else:
+            slides[-1].append(block)
+    if len(slides) == 1:  # no marker was found, so no number can be trusted
+        yield None, slides[0]
+    else:
+        yield from enumerate(slides, 1)
 
 
 class _Record(NamedTuple):
@@ -31,21 +77,19 @@ class _Record(NamedTuple):
     body: memoryview
 
 
-def read_legacy_slides(data: bytes) -> Reading:
+def read_ppt(data: bytes) -> Reading:
     try:
         with olefile.OleFileIO(io.BytesIO(data)) as ole:
-            user, stream = (
-                ole.openstream("Current User").read(),
-                memoryview(ole.openstream("PowerPoint Document").read()),
-            )
+            user = ole.openstream("Current User").read()
+            stream = memoryview(ole.openstream("PowerPoint Document").read())
         if _number(user, 12) == _ENCRYPTED_TOKEN:
-            raise InputError("It is protected by a password. Save a copy without one.")
-        return _read(*_live_objects(stream, _number(user, 16)))
+            raise InputError(PROTECTED)
+        return _read_slides(*_live_objects(stream, _number(user, 16)))
     except (OSError, struct.error, LookupError, StopIteration) as error:
         raise InputError("It is damaged. Open it in PowerPoint, and save it as .pptx.") from error
 
 
-def _read(document: _Record, objects: dict[int, _Record]) -> Reading:
+def _read_slides(document: _Record, objects: dict[int, _Record]) -> Reading:
     lists = {record.instance: record for record in _children(document.body) if record.kind == _SLIDE_LIST}
     notes = {}
     for _, records in _pages(lists.get(_NOTES), objects):
@@ -56,9 +100,8 @@ def _read(document: _Record, objects: dict[int, _Record]) -> Reading:
         texts = list(_texts(records))
         if texts:
             builder.heading(" ".join(text for is_title, text in texts if is_title) or f"Slide {number}", 2)
-        for text in [text for is_title, text in texts if not is_title] + [
-            t for _, t in _texts(notes.get(slide_id, []))
-        ]:
+        body = [text for is_title, text in texts if not is_title]
+        for text in body + [text for _, text in _texts(notes.get(slide_id, []))]:
             builder.paragraph(text)
     return builder.finish()
 
@@ -96,9 +139,8 @@ def _texts(records: list[_Record]) -> Iterator[tuple[bool, str]]:
         if record.kind == _TEXT_HEADER:
             is_title = _number(record.body, 0) in _TITLE_TYPES
         elif record.kind in (_TEXT_UTF16, _TEXT_BYTES):
-            text = bytes(record.body).decode(
-                "utf-16-le" if record.kind == _TEXT_UTF16 else "latin-1", "replace"
-            )
+            encoding = "utf-16-le" if record.kind == _TEXT_UTF16 else "latin-1"
+            text = bytes(record.body).decode(encoding, "replace")
             if text.strip("*\r "):  # a lone star stands for a field, such as the slide's number
                 yield is_title, text.replace("\r", "\n").replace("\v", "\n")
 

@@ -1,64 +1,53 @@
-"""Word, PowerPoint, OpenDocument, RTF and EPUB, through anydoc's document model.
+"""Word, PowerPoint, Excel, OpenDocument, RTF and EPUB. Text documents go through anydoc's document model.
 
 Only `to_document` is called, which works on this machine alone. anydoc's hosted OCR is never used.
 """
 
+import io
+import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import anydoc
+from python_calamine import CalamineError, PasswordError
 
 from bookwheel.errors import InputError
-from bookwheel.readers import slides
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.legacy_slides import read_legacy_slides
-from bookwheel.readers.package import check_expansion
+from bookwheel.readers.office import slides
+from bookwheel.readers.office.sheets import read_spreadsheet
 from bookwheel.readers.reading import File, Reading
-from bookwheel.readers.spreadsheet import read_spreadsheet
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_EXPANSION = 500  # times its size; the most repetitive real sheets come to about 50
+_ALWAYS_ALLOWED = 64 * 2**20
+_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_DECKS = ("pptx", "odp")
 
 
 def read(file: File) -> Reading:
     data = file.data.removeprefix(b"\xef\xbb\xbf")
-    check_expansion(data)
+    _check_expansion(data)
     kind = anydoc.format_from_bytes(data)
-    if kind in ("xlsx", "ods"):  # "xlsx" stands for every kind of Excel file
-        return read_spreadsheet(file)
-    if kind == "ppt":
-        return read_legacy_slides(data)
-    document = _parse(slides.with_markers(data, kind) if kind in ("pptx", "odp") else data, kind)
-    builder = Builder()
-    walker = _Walker(builder, document)
-    for number, blocks in (
-        slides.by_slide(document.blocks) if kind in ("pptx", "odp") else [(None, document.blocks)]
-    ):
-        builder.page = number
-        if (
-            number and blocks and blocks[0].kind != "heading"
-        ):  # or it would stand under the last slide's title
-            builder.heading(f"Slide {number}", 2)
-        walker.add(blocks)
-    walker.add_notes(list(walker.notes))
-    if _is_mostly_pictures(document, reading := builder.finish()):
-        return _with_picture_text(document, reading, file)
-    return reading
-
-
-def _parse(data: bytes, kind: anydoc.Format | None) -> anydoc.Document:
     try:
-        return anydoc.to_document(data, kind)
-    except anydoc.EncryptedError as error:
-        raise InputError("It is protected by a password. Save a copy without one.") from error
+        if kind in ("xlsx", "ods"):  # "xlsx" stands for every kind of Excel file
+            return read_spreadsheet(file)
+        if kind == "ppt":
+            return slides.read_ppt(data)
+        document = anydoc.to_document(slides.with_markers(data, kind) if kind in _DECKS else data, kind)
+    except (anydoc.EncryptedError, PasswordError) as error:
+        raise InputError(slides.PROTECTED) from error
     except anydoc.ResourceLimitError as error:
         raise InputError(f"It unpacks to more than the limit ({error}). Split it.") from error
-    except anydoc.ConvertError as error:
-        if kind is None and "EncryptedPackage".encode("utf-16-le") in data:
-            raise InputError("It is protected by a password. Save a copy without one.") from error
-        if kind is None:
-            raise InputError(
-                "It is an archive, or a damaged document. Unpack it, or save it again."
-            ) from error
-        raise InputError(
-            f"It is damaged ({error}). Open it in its own program, and save it again."
-        ) from error
+    except (anydoc.ConvertError, CalamineError) as error:
+        if kind:
+            problem = f"It is damaged ({error}). Open it in its own program, and save it again."
+        elif "EncryptedPackage".encode("utf-16-le") in data:
+            problem = slides.PROTECTED
+        else:
+            problem = "It is an archive, or a damaged document. Unpack it, or save it again."
+        raise InputError(problem) from error
+    reading = _Walker(document).read(is_deck=kind in _DECKS)
+    return _with_picture_text(document, reading, file) if _is_mostly_pictures(document, reading) else reading
 
 
 def _is_mostly_pictures(document: anydoc.Document, reading: Reading) -> bool:
@@ -68,24 +57,33 @@ def _is_mostly_pictures(document: anydoc.Document, reading: Reading) -> bool:
 
 
 def _with_picture_text(document: anydoc.Document, reading: Reading, file: File) -> Reading:
-    from bookwheel.readers import image
+    from bookwheel.readers import ocr
 
     builder = Builder()
     builder.include(reading)
     for number, asset in enumerate(document.assets, 1):
         try:
-            builder.include(image.read(File("picture", asset.data, heartbeat=file.heartbeat)))
+            builder.include(ocr.read(File("picture", asset.data, heartbeat=file.heartbeat)))
         except InputError as error:
             builder.unread.append(f"Picture {number}: {error}")
     return builder.finish()
 
 
 class _Walker:
-    def __init__(self, builder: Builder, document: anydoc.Document) -> None:
-        self._builder = builder
-        self.notes = {note.id: note for note in document.notes}
+    def __init__(self, document: anydoc.Document) -> None:
+        self._builder, self._blocks = Builder(), document.blocks
+        self._notes = {note.id: note for note in document.notes}
         self._cited: list[str] = []
         self._has_headings = any(block.kind == "heading" for block in document.blocks)
+
+    def read(self, *, is_deck: bool) -> Reading:
+        for number, blocks in slides.by_slide(self._blocks) if is_deck else [(None, self._blocks)]:
+            self._builder.page = number
+            if number and blocks and blocks[0].kind != "heading":
+                self._builder.heading(f"Slide {number}", 2)  # or it would fall under the last slide's title
+            self.add(blocks)
+        self.add_notes(list(self._notes))  # those that nothing cites
+        return self._builder.finish()
 
     def add(self, blocks: Iterable[anydoc.Block]) -> None:
         for block in blocks:
@@ -107,7 +105,7 @@ class _Walker:
     def add_notes(self, ids: list[str]) -> None:
         """A footnote follows the block that cites it, so that they share a passage."""
         for note_id in ids:
-            if note := self.notes.pop(note_id, None):
+            if note := self._notes.pop(note_id, None):
                 self.add(note.blocks)
 
     def _add_table(self, table: anydoc.Table) -> None:
@@ -149,31 +147,37 @@ class _Walker:
                 self._cited.append(item.note_id)
             elif item.kind == "checkbox":
                 parts.append("[x] " if item.checked else "[ ] ")
+            elif item.kind == "line_break":
+                parts.append("\n")
             else:
-                parts.append(
-                    "\n" if item.kind == "line_break" else item.text or item.alt or self._inline(item.content)
-                )
+                parts.append(item.text or item.alt or self._inline(item.content))
         return "".join(parts)
 
 
 def _is_bold_line(block: anydoc.Block) -> bool:
     runs = [item for item in block.content or () if item.text and item.text.strip()]
     text = "".join(item.text or "" for item in runs).strip()
-    return (
-        0 < len(text) <= 100
-        and text[-1] not in ".,;"
-        and all(item.style and item.style.bold for item in runs)
-    )
+    is_bold = all(item.style and item.style.bold for item in runs)
+    return is_bold and 0 < len(text) <= 100 and text[-1] not in ".,;"
 
 
 def _marker(style: str, number: int) -> str:
-    """As the document shows it, because its text may refer to "clause (c)"."""
+    """A list item's marker as the document shows it, because the text may refer to "clause (c)"."""
     if style.endswith("alpha") and 1 <= number <= 26:
         text = chr(ord("a") + number - 1)
     elif style.endswith("roman") and 1 <= number < 40:
-        text = (
-            "x" * (number // 10) + ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"][number % 10]
-        )
+        text = "x" * (number // 10) + _ROMAN_UNITS[number % 10]
     else:
         text = str(number)
     return "-" if style == "bullet" else f"{text.upper() if style.startswith('upper') else text}."
+
+
+def _check_expansion(data: bytes) -> None:
+    """Refuse a zip bomb by the sizes that it states. One that lies about them meets the memory limit."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as package:
+        size = sum(entry.file_size for entry in package.infolist())
+        if size > min(MAX_UNPACKED_BYTES, max(_ALWAYS_ALLOWED, MAX_EXPANSION * len(data))):
+            raise InputError(
+                f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB, or of {MAX_EXPANSION} "
+                "times its size. Split it."
+            )

@@ -8,40 +8,31 @@ from datetime import datetime, time
 
 import python_calamine
 
-from bookwheel.errors import InputError
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.reading import File, Reading
 
-_UNSOLVED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_spreadsheet(file: File) -> Reading:
     builder = Builder()
-    try:
-        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.data))
-        for index, name in enumerate(book.sheet_names):
-            if any(map(any, grid := _grid(book.get_sheet_by_index(index)))):
-                builder.heading(name, 1)
-                builder.grid(grid)
-            file.heartbeat()
-    except python_calamine.PasswordError as error:
-        raise InputError("It is protected by a password. Save a copy without one.") from error
-    except python_calamine.CalamineError as error:
-        raise InputError(
-            f"It is damaged ({error}). Open it in its own program, and save it again."
-        ) from error
-    if _has_unsolved_formulas(file.data):
-        builder.unread.append(
-            "Some formulas have no saved result. Open it in a spreadsheet program, and save it."
-        )
+    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.data))
+    for index, name in enumerate(book.sheet_names):
+        if any(map(any, grid := _grid(book.get_sheet_by_index(index)))):
+            builder.heading(name, 1)
+            builder.grid(grid)
+        file.heartbeat()
+    if _has_uncalculated_formulas(file.data):
+        advice = "Open it in a spreadsheet program, and save it."
+        builder.unread.append(f"Some formulas have no saved result. {advice}")
     return builder.finish()
 
 
-def _has_unsolved_formulas(data: bytes) -> bool:
-    """As in a workbook that a script wrote. The start of each sheet is enough to tell."""
+def _has_uncalculated_formulas(data: bytes) -> bool:
+    """A workbook that a script wrote has formulas without results. The start of each sheet is enough to tell."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as package:
         sheets = (name for name in package.namelist() if name.startswith("xl/worksheets/sheet"))
-        return any(_UNSOLVED.search(package.open(name).read(1 << 20)) for name in sheets)
+        return any(_UNCALCULATED.search(package.open(name).read(1 << 20)) for name in sheets)
     return False
 
 
