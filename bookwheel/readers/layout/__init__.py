@@ -5,25 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bookwheel.readers.builder import Builder, is_caption, is_lead_in
-from bookwheel.readers.layout.columns import in_column_order
-from bookwheel.readers.layout.grids import Column, Grid, find_grids
+from bookwheel.readers.layout.grids import Column, Grid, Item, find_grids, take_ruled_grids
 from bookwheel.readers.layout.headings import Outline, body_style, heading_levels
 from bookwheel.readers.layout.margins import remove_running_text
-from bookwheel.readers.layout.order import tables_row_by_row, top_down
-from bookwheel.readers.layout.ruled import take_ruled_grids
-from bookwheel.readers.layout.segments import Page
-from bookwheel.readers.layout.stacks import Band, Stack, bands_of
-from bookwheel.readers.layout.wording import Wording
+from bookwheel.readers.layout.order import in_column_order, tables_row_by_row, top_down
+from bookwheel.readers.layout.segments import Page, overlaps
+from bookwheel.readers.layout.stacks import Band, LineJoiner, Stack, bands_of
 from bookwheel.readers.tables import Table, figures, to_table
 
-Item = Stack | Grid
 _CONTINUED = re.compile(r"\bcont(?:inu|['’]?d\b|\.)|fortsetzung|\(suite\)|续", re.IGNORECASE)
 _NEAR_THE_END = 3  # items; notes may follow a table that goes on overleaf
 
 
 @dataclass
 class _OpenTable:
-    """One that reached the end of its page."""
+    """A table that reached the end of its page, and may continue on the next."""
 
     table: Table
     columns: list[Column]
@@ -34,13 +30,13 @@ def add_pages(
 ) -> None:
     body = body_style(pages)
     remove_running_text(pages, body[0])
-    wording = Wording(segment.text for page in pages for segment in page.segments)
+    joiner = LineJoiner(segment.text for page in pages for segment in page.segments)
     laid_out: list[list[Item]] = []
     for page in pages:
         after_table = bool(laid_out) and any(isinstance(item, Grid) for item in laid_out[-1][-_NEAR_THE_END:])
         laid_out.append(_items(page, after_table=after_table))
     stacks = [(n, item) for n, items in enumerate(laid_out, 1) for item in items if isinstance(item, Stack)]
-    writer = _PageWriter(builder, wording, heading_levels(stacks, outline or {}, body))
+    writer = _PageWriter(builder, joiner, heading_levels(stacks, outline or {}, body))
     for number, (page, items) in enumerate(zip(pages, laid_out, strict=True), 1):
         builder.page = number if numbered else None
         writer.add(page, items)
@@ -53,11 +49,7 @@ def _items(page: Page, *, after_table: bool) -> list[Item]:
     for found in find_grids(bands_of(segments), may_continue=after_table and not ruled):
         items += [found] if isinstance(found, Grid) else _loose(found[:: -1 if page.is_right_to_left else 1])
     for grid in sorted(ruled, key=lambda grid: grid.top):
-        above = [
-            n
-            for n, item in enumerate(items)
-            if item.bottom <= grid.top and item.left < grid.right and item.right > grid.left
-        ]
+        above = [n for n, item in enumerate(items) if item.bottom <= grid.top and overlaps(item, grid)]
         items.insert(max(above, default=-1) + 1, grid)
     return top_down(items)
 
@@ -76,10 +68,10 @@ def _loose(band: Band) -> list[Stack]:
 
 
 class _PageWriter:
-    def __init__(self, builder: Builder, wording: Wording, levels: dict[Stack, int]) -> None:
-        self._builder, self._wording, self._levels = builder, wording, levels
+    def __init__(self, builder: Builder, joiner: LineJoiner, levels: dict[Stack, int]) -> None:
+        self._builder, self._joiner, self._levels = builder, joiner, levels
         self._open: _OpenTable | None = None
-        self._held = ""  # a paragraph that may go on in the next stack, or be a table's caption
+        self._pending = ""  # a paragraph that may go on in the next stack, or be a table's caption
 
     def add(self, page: Page, items: list[Item]) -> None:
         earlier, self._open = self._open, None
@@ -89,42 +81,44 @@ class _PageWriter:
                 self._open = found if _is_at_foot(item, items, page) else None
                 earlier = None
             elif item in self._levels:
-                self._release()
-                self._builder.heading(self._wording.text(item), self._levels[item])
+                self._flush()
+                self._builder.heading(self._joiner.text(item), self._levels[item])
                 self._open = None
-                earlier = earlier if _CONTINUED.search(self._wording.text(item)) else None
+                earlier = earlier if _CONTINUED.search(self._joiner.text(item)) else None
             else:
-                self._add_paragraph(self._wording.text(item))
-        self._release()
+                self._add_paragraph(self._joiner.text(item))
+        self._flush()
         self._builder.paragraph(" ".join(segment.text for segment in page.sideways))
 
     def _add_paragraph(self, text: str) -> None:
-        """One that breaks off in mid-sentence goes on in the next column, or after a wide line space."""
-        breaks_off = len(self._held) > 30 and (self._held[-1].islower() or self._held.endswith(("-", ",")))
+        """A paragraph that stops in mid-sentence goes on in the next column, or after a wide line space."""
+        breaks_off = len(self._pending) > 30 and (
+            self._pending[-1].islower() or self._pending.endswith(("-", ","))
+        )
         if breaks_off and text[:1].islower():
-            self._held = "".join(self._wording.join(self._held, text, " "))
+            self._pending = "".join(self._joiner.join(self._pending, text, " "))
         else:
-            self._release()
-            self._held = text
+            self._flush()
+            self._pending = text
 
-    def _release(self) -> None:
-        self._builder.paragraph(self._held)
-        self._held = ""
+    def _flush(self) -> None:
+        self._builder.paragraph(self._pending)
+        self._pending = ""
 
     def _add_table(self, grid: Grid, earlier: _OpenTable | None, page: Page) -> _OpenTable:
-        is_introduced = bool(self._held) and (is_caption(self._held) or is_lead_in(self._held))
-        is_new = is_introduced and not _CONTINUED.search(self._held)
+        is_introduced = bool(self._pending) and (is_caption(self._pending) or is_lead_in(self._pending))
+        is_new = is_introduced and not _CONTINUED.search(self._pending)
         goes_on = earlier if earlier and not is_new and grid.fits(earlier.columns) else None
         columns = goes_on.columns if goes_on else grid.columns()
-        rows = [row[:: -1 if page.is_right_to_left else 1] for row in grid.rows(columns, self._wording.text)]
+        rows = [row[:: -1 if page.is_right_to_left else 1] for row in grid.rows(columns, self._joiner.text)]
         table = to_table(rows)
         if goes_on and table.header == goes_on.table.header:
             table.caption = table.caption or goes_on.table.caption
         elif goes_on and not _has_own_header(table, grid):
             table = Table(goes_on.table.caption, goes_on.table.header, rows)
         elif is_introduced:
-            table.caption, self._held = [self._held, *table.caption], ""
-        self._release()
+            table.caption, self._pending = [self._pending, *table.caption], ""
+        self._flush()
         self._builder.table(table.without_empty_columns())
         return _OpenTable(table, columns)
 

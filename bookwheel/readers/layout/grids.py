@@ -1,15 +1,28 @@
-"""Tables among a page's bands, known by their alignment alone, so that they need no ruling."""
+"""Tables on a page. A grid is a table's cells, still with their places.
 
-from collections.abc import Callable, Iterator
+`take_ruled_grids` finds tables by their ruling, however their cells wrap and whatever the drawing order.
+`find_grids` finds the others by the alignment of their text.
+"""
+
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 from bookwheel.readers.builder import is_caption
-from bookwheel.readers.layout.segments import SLACK
+from bookwheel.readers.layout.segments import SLACK, Extent, Page, Rule, Segment, overlaps, rows_of
 from bookwheel.readers.layout.stacks import Band, Stack
+from bookwheel.readers.tables import figures
 
-Column = tuple[float, float]
 _WIDEST_GAP = 3.0  # between two rows, in type sizes
 _MOST_LABEL_ROWS = 3  # in a row, such as "Assets" and "Current assets:"
+_TALLEST_CELL = 30  # lines
+
+
+class Column(NamedTuple):
+    left: float
+    right: float
 
 
 @dataclass(eq=False)
@@ -31,10 +44,10 @@ class Grid:
             for cell in band:
                 touched = _touched(cell, columns)
                 if not touched:
-                    columns = sorted([*columns, (cell.left, cell.right)])
+                    columns = sorted([*columns, Column(cell.left, cell.right)])
                 elif len(touched) == 1 and sum(_touched(other, columns) == touched for other in band) == 1:
                     left, right = columns[touched[0]]
-                    columns[touched[0]] = min(left, cell.left), max(right, cell.right)
+                    columns[touched[0]] = Column(min(left, cell.left), max(right, cell.right))
         return self._joined(columns)
 
     def rows(self, columns: list[Column], text_of: Callable[[Stack], str]) -> list[list[str]]:
@@ -43,42 +56,35 @@ class Grid:
             row = [""] * len(columns)
             is_settled = len(band) == 1 or bool(self.ruled_columns)
             for cell in band if is_settled else (part for whole in band for part in _split(whole, columns)):
-                n = (
-                    cell.column
-                    if cell.column is not None and columns == self.ruled_columns
-                    else _home(cell, columns)
-                )
+                ruled = cell.column if columns == self.ruled_columns else None
+                n = _column_of(cell, columns) if ruled is None else ruled
                 row[n] = f"{row[n]} {' '.join(text_of(cell).split())}".lstrip()
             rows.append(row)
         return rows
 
     def fits(self, columns: list[Column]) -> bool:
-        """Whether these could be its columns, as they would be if it went on from the page before."""
+        """Whether the grid lines up with the columns of a table on the page before, and so may continue it."""
         inset = 2 * SLACK if self.ruled_columns else 0  # ruled columns touch their neighbours
-        homes = [_touched(Span(left + inset, right - inset), columns) for left, right in self.columns()]
+        homes = [_touched(Column(left + inset, right - inset), columns) for left, right in self.columns()]
         distinct = {home[0] for home in homes if len(home) == 1}
         return len(distinct) == len(homes) > len(columns) / 2
 
     def _joined(self, columns: list[Column]) -> list[Column]:
-        """A heading set left over figures set right makes two columns, of which one has only the heading."""
+        """A left-aligned heading over right-aligned figures looks like two columns. Join such pairs."""
         used: list[set[int]] = [set() for _ in columns]
         for n, band in enumerate(self.bands):
             for cell in band:
-                used[_home(cell, columns)].add(n)
+                used[_column_of(cell, columns)].add(n)
         for n in range(len(columns) - 2, -1, -1):
             first, second = sorted(used[n : n + 2], key=lambda rows: min(rows, default=0))
-            is_heading_only = (
-                max(first, default=0) < min(2, min(second, default=0)) and min(second, default=0) > 0
-            )
+            is_heading_only = max(first, default=0) < min(2, min(second, default=0))
             if is_heading_only and not first & second:
-                columns[n : n + 2], used[n : n + 2] = [(columns[n][0], columns[n + 1][1])], [first | second]
+                columns[n : n + 2] = [Column(columns[n].left, columns[n + 1].right)]
+                used[n : n + 2] = [first | second]
         return columns
 
 
-@dataclass
-class Span:
-    left: float
-    right: float
+Item = Stack | Grid
 
 
 def find_grids(bands: list[Band], *, may_continue: bool) -> Iterator[Grid | Band]:
@@ -102,7 +108,8 @@ def _end_of_run(bands: list[Band], start: int) -> int:
     for n in range(start + 1, len(bands)):
         band, size = bands[n], bands[n][0].size
         gap = min(cell.top for cell in band) - max(cell.bottom for cell in bands[n - 1])
-        if not -size < gap < _WIDEST_GAP * size or n - end >= _MOST_LABEL_ROWS + (len(band) > 1):
+        labels = n - end if len(band) > 1 else n - end + 1  # one-cell rows since the last full row
+        if not -size < gap < _WIDEST_GAP * size or labels > _MOST_LABEL_ROWS:
             break
         if len(band) > 1:
             end = n + 1
@@ -113,34 +120,107 @@ def _end_of_run(bands: list[Band], start: int) -> int:
 
 def _is_label(stack: Stack, row: Band) -> bool:
     """A row with one cell, unlike a paragraph, a heading or a caption between two tables."""
-    covered = sum(stack.left < cell.right and stack.right > cell.left for cell in row)
+    covered = len(_touched(stack, row))
     is_small = len(stack.lines) <= 3 and stack.size <= 1.3 * row[0].size
     return covered <= 1 and is_small and not is_caption(stack.lines[0].text)
 
 
 def _are_aligned(upper: Band, lower: Band) -> bool:
-    columns = [(cell.left, cell.right) for cell in upper]
-    homes = {touched[0] for cell in lower if len(touched := _touched(cell, columns)) == 1}
+    homes = {touched[0] for cell in lower if len(touched := _touched(cell, upper)) == 1}
     return len(homes) >= max(2, min(len(upper), len(lower)) - 1)
 
 
-def _touched(cell: Stack | Span, columns: list[Column]) -> list[int]:
-    return [n for n, (left, right) in enumerate(columns) if cell.left < right and cell.right > left]
+def _touched(cell: Extent, columns: Sequence[Extent]) -> list[int]:
+    return [n for n, column in enumerate(columns) if overlaps(cell, column)]
 
 
-def _home(cell: Stack, columns: list[Column]) -> int:
-    """The first column that it mostly covers, else the one that it overlaps most or is nearest to."""
-    overlaps = [min(right, cell.right) - max(left, cell.left) for left, right in columns]
-    covered = (n for n, (left, right) in enumerate(columns) if overlaps[n] > 0.5 * (right - left))
-    return next(covered, overlaps.index(max(overlaps)))
+def _column_of(cell: Stack, columns: list[Column]) -> int:
+    """The first column that the cell mostly covers, else the one that it overlaps most or is nearest to."""
+    shared = [min(right, cell.right) - max(left, cell.left) for left, right in columns]
+    covered = (n for n, (left, right) in enumerate(columns) if shared[n] > 0.5 * (right - left))
+    return next(covered, shared.index(max(shared)))
 
 
 def _split(cell: Stack, columns: list[Column]) -> list[Stack]:
-    """Cells set so close that they came as one segment, though each word is within one column."""
+    """Split cells that are so close that they came as one segment, if each word is within one column."""
     line = cell.lines[0]
     if len(cell.lines) > 1 or len(line.words) < 2 or len(_touched(cell, columns)) < 2:
         return [cell]
-    homes = [_touched(Span(word.left, word.right), columns) for word in line.words]
+    homes = [_touched(word, columns) for word in line.words]
     if any(len(home) != 1 for home in homes):
         return [cell]
     return [Stack([replace(line, text=word.text, left=word.left, right=word.right)]) for word in line.words]
+
+
+def take_ruled_grids(page: Page) -> list[Grid]:
+    """The page's ruled tables, whose text is removed from the page."""
+    found = []
+    for across, down in _lattices(page):
+        xs = _distinct([*(r.at for r in down), min(r.start for r in across), max(r.end for r in across)])
+        ys = _distinct([*(r.at for r in across), min(r.start for r in down), max(r.end for r in down)])
+        level = (s for s in page.segments + page.sideways if ys[0] < s.middle < ys[-1])
+        inside = [s for s in level if xs[0] < (s.left + s.right) / 2 < xs[-1]]
+        bands = list(_ruled_bands(inside, xs, ys, down))
+        cells = [cell for band in bands for cell in band]
+        if sum(len(band) > 1 for band in bands) > 1 and all(map(_is_cell, cells)):
+            taken = set(inside)
+            found.append(Grid(bands, [Column(*sides) for sides in pairwise(xs)]))
+            page.segments = [segment for segment in page.segments if segment not in taken]
+            page.sideways = [segment for segment in page.sideways if segment not in taken]
+    return found
+
+
+def _is_cell(stack: Stack) -> bool:
+    """Not a frame around columns of prose, or around columns that have no rules between them."""
+    return len(stack.lines) <= _TALLEST_CELL and sum(a.beside(b) for a, b in pairwise(stack.lines)) < 3
+
+
+def _lattices(page: Page) -> Iterator[tuple[list[Rule], list[Rule]]]:
+    """Groups of rules that are joined by crossing one another."""
+    groups: list[tuple[set[Rule], list[Rule]]] = []
+    for rule in page.ruling.down:
+        across = {other for other in page.ruling.across if rule.spans(other.at) and other.spans(rule.at)}
+        down = [rule]
+        for group in [group for group in groups if group[0] & across]:
+            groups.remove(group)
+            across, down = across | group[0], down + group[1]
+        if across:
+            groups.append((across, down))
+    yield from ((list(across), down) for across, down in groups if len(across) > 1)
+
+
+def _distinct(places: list[float]) -> list[float]:
+    kept: list[float] = []
+    for place in sorted(places):
+        if not kept or place - kept[-1] > 2 * SLACK:
+            kept.append(place)
+    return kept
+
+
+def _ruled_bands(
+    segments: list[Segment], xs: list[float], ys: list[float], down: list[Rule]
+) -> Iterator[Band]:
+    walls = [[rule for rule in down if abs(rule.at - x) <= 2 * SLACK] for x in xs]
+
+    def column(segment: Segment) -> int:
+        """The first column that the segment's cell spans."""
+        n = bisect(xs, (segment.left + segment.right) / 2) - 1
+        while n > 0 and not any(rule.spans(segment.middle) for rule in walls[n]):
+            n -= 1
+        return n
+
+    between_rules: dict[int, list[Segment]] = {}
+    for segment in segments:
+        between_rules.setdefault(bisect(ys, segment.middle), []).append(segment)
+    for lines in (rows_of(between_rules[n]) for n in sorted(between_rules)):
+        for row in lines if _are_rows(lines) else [[segment for line in lines for segment in line]]:
+            cells: dict[int, list[Segment]] = {}
+            for segment in row:
+                cells.setdefault(column(segment), []).append(segment)
+            yield [Stack(cells[n], column=n) for n in sorted(cells)]
+
+
+def _are_rows(lines: list[list[Segment]]) -> bool:
+    """Some tables rule only every few rows. A wrapped cell does not have figures beside each line."""
+    with_figures = sum(len(line) > 1 and bool(figures([segment.text for segment in line])) for line in lines)
+    return with_figures >= max(2, 0.7 * len(lines))

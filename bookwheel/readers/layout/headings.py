@@ -29,13 +29,9 @@ def heading_levels(stacks: Sequence[tuple[int, Stack]], outline: Outline, body: 
 
 
 def _from_outline(stacks: Sequence[tuple[int, Stack]], outline: Outline) -> dict[Stack, int]:
-    """Nothing, if the bookmarks mostly do not name headings."""
-    titles = {
-        (page, _letters(title)): level
-        for page in outline
-        for title, level in outline[page].items()
-        if _letters(title)
-    }
+    """Headings that match a bookmark. Empty if most bookmarks match none."""
+    bookmarks = ((page, _letters(title), level) for page in outline for title, level in outline[page].items())
+    titles = {(page, letters): level for page, letters, level in bookmarks if letters}
     expected, levels = len(titles), {}
     for page, stack in stacks:
         if page in outline and (level := titles.pop((page, _letters(_text(stack))), 0)):
@@ -44,11 +40,12 @@ def _from_outline(stacks: Sequence[tuple[int, Stack]], outline: Outline) -> dict
 
 
 def _from_type(stacks: Sequence[tuple[int, Stack]], body: Style) -> dict[Stack, int]:
-    """Larger type is higher, and then bold."""
+    """Headings by their type: a larger size ranks higher, and at the same size bold does."""
     styles = {}
     for _, stack in stacks:
         ratio = round(stack.size / body[0], 2)
-        if (ratio >= _LARGER or (stack.bold > body[1] and ratio >= 1)) and _reads_like_heading(_text(stack)):
+        is_bolder = stack.bold and not body[1]
+        if (ratio >= _LARGER or (is_bolder and ratio >= 1)) and _reads_like_heading(_text(stack)):
             styles[stack] = ratio, stack.bold
     ranked = sorted(set(styles.values()), reverse=True)
     return {stack: ranked.index(style) + 1 for stack, style in styles.items()}

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from bookwheel.readers.layout.columns import is_prose
+from bookwheel.readers.layout.order import is_prose
 from bookwheel.readers.layout.segments import Page, Segment, rows_of
 
 _MARGIN = 0.15  # of the page's height
@@ -22,7 +22,7 @@ Places = dict[str, dict[int, float]]  # for each text, its height on each page t
 
 
 def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
-    """It repeats at the page's edge, apart from a number that counts with the page, and stands clear."""
+    """Running text repeats at the edges of pages, but for the page number, and stands clear of the body."""
     edges = [(n, edge) for n, page in enumerate(pages) for edge in _edges(page)]
     stamps = Counter(text for page in pages for text in {segment.text for segment in page.sideways})
     for page in pages:
@@ -45,7 +45,7 @@ def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
 
 
 def _repeats(row: Row, n: int, seen: Places, page_count: int) -> bool:
-    """At the same height on two pages nearby, or on one if that makes it common in the document."""
+    """Whether the row is at the same height on two pages nearby, or on one if it is on many pages."""
     for key in _keys(row, n):
         heights = (seen[key][m] for m in range(n - _NEARBY, n + _NEARBY + 1) if m != n and m in seen[key])
         others = sum(abs(height - row[0].middle) < row[0].size for height in heights)
@@ -74,7 +74,7 @@ def _stands_clear(row: Row, inner: list[Row]) -> bool:
 
 
 def _keys(row: Row, page_index: int) -> Iterator[str]:
-    """Its text, and its text with each number that could be the page's counted from the page."""
+    """A row's text, and versions in which a possible page number is replaced by its offset from the page."""
     text = " | ".join(segment.text for segment in row)
     yield text
     for number in list(_NUMBER.finditer(text))[-16:]:

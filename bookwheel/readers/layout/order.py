@@ -1,51 +1,106 @@
-"""Mending the order of what was drawn out of turn."""
+"""Reading order.
 
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
+Most PDFs draw their text in reading order, and that is kept. This module corrects the exceptions: columns
+drawn line by line across the page (as OCR also gives them) or last first, tables drawn column by column, and
+paragraphs drawn after those below them.
+"""
 
-from bookwheel.readers.layout.columns import is_prose
+from collections import Counter
+from itertools import pairwise
+from statistics import median
+
+from bookwheel.readers.layout.grids import Item
 from bookwheel.readers.layout.segments import Segment, in_rows, rows_of
 
+_FEWEST_LINES = 3
+_GUTTERS_TRIED = 4
 _MOST_ITEMS = 500  # on a page; more is a map or a chart, which has no order
 
 
-class Placed(Protocol):
-    left: float
-    right: float
-    top: float
-    bottom: float
+def in_column_order(segments: list[Segment], *, right_to_left: bool) -> list[Segment]:
+    starts = Counter(round(segment.left / segment.size / 2) for segment in segments if is_prose(segment))
+    for start, lines in starts.most_common(_GUTTERS_TRIED):
+        if lines < _FEWEST_LINES:
+            break
+        edge = min(s.left for s in segments if is_prose(s) and round(s.left / s.size / 2) == start)
+        for left, right in _sides(segments, edge):
+            first, second = (right, left) if right_to_left else (left, right)
+            if _are_columns(left, right, edge) and _are_out_of_order(segments, first, second):
+                band, top = {*left, *right}, min(segment.middle for segment in left + right)
+                above = [segment for segment in segments if segment not in band and segment.middle < top]
+                below = [segment for segment in segments if segment not in band and segment.middle >= top]
+                parts = (above, first, second, below)
+                return [s for part in parts for s in in_column_order(part, right_to_left=right_to_left)]
+    return segments
 
 
-Item = TypeVar("Item", bound=Placed)
+def is_prose(segment: Segment) -> bool:
+    is_mostly_letters = sum(map(str.isalpha, segment.text)) > 0.6 * len(segment.text)
+    return is_mostly_letters and segment.right - segment.left > 8 * segment.size
 
 
-def top_down(items: Sequence[Item]) -> list[Item]:
-    """Move each before the first one that it stands directly above. Columns do not, so they stay apart."""
+def _sides(segments: list[Segment], edge: float) -> list[tuple[list[Segment], list[Segment]]]:
+    """What lies left and right of `edge`, in each stretch of the page where nothing crosses it."""
+    band_of, band = {}, 0
+    for segment in sorted(segments, key=lambda segment: segment.middle):
+        if segment.left < edge - 2 * segment.size and segment.right > edge:
+            band += 1
+        else:
+            band_of[segment] = band
+    bands: dict[int, tuple[list[Segment], list[Segment]]] = {}
+    for segment in (segment for segment in segments if segment in band_of):
+        bands.setdefault(band_of[segment], ([], []))[segment.right > edge].append(segment)
+    return list(bands.values())
+
+
+def _are_columns(left: list[Segment], right: list[Segment], edge: float) -> bool:
+    """Running text of like width on both sides of a narrow gutter, unlike a table's cells."""
+    after = [s for s in right if is_prose(s) and s.left < edge + 3 * s.size]
+    if len(after) < _FEWEST_LINES:
+        return False
+    width = median(segment.right - segment.left for segment in after)
+    before = [s for s in left if is_prose(s) and s.right > edge - width]
+    if len(before) < _FEWEST_LINES or not 0.6 < median(s.right - s.left for s in before) / width < 1.67:
+        return False
+    is_mostly_prose = sum(map(is_prose, left + right)) > 0.55 * len(left + right)
+    return is_mostly_prose and _runs_on(before) and _runs_on(after)
+
+
+def _runs_on(lines: list[Segment]) -> bool:
+    """Whether many lines start in mid-sentence."""
+    return sum(not (line.text[0].isupper() or line.text[0].isdigit()) for line in lines) >= 0.3 * len(lines)
+
+
+def _are_out_of_order(segments: list[Segment], first: list[Segment], second: list[Segment]) -> bool:
+    """Whether the columns alternate line by line, or are swapped. A table alternates only cell by cell."""
+    side = dict.fromkeys(first, 0) | dict.fromkeys(second, 1)
+    sides = [side[segment] for segment in segments if segment in side]
+    changes = sum(before != after for before, after in pairwise(sides))
+    return changes > min(len(first), len(second)) or (changes == 1 and sides[0] == 1)
+
+
+def top_down(items: list[Item]) -> list[Item]:
+    """Move each item before the first one that it is directly above. Items in other columns are not moved."""
     if len(items) > _MOST_ITEMS:
-        return list(items)
+        return items
     ordered: list[Item] = []
     for item in items:
-        below = (
-            n for n, other in enumerate(ordered) if item.bottom <= other.top and _share_width(item, other)
-        )
+        below = (n for n, other in enumerate(ordered) if _is_directly_above(item, other))
         ordered.insert(next(below, len(ordered)), item)
     return ordered
 
 
-def _share_width(one: Placed, other: Placed) -> bool:
+def _is_directly_above(one: Item, other: Item) -> bool:
     shared = min(one.right, other.right) - max(one.left, other.left)
-    return shared > 0.5 * min(one.right - one.left, other.right - other.left)
+    return one.bottom <= other.top and shared > 0.5 * min(one.right - one.left, other.right - other.left)
 
 
 def tables_row_by_row(segments: list[Segment]) -> list[Segment]:
     """Some programs draw a table column by column, so that the cells of a row come far apart."""
     place = {segment: n for n, segment in enumerate(segments)}
     rows = [row for row in rows_of([s for s in segments if not is_prose(s)]) if len(row) > 1]
-    scattered = [
-        row
-        for row in rows
-        if max(map(place.__getitem__, row)) - min(map(place.__getitem__, row)) > 2 * len(row)
-    ]
+    places = [[place[segment] for segment in row] for row in rows]
+    scattered = [row for row, at in zip(rows, places, strict=True) if max(at) - min(at) > 2 * len(row)]
     if len(scattered) < max(3, len(rows) / 2):
         return segments
     cells = [segment for row in scattered for segment in row]
@@ -54,8 +109,5 @@ def tables_row_by_row(segments: list[Segment]) -> list[Segment]:
     if len(cells) < 0.6 * len(table):  # the short last lines of paragraphs in columns
         return segments
     first = min(map(place.__getitem__, table))
-    return [
-        *segments[:first],
-        *in_rows([s for s in segments if s in table]),
-        *(s for s in segments[first:] if s not in table),
-    ]
+    after = [segment for segment in segments[first:] if segment not in table]
+    return segments[:first] + in_rows([segment for segment in segments if segment in table]) + after

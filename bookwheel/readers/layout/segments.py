@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 SLACK = 2.0  # points by which rules may miss each other
 _MOST_RULES = 600  # more is a chart
@@ -38,8 +38,20 @@ class Segment:
         return (self.top + self.bottom) / 2
 
     def beside(self, other: "Segment") -> bool:
-        """On the same line."""
+        """Whether the two are on the same line."""
         return abs(self.middle - other.middle) < 0.5 * max(self.size, other.size)
+
+
+class Extent(Protocol):
+    @property
+    def left(self) -> float: ...
+    @property
+    def right(self) -> float: ...
+
+
+def overlaps(one: Extent, other: Extent) -> bool:
+    """Whether the two share some of the page's width."""
+    return one.left < other.right and one.right > other.left
 
 
 class Rule(NamedTuple):

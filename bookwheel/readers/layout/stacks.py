@@ -1,12 +1,25 @@
-"""Segments into stacks (a paragraph, or a table's cell), and stacks into bands (side by side)."""
+"""Lines into paragraphs and cells.
 
+A stack is a run of lines, one below another: a paragraph, or a table's cell. A band is stacks side by side.
+"""
+
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from bookwheel.readers.layout.segments import Segment
+from bookwheel.readers.layout.segments import RIGHT_TO_LEFT, Segment, overlaps
 
 _LEADING = 1.6  # the most, in type sizes, from one line of a paragraph to the next
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_BROKEN = re.compile(r"([^\W\d_]+(?:-[^\W\d_]+)*)[-\u2010]$")
+_HYPHENS = ("-", "\u00ad", "\u2010")
+_SUSPENDED = re.compile(r"(?:and|or) \w+-|(?:und|oder) ")  # pre- and post-war
+_ADDRESS = re.compile(r"@|://|www\.")
+# A bullet, a number, or a field's name.
+_LIST_ITEM = re.compile(r"(?:[•●○▪■◦‣*–-]|\(?\d{1,3}[.)]|\([a-z]\)|\([ivx]+\))\s|[A-Z][\w ]{1,20}: ")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 
 
 @dataclass(eq=False)
@@ -45,11 +58,8 @@ def _stacks(segments: list[Segment]) -> list[Stack]:
     for n, segment in enumerate(segments):
         following = segments[n + 1] if n + 1 < len(segments) and segments[n + 1].beside(segment) else None
         ends_a_row = n > 1 and segments[n - 2].beside(segments[n - 1])
-        if (
-            stacks
-            and _continues(stacks[-1], segment, usual)
-            and not (following and _opens_row(stacks[-1], following, ends_a_row))
-        ):
+        continues = bool(stacks) and _continues(stacks[-1], segment, usual)
+        if continues and not (following and _opens_row(stacks[-1], following, ends_a_row)):
             stacks[-1].add(segment)
         else:
             stacks.append(Stack([segment]))
@@ -62,22 +72,71 @@ def _is_wide(line: Segment) -> bool:
 
 def _continues(stack: Stack, line: Segment, usual_leading: float) -> bool:
     last = stack.lines[-1]
-    leading = max(_LEADING, 1.1 * usual_leading * _is_wide(last))  # for double-spaced prose
+    leading = max(_LEADING, 1.1 * usual_leading) if _is_wide(last) else _LEADING  # prose may be double-spaced
     same_type = abs(line.size - last.size) <= 0.12 * last.size and line.bold == last.bold
     is_next_line = 0.5 * line.size < line.middle - last.middle <= leading * line.size
-    return same_type and is_next_line and line.left < stack.right and line.right > stack.left
+    return same_type and is_next_line and overlaps(line, stack)
 
 
 def _opens_row(stack: Stack, neighbour: Segment, ends_a_row: bool) -> bool:
     """Whether a line with this neighbour starts a table's row, and is not the last line of a wrapped cell."""
-    reaches_over = stack.left < neighbour.right and stack.right > neighbour.left
-    return ends_a_row or reaches_over or stack.lines[-1].text.endswith(":")
+    return ends_a_row or overlaps(stack, neighbour) or stack.lines[-1].text.endswith(":")
 
 
 def _stands_beside(stack: Stack, band: Band) -> bool:
     top, bottom = min(other.top for other in band), max(other.bottom for other in band)
     if min(bottom, stack.bottom) - max(top, stack.top) < 0.3 * stack.size:
         return False
-    return all(
-        min(stack.right, other.right) - max(stack.left, other.left) < 0.5 * stack.size for other in band
-    )
+    shared = (min(stack.right, other.right) - max(stack.left, other.left) for other in band)
+    return max(shared) < 0.5 * stack.size
+
+
+class LineJoiner:
+    """Joins lines. The document's vocabulary decides whether a hyphen at a line's end is kept."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._words: set[str] = set()
+        is_rest = False
+        for line in lines:
+            words, is_broken = _WORD.findall(line.lower()), line.endswith(_HYPHENS)
+            self._words.update(words[1 if is_rest else 0 : -1 if is_broken else None])  # whole words only
+            is_rest = is_broken
+
+    def text(self, stack: Stack) -> str:
+        """A line that ends early, or comes before a list item, keeps its line end."""
+        parts = [stack.lines[0].text]
+        for before, line in pairwise(stack.lines):
+            is_backwards = RIGHT_TO_LEFT.search(before.text)
+            spare = before.left - stack.left if is_backwards else stack.right - before.right
+            first_word = 1 if _UNSPACED.match(line.text) else len(line.text.partition(" ")[0])
+            ends_early = spare > (first_word * 0.6 + 1) * line.size
+            gap = "\n" if ends_early or _LIST_ITEM.match(line.text) else " "
+            parts[-1:] = self.join(parts[-1], line.text, gap)
+        return "".join(parts)
+
+    def join(self, before: str, after: str, gap: str) -> list[str]:
+        if before.endswith(_HYPHENS) and before[-2:-1].isalnum():
+            return [self._dehyphenated(before, after), after]
+        is_unspaced = gap == " " and _UNSPACED.match(before[-1:]) and _UNSPACED.match(after)
+        return [before if is_unspaced else before + gap, after]
+
+    def _dehyphenated(self, before: str, after: str) -> str:
+        """`before` without its final hyphen, if that only broke a word at the end of the line."""
+        if before[-1] == "\u00ad":
+            return before[:-1]
+        if _SUSPENDED.match(after):
+            return before + " "
+        head, tail = _BROKEN.search(before[-60:]), _WORD.match(after)
+        is_address = _ADDRESS.search(before[-100:].rpartition(" ")[2] + after.partition(" ")[0])
+        if head and tail and not is_address and self._is_one_word(head[1], tail[0]):
+            return before[:-1]
+        return before
+
+    def _is_one_word(self, head: str, tail: str) -> bool:
+        if tail[0].isupper() != (len(head) > 1 and head.isupper()):
+            return (head + tail).lower() in self._words  # non-English, DL-based
+        head, tail = head.lower(), tail.lower()
+        if head + tail in self._words or f"{head}-{tail}" in self._words:
+            return head + tail in self._words
+        are_words = min(len(head), len(tail)) > 3 and head in self._words and tail in self._words
+        return not (are_words or "-" in head or "-" in tail)

@@ -1,7 +1,7 @@
-"""PDF: PDFium for the text and its places, pypdf for outlines and forms, and OCR for scanned pages."""
+"""PDF: PDFium for the text, its places and the bookmarks, pypdf for forms, and OCR for scanned pages."""
 
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,19 +14,14 @@ from bookwheel.readers.builder import Builder
 from bookwheel.readers.layout import add_pages
 from bookwheel.readers.layout.headings import Outline
 from bookwheel.readers.layout.segments import Page
-from bookwheel.readers.pdf.forms import fill_in
-from bookwheel.readers.pdf.glyphs import Glyphs, usual_turns
+from bookwheel.readers.pdf.forms import Field, fill_in, read_fields
+from bookwheel.readers.pdf.glyphs import Glyphs, read_ruling, usual_turns
 from bookwheel.readers.pdf.lines import read_page
-from bookwheel.readers.pdf.rules import read_ruling
 from bookwheel.readers.reading import File, Reading
 
-if TYPE_CHECKING:
-    from bookwheel.readers.pdf.extras import Field
-
-_UNMAPPED = re.compile(
-    "[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uefff\ufffd]"
-)  # what a font with no map to Unicode gives
-_A_STAMP = 200  # characters; no more than this over a picture of a page is not that page's text
+# What a font with no map to Unicode gives.
+_UNMAPPED = re.compile("[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
+_LONGEST_STAMP = 200  # characters; so little text over a full-page picture is only a stamp on a scan
 _DRAWN_LETTERS = 100  # paths; with this many and no text, the letters are probably outlines
 
 
@@ -34,7 +29,7 @@ def read(file: File) -> Reading:
     builder, pages = Builder(), []
     scans, damaged = [], []
     with closing(open_pdf(file)) as pdf:
-        outline, fields = _extras(file, pdf, builder)
+        outline, fields = _outline(pdf), _form_fields(file, pdf, builder)
         for number in range(1, len(pdf) + 1):
             try:
                 with closing(pdf[number - 1]) as source:
@@ -43,7 +38,8 @@ def read(file: File) -> Reading:
                 page, is_scan = Page([], 1.0), False
                 damaged.append(number)
             pages.append(page)
-            scans += [number] * is_scan
+            if is_scan:
+                scans.append(number)
             file.heartbeat()
         if scans:
             _recognise(pdf, pages, scans, builder, file)
@@ -69,29 +65,27 @@ def open_pdf(file: File) -> Any:
     )
 
 
-def _extras(file: File, pdf: Any, builder: Builder) -> "tuple[Outline, dict[int, list[Field]]]":
-    has_form = pdf.get_formtype() != raw.FORMTYPE_NONE
-    fields: dict[int, list[Field]] = {}
+def _outline(pdf: Any) -> Outline:
+    titles: dict[int, dict[str, int]] = {}
+    for bookmark in pdf.get_toc():
+        with suppress(UnicodeError):  # a damaged title costs only its own heading
+            if (target := bookmark.get_dest()) and (index := target.get_index()) is not None:
+                titles.setdefault(index + 1, {})[bookmark.get_title()] = bookmark.level + 1
+    return titles
+
+
+def _form_fields(file: File, pdf: Any, builder: Builder) -> dict[int, list[Field]]:
+    advice = "Print it to a new PDF."
     if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
-        builder.unread.append(
-            "It is a dynamic form, which only Adobe's reader can show. Print it to a new PDF."
-        )
-    if has_form or raw.FPDFBookmark_GetFirstChild(pdf, None):
-        from bookwheel.readers.pdf.extras import Extras
-
-        try:
-            extras = Extras(file.data, file.password)
-            fields = extras.fields() if has_form else {}
-            return extras.outline(), fields
-        except Exception as error:  # the pages' text is still worth having, and type shows the headings
-            if has_form and not fields:
-                builder.unread.append(
-                    f"Its form fields could not be read ({describe(error)}). Print it to a new PDF."
-                )
-    return {}, fields
+        builder.unread.append(f"It is a dynamic form, which only Adobe's reader can show. {advice}")
+    try:
+        return {} if pdf.get_formtype() == raw.FORMTYPE_NONE else read_fields(file.data, file.password)
+    except Exception as error:  # the pages' text is still worth having
+        builder.unread.append(f"Its form fields could not be read ({describe(error)}). {advice}")
+        return {}
 
 
-def _read_page(source: Any, fields: "list[Field]") -> tuple[Page, bool]:
+def _read_page(source: Any, fields: list[Field]) -> tuple[Page, bool]:
     """The page's text, and whether it needs OCR."""
     with closing(_upright_text(source)) as textpage:
         glyphs = Glyphs(source, textpage)
@@ -100,7 +94,7 @@ def _read_page(source: Any, fields: "list[Field]") -> tuple[Page, bool]:
             return Page([], glyphs.height), True
         page = read_page(glyphs, read_ruling(source, glyphs))
         fill_in(page, fields, glyphs)
-    return page, len(letters) <= _A_STAMP and _is_picture(source, has_text=bool(letters))
+    return page, len(letters) <= _LONGEST_STAMP and _is_picture(source, has_text=bool(letters))
 
 
 def _upright_text(source: Any) -> Any:
@@ -141,7 +135,7 @@ def _recognise(pdf: Any, pages: list[Page], scans: list[int], builder: Builder, 
 
 
 def _in_points(page: Page, scale: float) -> Page:
-    """So that its type sizes and margins compare with those of typed pages."""
+    """Convert from pixels, so that its type sizes and margins compare with those of typed pages."""
     sides = ("left", "right", "top", "bottom", "size")
     segments = [replace(s, **{side: getattr(s, side) / scale for side in sides}) for s in page.segments]
     return Page(segments, page.height / scale)
@@ -150,10 +144,7 @@ def _in_points(page: Page, scale: float) -> Page:
 def _pages(numbers: list[int]) -> str:
     """Such as "Pages 2, 5-9 are"."""
     present = set(numbers)
-    runs = zip(
-        (n for n in numbers if n - 1 not in present),
-        (n for n in numbers if n + 1 not in present),
-        strict=True,
-    )
+    firsts, lasts = [n for n in numbers if n - 1 not in present], [n for n in numbers if n + 1 not in present]
+    runs = zip(firsts, lasts, strict=True)
     listed = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
     return f"Pages {listed} are" if len(numbers) > 1 else f"Page {listed} is"

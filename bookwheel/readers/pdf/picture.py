@@ -19,7 +19,7 @@ from bookwheel.readers.reading import Box, File, Picture
 
 _LONGEST_SIDE = 1600  # pixels
 _SHORTEST_RUN = 8  # letters; a shorter one could be anywhere on the page
-_NEAR = 40  # letters; so close after the last run, a short one is believed
+_NEAR = 40  # letters; a short run counts if it follows the last one this closely
 _GRID = 100_000
 
 
@@ -33,9 +33,8 @@ def draw(file: File, number: int, quotation: str) -> Picture:
             pdf.init_forms()
             page = pdf[number - 1]
             bitmap = page.render(scale=_LONGEST_SIDE / max(page.get_size()), rev_byteorder=True)
-            return Picture(
-                _png(bitmap.to_numpy()[:, :, :3]), len(pdf), list(dict.fromkeys(_boxes(page, quotation)))
-            )
+            boxes = list(dict.fromkeys(_boxes(page, quotation)))
+            return Picture(_png(bitmap.to_numpy()[:, :, :3]), len(pdf), boxes)
         except (pypdfium2.PdfiumError, ValueError) as error:
             raise InputError(f"Page {number} is damaged. Export or download the file again.") from error
 
@@ -51,9 +50,8 @@ def _png(pixels: Any) -> bytes:
 
 def _boxes(page: Any, quotation: str) -> Iterator[Box]:
     text = page.get_textpage()
-    characters = "".join(
-        chr(min(raw.FPDFText_GetUnicode(text, n), 0x10FFFF)) for n in range(text.count_chars())
-    )
+    codes = (raw.FPDFText_GetUnicode(text, n) for n in range(text.count_chars()))
+    characters = "".join(chr(min(code, 0x10FFFF)) for code in codes)
     placed = [(n, letter) for n, character in enumerate(characters) for letter in _letters(character)]
     for start, end in _runs(_letters(quotation), "".join(letter for _, letter in placed)):
         first, last = placed[start][0], placed[end - 1][0]
@@ -71,7 +69,7 @@ def _letters(text: str) -> str:
 
 
 def _runs(wanted: str, page: str) -> Iterator[tuple[int, int]]:
-    """Spans of `page`, each as long as it can be. Columns and tables may be in another order there."""
+    """The longest spans of `page` that make up `wanted`. Columns and tables may be in another order."""
     done, end = 0, 0
     while done < len(wanted):
         rest = wanted[done:]
@@ -91,7 +89,7 @@ def _longest_start(text: str, page: str) -> int:
 
 
 def _share(page: Any, x: float, y: float) -> tuple[float, float]:
-    """Of the picture's width and height, however the page is turned or cropped."""
+    """A point in shares of the picture's width and height, however the page is turned or cropped."""
     across, down = ctypes.c_int(), ctypes.c_int()
     raw.FPDF_PageToDevice(page, 0, 0, _GRID, _GRID, 0, x, y, across, down)
     return across.value / _GRID, down.value / _GRID
