@@ -53,14 +53,15 @@ class RemoteChat:
         others, has_begun, has_ended = [], False, False
         for line in self._endpoint.lines(body):
             if not line.startswith("data:"):
-                others += [line] * (not has_begun and line[:1] != ":")
+                if not has_begun and not line.startswith(":"):  # a colon starts a comment
+                    others.append(line)
             elif line[5:].strip() == "[DONE]":
                 return
             else:
                 chunk, has_begun = self._parsed(line[5:]), True
                 has_ended |= any(choice.get("finish_reason") for choice in chunk.get("choices") or ())
                 yield chunk
-        if not has_begun:  # it cannot stream, and sent the whole
+        if not has_begun:  # the endpoint cannot stream, and sent the whole answer
             yield self._whole("\n".join(others))
         elif not has_ended:
             raise self._endpoint.failure("its answer broke off")
@@ -86,7 +87,7 @@ class RemoteChat:
 @dataclass
 class Call:
     name: str = ""
-    arguments: str = ""  # JSON, if the model kept to that
+    arguments: str = ""  # JSON, unless the model wrote it badly
     id: str = field(default_factory=lambda: f"call_{secrets.token_hex(12)}")
 
 
@@ -99,11 +100,11 @@ class Reply:
     is_cut: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
-    _thought: str = ""
+    _reasoning: str = ""
     _open: dict[object, Call] = field(default_factory=dict)
 
     def add(self, chunk: Mapping[str, Any]) -> str:
-        """Gives its text."""
+        """Add a chunk, and return its text."""
         if usage := chunk.get("usage"):
             self.input_tokens = int(usage.get("prompt_tokens") or 0)
             self.output_tokens = int(usage.get("completion_tokens") or 0)
@@ -114,26 +115,24 @@ class Reply:
         text = delta.get("content") or delta.get("refusal") or ""
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text)
-        self.text += (text := self._spoken(storable(text)))
+        self.text += (text := self._without_reasoning(storable(text)))
         self.is_cut |= choice.get("finish_reason") == "length" or self.is_too_long
         return text
 
     @property
     def is_too_long(self) -> bool:
-        return (
-            len(self.text) + len(self._thought) + sum(len(call.arguments) + 1000 for call in self.calls)
-            > _LONGEST_REPLY
-        )
+        in_calls = sum(len(call.arguments) + 1000 for call in self.calls)
+        return len(self.text) + len(self._reasoning) + in_calls > _LONGEST_REPLY
 
-    def _spoken(self, text: str) -> str:
+    def _without_reasoning(self, text: str) -> str:
         """Some endpoints leave a model's reasoning at the start of its text."""
         if self.text:
             return text
-        self._thought += text
-        begun = self._thought.lstrip()
+        self._reasoning += text
+        begun = self._reasoning.lstrip()
         if "<think>".startswith(begun[: len("<think>")]):
             return begun.partition("</think>")[2].lstrip()
-        return self._thought
+        return self._reasoning
 
     def _add_to_call(self, piece: Mapping[str, Any]) -> None:
         """Some endpoints give every call the same index, or none. A call's id is ours, so it is unique."""
@@ -160,26 +159,18 @@ def without_fence(text: str) -> str:
 
 
 def object_schema(**properties: object) -> dict[str, Any]:
-    """As strict mode wants it."""
+    """A JSON schema for OpenAI's strict mode, in which every property is required."""
     required = list(properties)
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def calling(text: str, calls: list[Call]) -> dict[str, Any]:
     """The assistant's message. Endpoints refuse a history with broken arguments, even their own."""
-    listed = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {
-                "name": call.name or "unnamed",
-                "arguments": call.arguments
-                if call.arguments[:1] == "{" and is_json(call.arguments)
-                else "{}",
-            },
-        }
-        for call in calls
-    ]
+    listed = []
+    for call in calls:
+        arguments = call.arguments if call.arguments.startswith("{") and is_json(call.arguments) else "{}"
+        function = {"name": call.name or "unnamed", "arguments": arguments}
+        listed.append({"id": call.id, "type": "function", "function": function})
     return {"role": "assistant", "content": text, **({"tool_calls": listed} if calls else {})}
 
 
@@ -194,14 +185,14 @@ class CheckedChat:
         messages = [{"role": "system", "content": instructions}]
         messages += [{"role": "assistant" if n % 2 else "user", "content": t} for n, t in enumerate(turns)]
         form = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
-        with _explained():
+        with _as_model_errors():
             message = self._model.complete(messages, response_format=form)
             text = Reply().add({"choices": [{"message": message}]})
         return json.loads(bare) if is_json(bare := without_fence(text)) else None
 
     def stream(self, messages: Messages, reply: Reply, **options: Any) -> Iterator[str]:
         """Fill `reply`, and yield its text as it comes."""
-        with _explained():
+        with _as_model_errors():
             if stream := getattr(self._model, "stream", None):
                 chunks = stream(list(messages), **options)
             else:
@@ -214,7 +205,7 @@ class CheckedChat:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_model_errors() -> Iterator[None]:
     try:
         yield
     except ModelError:

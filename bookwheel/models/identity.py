@@ -1,4 +1,4 @@
-"""What a store remembers of its embedder, so that vectors of two models never meet."""
+"""What a store remembers of its embedder, so that vectors of two models are never compared."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ _LEAST_PROBE_COSINE = 0.98  # lets through another precision or engine, but not 
 
 
 def identify(embedder: CheckedEmbedder) -> EmbedderIdentity:
-    questions = embedder.embed_queries([_fit(embedder, question) for question, _ in PAIRS])
-    answers = embedder.embed_documents([_fit(embedder, answer) for _, answer in PAIRS])
+    questions = embedder.embed_queries([_truncated(embedder, question) for question, _ in PAIRS])
+    answers = embedder.embed_documents([_truncated(embedder, answer) for _, answer in PAIRS])
     cosines = questions @ answers.T
     matched = np.eye(len(PAIRS), dtype=bool)
     unrelated = float(cosines[~matched].mean())
@@ -20,7 +20,7 @@ def identify(embedder: CheckedEmbedder) -> EmbedderIdentity:
         revision=embedder.revision,
         settings=embedder.settings,
         loadable=embedder.loadable,
-        probe_text=_fit(embedder, PAIRS[0][1]),
+        probe_text=_truncated(embedder, PAIRS[0][1]),
         probe=[round(float(value), 5) for value in answers[0]],
         unrelated=unrelated,
         # At least four deviations apart, so that a weak model's noise is not taken for an answer.
@@ -42,7 +42,7 @@ def difference(embedder: CheckedEmbedder, identity: EmbedderIdentity) -> str:
     return ""
 
 
-def _fit(embedder: CheckedEmbedder, text: str) -> str:
+def _truncated(embedder: CheckedEmbedder, text: str) -> str:
     while embedder.count_tokens(text) > embedder.max_tokens:
         text = text[: len(text) // 2]
     return text

@@ -1,9 +1,10 @@
-"""Models that run on this machine, and the choice of engine for them."""
+"""Models that run on this machine: on ONNX Runtime where possible, else on PyTorch."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +29,11 @@ class LocalEmbedder:
     def __init__(self, name: str, settings: Settings, revision: str = "") -> None:
         with _loading(name):
             source, self._recipe, self._tokenizer = _open(name, revision, settings)
-            self.engine = _start(source, self._recipe, self._tokenizer, self._recipe.pooling, settings)
+            self.engine = _engine(source, self._recipe, self._tokenizer, self._recipe.pooling, settings)
             prompts = (self._recipe.query_prompt, self._recipe.document_prompt)
             # A prompt's last token may merge with the text's first, or split from it.
-            added = max(self._tokenizer.count_added() + self.count_tokens(p) + bool(p) for p in prompts)
+            longest_prompt = max(self.count_tokens(prompt) + 1 if prompt else 0 for prompt in prompts)
+            added = self._tokenizer.count_added() + longest_prompt
         self.name, self.revision, self.settings = source.name, source.revision, asdict(self._recipe)
         self.max_tokens = self._recipe.max_tokens - added
 
@@ -60,7 +62,7 @@ class LocalReranker:
             config = read_json(source.configs / "config.json")
             if len(config.get("id2label", ())) != 1:
                 raise ModelError(f"{name} is not a cross-encoder with one score, so it cannot rerank.")
-            self.engine = _start(source, recipe, tokenizer, "score", settings)
+            self.engine = _engine(source, recipe, tokenizer, "score", settings)
 
     def score(self, query: str, texts: list[str]) -> NDArray[np.float32]:
         return self.engine.score(query, texts)
@@ -83,14 +85,13 @@ def _open(name: str, revision: str, settings: Settings) -> tuple[Source, Recipe,
     source = locate(name, revision, settings.cache_folder)
     file = source.configs / "tokenizer.json"
     if not file.exists():
-        raise ModelError(
-            f"{name} has no tokenizer.json. Save it with sentence-transformers, and give that folder."
-        )
+        advice = "Save it with sentence-transformers, and give that folder."
+        raise ModelError(f"{name} has no tokenizer.json. {advice}")
     recipe = read_recipe(source.configs)
     return source, recipe, Tokenizer(file, recipe.max_tokens)
 
 
-def _start(source: Source, recipe: Recipe, tokenizer: Tokenizer, head: str, settings: Settings) -> Engine:
+def _engine(source: Source, recipe: Recipe, tokenizer: Tokenizer, head: str, settings: Settings) -> Engine:
     obstacle = "BOOKWHEEL_ENGINE is torch" if settings.engine == "torch" else _onnx_obstacle(source, recipe)
     if not obstacle:
         from bookwheel.models.onnx.engine import OnnxEngine
@@ -100,8 +101,6 @@ def _start(source: Source, recipe: Recipe, tokenizer: Tokenizer, head: str, sett
         raise ModelError(
             f"The ONNX engine cannot run {source.name}, because {obstacle}. Unset BOOKWHEEL_ENGINE."
         )
-    from bookwheel.models.torch_engine import TorchEngine
-
     return TorchEngine(source, scoring=head == "score", reason=obstacle)
 
 
@@ -115,3 +114,36 @@ def _onnx_obstacle(source: Source, recipe: Recipe) -> str:
     if recipe.pooling not in ("cls", "mean", "max"):
         return f"its pooling is {recipe.pooling}"
     return "" if source.has_safetensors else "it has no model.safetensors"
+
+
+class TorchEngine:
+    """sentence-transformers, for any architecture and for GPUs."""
+
+    precision = "fp32"
+
+    def __init__(self, source: Source, *, scoring: bool, reason: str) -> None:
+        try:
+            from sentence_transformers import CrossEncoder, SentenceTransformer
+        except ImportError as error:
+            raise ModelError(
+                f"{source.name} needs PyTorch, because {reason}. "
+                "In Bookwheel's source folder, run: pip install '.[torch]'"
+            ) from error
+        load = CrossEncoder if scoring else SentenceTransformer
+        options = {"revision": source.revision, "model_kwargs": {"dtype": "float32"}}
+        try:
+            self._model: Any = load(source.name, local_files_only=True, **options)
+        except (OSError, ValueError):
+            self._model = load(source.name, **options)
+        self._lock = threading.Lock()  # its tokenizer cannot be used from two threads
+
+    def embed(self, texts: Sequence[str], prompt: str) -> NDArray[np.float32]:
+        with self._lock:
+            vectors = self._model.encode(list(texts), prompt=prompt, show_progress_bar=False)
+        return np.asarray(vectors, dtype=np.float32)
+
+    def score(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
+        pairs = [(query, text) for text in texts]
+        with self._lock:
+            logits = self._model.predict(pairs, activation_fn=lambda logit: logit, show_progress_bar=False)
+        return np.asarray(logits, dtype=np.float32)

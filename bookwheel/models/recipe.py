@@ -1,4 +1,4 @@
-"""How a model wants to be used, read from its sentence-transformers files."""
+"""A model's pooling, prompts and input length, read from its sentence-transformers files."""
 
 import json
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 
 from bookwheel.errors import ModelError
 
+_MEAN_POOLING = {"pooling_mode": "mean"}
 _OLD_POOLING_NAMES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 # Attention's memory grows with the square of the length: for 12 heads, 50 MB a copy here and 3 GB at 8,192.
 MOST_TOKENS = 1024
@@ -32,9 +33,8 @@ def read_json(file: Path) -> Any:
 
 def read_modules(folder: Path) -> dict[str, Path]:
     """The model's steps by class name, each with its folder."""
-    return {
-        step["type"].rpartition(".")[2]: folder / step["path"] for step in read_json(folder / "modules.json")
-    }
+    steps = read_json(folder / "modules.json")
+    return {step["type"].rpartition(".")[2]: folder / step["path"] for step in steps}
 
 
 def read_recipe(folder: Path) -> Recipe:
@@ -43,9 +43,7 @@ def read_recipe(folder: Path) -> Recipe:
     general = read_json(folder / "config_sentence_transformers.json")
     prompts = general.get("prompts") or {}
     default = prompts.get(general.get("default_prompt_name"), "")
-    pooling = (
-        read_json(modules["Pooling"] / "config.json") if "Pooling" in modules else {"pooling_mode": "mean"}
-    )
+    pooling = read_json(modules["Pooling"] / "config.json") if "Pooling" in modules else _MEAN_POOLING
     return Recipe(
         max_tokens=min(transformer.get("max_seq_length") or _longest_input(folder), MOST_TOKENS),
         pooling=_pooling(pooling, has_prompts=any(prompts.values())),

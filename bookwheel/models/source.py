@@ -36,17 +36,15 @@ def locate(name: str, revision: str, cache: Path) -> Source:
     folder = Path(name).expanduser()
     if folder.is_dir():
         folder, revision = folder.resolve(), _digest(folder)
-        return Source(
-            str(folder), revision, folder, cache / "folders" / revision, (folder / _WEIGHTS).exists()
-        )
+        has_safetensors = (folder / _WEIGHTS).exists()
+        return Source(str(folder), revision, folder, cache / "folders" / revision, has_safetensors)
     if not _HUB_NAME.fullmatch(name):
         raise ModelError(f"The model {name!r} is neither a folder nor a name on the Hugging Face hub.")
     home = cache / "models" / name.replace("/", "--")
     known = sorted(home.glob(f"{revision or '*'}/{_FILE_LIST}"), key=lambda file: file.stat().st_mtime)
     folder = known[-1].parent if known else _copy_configs(name, revision, home)
-    return Source(
-        name, folder.name, folder, folder, _WEIGHTS in (folder / _FILE_LIST).read_text().splitlines()
-    )
+    has_safetensors = _WEIGHTS in (folder / _FILE_LIST).read_text().splitlines()
+    return Source(name, folder.name, folder, folder, has_safetensors)
 
 
 def _copy_configs(name: str, revision: str, home: Path) -> Path:
@@ -77,7 +75,7 @@ def _download(name: str, revision: str) -> Path:
 
 
 def _digest(folder: Path) -> str:
-    """Survives a move or a copy. Large files are sampled, so that this costs milliseconds at each start."""
+    """A hash of the contents, not the path. Large files are sampled, so that it takes milliseconds."""
     digest = hashlib.sha256()
     patterns = ("*.json", "[!.]*/*.json", "*.safetensors", "*.bin")
     for file in sorted(file for pattern in patterns for file in folder.glob(pattern)):

@@ -19,7 +19,7 @@ class Tokenizer:
         if hasattr(tokenizers.Tokenizer, "compile"):
             self._compiled = tokenizers.Tokenizer.from_file(self._file).compile()
         else:
-            self._whole = self._load_old()
+            self._untruncated = self._load_old()
 
     def count(self, text: str) -> int:
         """The tokens in a text of any length, without those that the model adds."""
@@ -36,7 +36,7 @@ class Tokenizer:
         if len(encoding) > self._max_tokens and self._compiled:
             encoding = self._encode(texts, truncation=tokenizers.Truncation(self._max_tokens))
         elif len(encoding) > self._max_tokens:
-            encoding = self._cutting.encode_batch_fast([texts])[0]
+            encoding = self._truncating.encode_batch_fast([texts])[0]
         return encoding.ids, encoding.type_ids
 
     def _encode(self, texts: str | tuple[str, str], **options: Any) -> Any:
@@ -44,10 +44,10 @@ class Tokenizer:
             return self._compiled.encode(
                 texts, encode_special_tokens=True, padding=None, **{"truncation": None} | options
             )
-        return self._whole.encode_batch_fast([texts], **options)[0]
+        return self._untruncated.encode_batch_fast([texts], **options)[0]
 
     @cached_property
-    def _cutting(self) -> Any:
+    def _truncating(self) -> Any:
         """A second copy, because the older interface keeps the length as state, which threads would share."""
         tokenizer = self._load_old()
         tokenizer.enable_truncation(self._max_tokens)

@@ -1,14 +1,14 @@
 """Turn a model's weights into a graph: int8 if that agrees with fp32 on this CPU, else fp32."""
 
 import logging
+from pathlib import Path
 
 import numpy as np
+import safetensors
 
-from bookwheel.models.onnx.bert import Bert
+from bookwheel.models.onnx.encoders import Bert, ModernBert
 from bookwheel.models.onnx.graph import Floats, Graph, Ranges
-from bookwheel.models.onnx.modernbert import ModernBert
 from bookwheel.models.onnx.session import Session, Tokens
-from bookwheel.models.onnx.weights import read_weights
 from bookwheel.models.recipe import read_json
 from bookwheel.models.samples import ODDITIES, PAIRS
 from bookwheel.models.source import Source
@@ -22,7 +22,7 @@ LEAST_CORRELATION = 0.999
 
 def build(source: Source, tokenizer: Tokenizer, head: str, precision: str) -> tuple[bytes, str]:
     """The graph, and the precision that it has."""
-    config, weights = read_json(source.configs / "config.json"), read_weights(source.weights())
+    config, weights = read_json(source.configs / "config.json"), _read_weights(source.weights())
     model = ModernBert if config["model_type"] == "modernbert" else Bert
     exact = Graph()
     output = model(exact, config, weights).build(head)
@@ -49,9 +49,8 @@ def _samples(tokenizer: Tokenizer, *, paired: bool) -> tuple[list[Tokens], list[
     seen += [" ".join(seen), questions[0], questions[1]]
     unseen += [" ".join(unseen), " ".join(unseen[::-1] * 2)]
     if not paired:
-        return [tokenizer.encode(text) for text in seen], [
-            tokenizer.encode(t) for t in unseen + questions[4:]
-        ]
+        unseen += questions[4:]
+        return [tokenizer.encode(text) for text in seen], [tokenizer.encode(text) for text in unseen]
     return (
         [tokenizer.encode(questions[n % 4], text) for n, text in enumerate(seen)],
         [tokenizer.encode(question, text) for question in questions[4:] for text in unseen],
@@ -73,3 +72,19 @@ def _agree(exact: Floats, rough: Floats) -> bool:
         return bool(np.corrcoef(exact.ravel(), rough.ravel())[0, 1] >= LEAST_CORRELATION)
     cosines = (exact * rough).sum(axis=1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(rough, axis=1)
     return bool(cosines.mean() >= LEAST_COSINE)
+
+
+def _read_weights(file: Path) -> dict[str, Floats]:
+    """As float32, under the names that the bare encoder gives them."""
+    weights = {}
+    for name, tensor in safetensors.deserialize(file.read_bytes()):
+        if tensor["dtype"] == "BF16":  # numpy has no such type, but it is the upper half of a float32
+            values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
+        elif tensor["dtype"] in ("F16", "F32"):
+            values = np.frombuffer(tensor["data"], "<f2" if tensor["dtype"] == "F16" else "<f4")
+        else:
+            continue
+        name = name.removeprefix("bert.").removeprefix("roberta.").removeprefix("model.")
+        name = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
+        weights[name] = values.astype(np.float32).reshape(tensor["shape"])
+    return weights

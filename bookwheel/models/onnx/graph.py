@@ -53,9 +53,8 @@ class Graph:
         low, high = self.ranges[name]
         centre = (low + high) / 2 if centred else np.zeros_like(low)
         reach = np.maximum(high - centre, centre - low)
-        scale = np.sqrt(
-            np.maximum(reach, np.median(reach) / 4 + 1e-6)
-        )  # a quiet channel may wake on other text
+        floor = np.median(reach) / 4 + 1e-6  # a channel that is small on the samples may not be on other text
+        scale = np.sqrt(np.maximum(reach, floor))
         if centred:
             value = self.op("Sub", value, centre)
         return Input(self.op("Mul", value, 1 / scale), centre, scale)
@@ -71,12 +70,11 @@ class Graph:
         if self._signed:
             return self.op("DynamicQuantizeMatMul", source.value, whole.astype(np.int8), step, "", bias)
         zero = np.full(len(step), 128, np.uint8)
-        return self.op(
-            "DynamicQuantizeMatMul", source.value, (whole + zero).astype(np.uint8), step, zero, bias
-        )
+        unsigned = (whole + zero).astype(np.uint8)
+        return self.op("DynamicQuantizeMatMul", source.value, unsigned, step, zero, bias)
 
     def linear_by_token(self, source: Input, weight: Floats, bias: Floats) -> str:
-        """As `linear`, with an int8 scale for each token, since a few dwarf the rest.
+        """As `linear`, with an int8 scale for each token, since a few tokens have far larger values.
 
         `source` must not be centred.
         """

@@ -27,10 +27,8 @@ def modernbert_layers(config: dict[str, Any]) -> list[Layer]:
     period = config.get("global_attn_every_n_layers", 3)
     periodic = [_LOCAL if n % period else _GLOBAL for n in range(config["num_hidden_layers"])]
     reaches = {_GLOBAL: None, _LOCAL: config.get("local_attention", 128) // 2}
-    return [
-        Layer(_rotation(config, kind)["rope_theta"], reaches[kind])
-        for kind in config.get("layer_types") or periodic
-    ]
+    kinds = config.get("layer_types") or periodic
+    return [Layer(_rotation(config, kind)["rope_theta"], reaches[kind]) for kind in kinds]
 
 
 def _rotation(config: dict[str, Any], kind: str) -> dict[str, Any]:
@@ -39,10 +37,8 @@ def _rotation(config: dict[str, Any], kind: str) -> dict[str, Any]:
 
 
 def _is_usual_bert(config: dict[str, Any]) -> bool:
-    return (config.get("hidden_act"), config.get("position_embedding_type", "absolute")) == (
-        "gelu",
-        "absolute",
-    )
+    is_absolute = config.get("position_embedding_type", "absolute") == "absolute"
+    return is_absolute and config.get("hidden_act") == "gelu"
 
 
 def _is_usual_modernbert(config: dict[str, Any]) -> bool:
