@@ -21,6 +21,11 @@ def test_csv_as_people_save_it(store, tmp_path, content):
     assert read(store, tmp_path / "A.CSV", content) == TABLE
 
 
+def test_an_unclear_separator_is_named_in_the_report(store, tmp_path):
+    report = store.ingest(write(tmp_path / "a.csv", "ash;elm\nfir|yew\n"))
+    assert "a comma was assumed" in report.warnings[0][1]
+
+
 def test_a_stray_quotation_mark_swallows_no_rows(store, tmp_path):
     report = store.ingest(write(tmp_path / "a.csv", 'part,size\n"pipe,3\nvalve,4\n'))
     assert store.text("a.csv").endswith("| valve | 4 |")

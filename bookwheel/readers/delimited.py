@@ -10,6 +10,7 @@ from bookwheel.readers.reading import File, Reading
 from bookwheel.text.decoding import decode
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_LONG_WORD = re.compile(r'[^\s,;|"]{100,}')  # CleverCSV's pattern for URLs takes quadratic time
 _SAMPLE_ROWS = 100
 _SAMPLE_LENGTH = 16_384  # characters
 
@@ -40,7 +41,8 @@ def detect_separator(text: str) -> str:
     """Comma, semicolon, tab or bar. Empty if the text has one column, or if several fit equally well."""
     import clevercsv
 
-    dialect = clevercsv.Detector().detect(text[:_SAMPLE_LENGTH], delimiters=list(",;\t|"))
+    sample = _LONG_WORD.sub("x", text[:_SAMPLE_LENGTH])
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
     return (dialect.delimiter or "") if dialect else ""
 
 
