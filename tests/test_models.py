@@ -13,7 +13,9 @@ from bookwheel import Library, ModelError
 from bookwheel.models.cache import PRESETS
 from bookwheel.models.local import LocalEmbedder, LocalReranker
 from bookwheel.models.onnx.graph import Graph
-from bookwheel.models.source import locate
+from bookwheel.models.files import locate
+from bookwheel.models.local import LocalEmbedder, LocalReranker
+from bookwheel.models.onnx.graph import Graph
 from bookwheel.settings import Settings
 from helpers import ROOT, SAMPLES, SMALL_MODEL, WordEmbedder, names, notes, optional, python, write
 

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bookwheel.errors import BookwheelError, ModelError, describe
+from bookwheel.models.files import Recipe, Source, locate, read_json, read_modules, read_recipe
 from bookwheel.models.onnx import layouts
-from bookwheel.models.recipe import Recipe, read_json, read_modules, read_recipe
-from bookwheel.models.source import Source, locate
 from bookwheel.models.tokenizer import Tokenizer
 from bookwheel.settings import Settings
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bookwheel import readers
 from bookwheel.errors import InputError, MissingExtraError
-from bookwheel.models.source import locate
+from bookwheel.models.files import locate
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.formats import SOUND_SIGNATURES
 from bookwheel.readers.reading import File, Reading

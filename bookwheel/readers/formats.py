@@ -5,7 +5,6 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from bookwheel.errors import InputError, UnsupportedError
-from bookwheel.readers.delimited import is_delimited
 from bookwheel.text.decoding import decode
 
 HEAD = 16_384  # bytes at the start of a file that are enough to tell its format
@@ -89,6 +88,8 @@ def detect(name: str, head: bytes) -> str:
 
 
 def _text_kind(text: str, claimed: str | None) -> str:
+    from bookwheel.readers.delimited import is_delimited
+
     if claimed in ("markdown", "code", "email"):
         return claimed
     if _HTML.match(text):

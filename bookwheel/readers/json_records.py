@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: a line for each record, with its fields named."""
+"""JSON and JSON Lines: a line for each record. A Jupyter notebook gives its prose, code and results."""
 
 import json
 import re
@@ -7,8 +7,9 @@ from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.notebook import is_notebook, read_notebook
+from bookwheel.readers.markdown import markdown_blocks
 from bookwheel.readers.reading import File, Reading, paragraphs
+from bookwheel.readers.webpage import add_html
 from bookwheel.text.decoding import decode
 
 MAX_DEPTH = 200
@@ -16,6 +17,8 @@ _LONGEST_RECORD = 2000  # characters; a larger one is broken into its members
 _SPACE = re.compile(r"[\s,\ufeff]*")
 # Numbers stay as they were written: 1.10 is not 1.1 to someone who searches for it.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_EMBEDDED_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 
 def read(file: File) -> Reading:
@@ -23,8 +26,8 @@ def read(file: File) -> Reading:
     builder = Builder(warnings)
     try:
         values = list(_values(text))
-        if len(values) == 1 and is_notebook(values[0]):
-            return read_notebook(values[0], builder)
+        if len(values) == 1 and _is_notebook(values[0]):
+            return _read_notebook(values[0], builder)
         builder.records(_records(values[0] if len(values) == 1 else values, "", 0))
     except RecursionError:
         raise _too_deep() from None
@@ -109,3 +112,36 @@ def _inline(value: Any) -> str:
 
 def _too_deep() -> InputError:
     return InputError(f"Its JSON is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")
+
+
+def _is_notebook(value: Any) -> bool:
+    return isinstance(value, dict) and "nbformat" in value and isinstance(value.get("cells"), list)
+
+
+def _read_notebook(notebook: dict[str, Any], builder: Builder) -> Reading:
+    for cell in notebook["cells"]:
+        source = _cell_text(cell.get("source"))
+        if cell.get("cell_type") == "markdown":
+            builder.include(Reading(source, markdown_blocks(source)))
+        else:
+            builder.code(source)
+        for output in cell.get("outputs", ()):
+            _add_output(output, builder)
+    return builder.finish()
+
+
+def _add_output(output: dict[str, Any], builder: Builder) -> None:
+    data = output.get("data", {})
+    html = Builder()
+    add_html(_cell_text(data.get("text/html")), html)
+    shown = html.finish()
+    if shown.blocks:  # a data frame is a table in HTML, but only aligned text in the plain form
+        builder.include(shown)
+    elif output.get("output_type") == "error":
+        builder.code(f"{output.get('ename')}: {_cell_text(output.get('evalue'))}")
+    else:
+        builder.code(_cell_text(output.get("text") or data.get("text/markdown") or data.get("text/plain")))
+
+
+def _cell_text(lines: list[str] | str | None) -> str:
+    return _EMBEDDED_DATA.sub("", _COLOURS.sub("", "".join(lines or ""))).replace("\r\n", "\n")

@@ -77,7 +77,7 @@ def _filled(row: Row) -> int:
 
 
 def _opens_table(rows: list[Row], last: Row) -> bool:
-    """Whether `rows` start with a new header, and not with a data row that has a word in place of a figure."""
+    """Whether `rows` start with a new header, and not with a data row that has a word for a figure."""
     full = [row for row in rows if _filled(row) > 1]
     if len(full) < 2 or figures(full[0]):
         return False

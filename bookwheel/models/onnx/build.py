@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import safetensors
 
+from bookwheel.models.files import Source, read_json
 from bookwheel.models.onnx.encoders import Bert, ModernBert
 from bookwheel.models.onnx.graph import Floats, Graph, Ranges
 from bookwheel.models.onnx.session import Session, Tokens
-from bookwheel.models.recipe import read_json
 from bookwheel.models.samples import ODDITIES, PAIRS
-from bookwheel.models.source import Source
 from bookwheel.models.tokenizer import Tokenizer
 
 log = logging.getLogger("bookwheel")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
+from bookwheel.models.files import first_position
 from bookwheel.models.onnx.graph import Floats, Graph, Input
 from bookwheel.models.onnx.layouts import Layer, modernbert_layers
-from bookwheel.models.recipe import first_position
 
 _ZERO, _ONE = np.array([0]), np.array([1])
 

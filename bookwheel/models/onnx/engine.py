@@ -13,8 +13,8 @@ from numpy._core._multiarray_umath import __cpu_features__
 from numpy.typing import NDArray
 
 from bookwheel.atomic import write_atomically
+from bookwheel.models.files import Source
 from bookwheel.models.onnx.session import RUNTIME_VERSION, Session
-from bookwheel.models.source import Source
 from bookwheel.models.tokenizer import Tokenizer
 
 log = logging.getLogger("bookwheel")

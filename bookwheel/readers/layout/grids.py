@@ -63,7 +63,7 @@ class Grid:
         return rows
 
     def fits(self, columns: list[Column]) -> bool:
-        """Whether the grid lines up with the columns of a table on the page before, and so may continue it."""
+        """Whether the grid lines up with a table on the page before, and so may continue it."""
         inset = 2 * SLACK if self.ruled_columns else 0  # ruled columns touch their neighbours
         homes = [_touched(Column(left + inset, right - inset), columns) for left, right in self.columns()]
         distinct = {home[0] for home in homes if len(home) == 1}

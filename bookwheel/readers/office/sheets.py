@@ -29,7 +29,7 @@ def read_spreadsheet(file: File) -> Reading:
 
 
 def _has_uncalculated_formulas(data: bytes) -> bool:
-    """A workbook that a script wrote has formulas without results. The start of each sheet is enough to tell."""
+    """Scripts save formulas without their results. The start of each sheet is enough to tell."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as package:
         sheets = (name for name in package.namelist() if name.startswith("xl/worksheets/sheet"))
         return any(_UNCALCULATED.search(package.open(name).read(1 << 20)) for name in sheets)

@@ -1,6 +1,6 @@
 """Slide numbers, which anydoc's document model lacks.
 
-In .pptx and .odp, each slide gets a last text box that holds a marker, and the blocks are split at the markers.
+In .pptx and .odp, each slide gets a last text box with a marker, and the blocks are split at the markers.
 PowerPoint 97-2003 is parsed here, after Microsoft's specification MS-PPT.
 """
 

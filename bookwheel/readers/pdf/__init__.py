@@ -3,7 +3,7 @@
 import re
 from contextlib import closing, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pypdfium2
 from pypdfium2 import raw
