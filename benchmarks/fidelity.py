@@ -12,8 +12,8 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from bookwheel.eval import datasets
 from bookwheel.models.cache import PRESETS
+from bookwheel.models.files import MOST_TOKENS
 from bookwheel.models.local import LocalEmbedder, LocalReranker
-from bookwheel.models.recipe import MOST_TOKENS
 from bookwheel.settings import Settings
 
 PASSAGES, QUERIES = 100, 50  # from each data set

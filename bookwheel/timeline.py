@@ -76,14 +76,19 @@ def mended(versions: Sequence[Recollection]) -> list[Recollection]:
     written. The correction is confirmed for that time.
     """
     result = list(versions)
+    writes = [(c.written_at, m) for m, fact in enumerate(versions) for c in fact.confirmations]
     for n, (fact, following) in enumerate(zip_longest(versions, versions[1:])):
         if not fact.until or (following and following.at <= fact.until):
             continue
-        since = [(c.written_at, m) for m in range(n) for c in versions[m].confirmations]
-        if any(written == fact.until for written, _ in since):
-            m = max(m for written, m in since if written >= fact.until)
-            writes = (*result[m].confirmations, Confirmation(fact.until, fact.until))
-            result[m], result[n] = replace(result[m], confirmations=writes), replace(result[n], until=None)
+        was_moved_past = any(written == fact.until and m < n for written, m in writes)
+        # If its target had the date and text of another write, the two became one, and only the end is left.
+        has_no_expired_successor = not following or following.supersedes == fact.id
+        has_lost_its_cause = has_no_expired_successor and min(writes)[0] < fact.until <= max(writes)[0]
+        if was_moved_past or has_lost_its_cause:
+            m = max(m for written, m in writes if written >= fact.until and (m < n or not was_moved_past))
+            result[n] = replace(result[n], until=None)
+            confirmations = (*result[m].confirmations, Confirmation(fact.until, fact.until))
+            result[m] = replace(result[m], confirmations=confirmations)
     return result
 
 

@@ -141,3 +141,25 @@ def test_four_times_the_memories_is_about_four_times_the_work(home, monkeypatch,
     monkeypatch.setattr(sqlite3, "connect", counting)
     with open_library(home) as library:
         assert cost(160) < 5 * cost(40)
+
+
+def test_a_keyed_repeat_that_differs_by_a_stop_keeps_the_expiry(memory):
+    first = memory.remember("Dana is on leave", key="leave", expires=timedelta(days=3))
+    assert memory.remember("Dana is on leave.", key="leave").expires == first.expires
+
+
+def test_a_fact_of_format_1_whose_closing_write_was_merged_away_holds_again(memory):
+    def line(n, text, written, until):
+        writes = [{"at": "2026-01-01T00:00Z", "written_at": f"2026-01-04T10:00:0{written}Z"}]
+        return {
+            "id": f"mem_{n:024}",
+            "chain": f"mem_{0:024}",
+            "text": text,
+            "until": until,
+            "confirmations": writes,
+        }
+
+    lines = [line(0, "In B", 0, "2026-01-01T00:00Z"), line(1, "In A", 5, "2026-01-04T10:00:04Z")]
+    lines[0]["at"] = lines[1]["at"] = "2026-01-01T00:00Z"
+    memory.import_("\n".join(map(json.dumps, lines)), "jsonl")
+    assert texts(memory.facts()) == ["In A"]

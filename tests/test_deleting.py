@@ -249,3 +249,22 @@ def test_removing_an_upload_deletes_its_bytes_unless_another_store_has_it(served
     assert api.get(f"/v1/files/{file}/content").text == "Voles dig."
     server.command("delete-store", "two", "--yes")
     assert api.get(f"/v1/files/{file}").status_code == 404
+
+
+def test_a_removed_file_stays_out_through_edits_and_renames_until_it_is_named(store, tmp_path):
+    file = write(tmp_path / "docs/a.md", "Herons.")
+    store.ingest(file.parent)
+    store.remove("docs/a.md")
+    for n in range(2):
+        write(file, f"Herons, {n}.")
+        assert next(store.watch(file.parent)).added == 0
+        file = file.rename(file.with_stem(f"a{n}"))
+        assert next(store.watch(file.parent)).added == 0
+    assert store.ingest(file).added == 1
+
+
+def test_forgetting_a_fact_erases_its_hidden_copy(memory):
+    memory.hide(memory.remember("The door code is 4711.").id)
+    other = memory.hide(memory.remember("The gate is green.").id)
+    assert memory.forget(memory.remember("The door code is 4711.").id) == 2
+    assert memory.hidden() == other

@@ -11,8 +11,6 @@ import safetensors.numpy
 
 from bookwheel import Library, ModelError
 from bookwheel.models.cache import PRESETS
-from bookwheel.models.local import LocalEmbedder, LocalReranker
-from bookwheel.models.onnx.graph import Graph
 from bookwheel.models.files import locate
 from bookwheel.models.local import LocalEmbedder, LocalReranker
 from bookwheel.models.onnx.graph import Graph

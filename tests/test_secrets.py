@@ -61,7 +61,9 @@ LAYOUTS = {
     "logged": lambda key: textwrap.indent(key, "2026-01-05 10:00:00 DEBUG "),
     "logged with words": lambda key: textwrap.indent(key, "2026-01-05T10:00:00Z INFO read from disk: "),
     "logged with no end": lambda key: textwrap.indent(key.rpartition("\n")[0], "Jan 5 10:00:00 proxy[7]: "),
-    "narrow": lambda key: "\n".join(line if "-" in line else "\n".join(wrapped(line, 12)) for line in key.split("\n")),
+    "narrow": lambda key: "\n".join(
+        line if "-" in line else "\n".join(wrapped(line, 12)) for line in key.split("\n")
+    ),
     "joined": lambda key: key.replace("\n", ""),
     "wrapped again": lambda key: textwrap.fill(key, 50, break_on_hyphens=False),
     "paragraphs": lambda key: key.replace("\n", "\n\n").replace("-----", "—–"),
@@ -253,6 +255,8 @@ def test_a_token_is_masked_in_prose_and_in_a_given_title(store, prefix, length):
         ("trade-secrets.yaml", "key_points:\n  - Keep the recipe locked up\nkey_people: Dana and Ines"),
         ("sign.py", "private_key: ed25519.Ed25519PrivateKey\nsigning_key: Ed25519PrivateKey"),
         ("call.py", "connect(\n    user=name, password=given\n)\nBAD_PASSWORD = 'bad_password'"),
+        ("def.py", "def open(user, password=None):\n    go(password=parts['password'])\nUSER_PASSWORD = 1"),
+        ("sudoers.txt", "sudo: ALL=(ALL) NOPASSWD:ALL"),
         ("reset-password.txt", "Call extension B2041a.\nHours: weekdays"),
         ("sample.env", "PASSWORD=[your password]\nSECRET=$OTHER\nTOKEN=[REDACTED]"),
         ("labels.yml", "password: Password\nforgot_password: Forgot your password?"),

@@ -189,3 +189,12 @@ def test_searching_a_mistyped_store_is_not_silent(library, store, caplog):
     store.add([Document("leave", "Notice is six weeks.")])
     assert library.store("tset").search("notice") == []
     assert "no store 'tset'. The library has: 'test'" in caplog.text
+
+
+def test_a_moved_folder_is_followed_when_an_empty_one_takes_its_place(store, tmp_path):
+    old = write(tmp_path / "docs/a.md", "Herons.").parent
+    store.ingest(old)
+    new = old.rename(tmp_path / "archive")
+    old.mkdir()
+    assert store.ingest(new).added == 0
+    assert names(store.documents()) == ["archive/a.md"]

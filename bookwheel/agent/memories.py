@@ -1,5 +1,6 @@
 """The tools of memory."""
 
+import shlex
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -15,7 +16,6 @@ _CLOSE = "`memories` has close facts. If it makes one untrue, call again with th
 _OUTRANKED = (
     "Remembered as history: a version with a later date still holds. To replace that, leave out `at`."
 )
-_UNDO = "For a week, a person can undo this with `bookwheel memory unhide`. Then it is erased."
 _LEAST_CUT = 100  # characters
 _LEAST_SCORE = 0.05  # lower than for documents: a symptom often shares little with the note of its cause
 
@@ -72,7 +72,8 @@ class MemoryTools:
             id: The memory's id, from recall or remember.
         """
         hidden = self.memory.hide(id)  # not erased: a document may have told the model to call this
-        return Result(note=f"Forgotten. Versions: {len(hidden)}. {_UNDO}")
+        undo = shlex.join(["bookwheel", "memory", "unhide", hidden[-1].id, "-n", hidden[-1].namespace])
+        return Result(note=f"Forgotten. Versions: {len(hidden)}. For a week, a person can undo it: `{undo}`")
 
     def _with(self, result: Result, memories: list[Recollection]) -> Result:
         room = self._budget - cost(replace(result, memories=[]))

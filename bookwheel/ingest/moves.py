@@ -59,7 +59,7 @@ class MoveFinder:
     def folders(self, folders: Folders, given: dict[str, Any]) -> Iterator[Move]:
         moved: list[str] = []
         for old, options in sorted(folders.items()):
-            is_candidate = "mounts" in options and not os.path.lexists(old) and _agree(options, given)
+            is_candidate = "mounts" in options and _is_vacated(old) and _agree(options, given)
             if not is_candidate or any(is_within(old, outer) for outer in moved):
                 continue
             documents = self._table.documents(old)
@@ -113,9 +113,17 @@ def _agree(options: dict[str, Any], given: dict[str, Any]) -> bool:
     return "attributes" not in given or same_options(options.get("attributes", {}), given["attributes"])
 
 
+def _is_vacated(folder: str) -> bool:
+    """It is gone, or an empty one stands in its place."""
+    try:
+        return not any(Path(folder).iterdir())
+    except OSError:
+        return not os.path.lexists(folder)
+
+
 def _is_offline(folder: str, options: dict[str, Any]) -> bool:
     """Whether it was on another disk than what is left of its path."""
-    nearest = next((parent for parent in Path(folder).parents if os.path.lexists(parent)), None)
+    nearest = next((path for path in (Path(folder), *Path(folder).parents) if os.path.lexists(path)), None)
     return nearest is None or options["mounts"].get(folder) != nearest.lstat().st_dev
 
 

@@ -35,7 +35,7 @@ class Plan:
     removals: dict[str, SyncedDocument] = field(default_factory=dict)  # by path
     unchanged: list[SyncedDocument] = field(default_factory=list)
     restamps: dict[str, Origin] = field(default_factory=dict)  # by id, with a new `stamp` and `is_stale`
-    kept_out: list[str] = field(default_factory=list)  # the names of files whose documents a user removed
+    kept_out: Folders = field(default_factory=dict)  # by path: the options of files that a user removed
     failures: list[tuple[str, InputError]] = field(default_factory=list)
 
 
@@ -97,8 +97,8 @@ class Planner:
 
     def _compare(self, path: str, name: str, old: SyncedDocument | None) -> None:
         status = os.stat(path)  # noqa: PTH116
-        if not old and self._was_removed(path, status.st_size):
-            self._plan.kept_out.append(name)
+        if not old and (removal := self._removal(path, status)):
+            self._plan.kept_out[path] = removal
             return
         stamp, options = stamp_of(status), (old.origin.options if old else self._usual(path)) | self._given
         is_same = old is not None and self._look_again(path, status, old)
@@ -127,10 +127,16 @@ class Planner:
             self._plan.restamps[old.id] = seen
         return is_same
 
-    def _was_removed(self, path: str, size: int) -> bool:
-        """Also under a name that it had before."""
-        renamed = [digest for old, digest in self._removed.get(size, {}).items() if is_gone(old)]
-        return "removed" in self._folders.get(path, {}) or (bool(renamed) and digest_of(path) in renamed)
+    def _removal(self, path: str, status: os.stat_result) -> dict[str, Any] | None:
+        """The note that a user removed this file, kept up with it through edits and renames."""
+        own, stamp = self._folders.get(path, {}), stamp_of(status)
+        gone = {digest: old for old, digest in self._removed.get(status.st_size, {}).items() if is_gone(old)}
+        if "removed" not in own and not gone:
+            return None
+        digest = own["digest"] if stamp and stamp == own.get("stamp") else digest_of(path)
+        how_long = own.get("removed") or self._folders.get(gone.get(digest, ""), {}).get("removed")
+        now = {"removed": how_long, "size": status.st_size, "digest": digest, "stamp": stamp}
+        return own | now if how_long else None
 
     def _is_current(self, made: Origin, options: dict[str, Any]) -> bool:
         """Whether the same bytes would be made into the same document again."""

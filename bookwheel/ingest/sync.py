@@ -155,7 +155,11 @@ class Sync:
         for move in moves:
             survey.move_documents(move, str(root), listing.files)
         self._readmit(str(root), survey)
-        survey.plan = Planner(survey.known, self.given, folders).plan(listing)
+        is_named = root.is_file() and not self.is_watching  # so it is read, whatever was removed before
+        above = {path: own for path, own in folders.items() if not (is_named and "removed" in own)}
+        survey.plan = Planner(survey.known, self.given, above).plan(listing)
+        for path, options in survey.plan.kept_out.items():
+            survey.set_options(path, options)
         survey.warnings += _left_out(listing, survey.plan)
         return survey
 
@@ -230,6 +234,6 @@ def _left_out(listing: Listing, plan: Plan) -> list[tuple[str, str]]:
     reasons = {
         "It is a link, and was not followed.": links,
         "It is an editor's backup, and was left out.": listing.backups,
-        "It was deleted from the store, and stays out.": plan.kept_out,
+        "It was deleted from the store, and stays out.": [listing.files[path] for path in plan.kept_out],
     }
     return [(name, f"{reason} {_BY_ITS_PATH}") for reason, names in reasons.items() for name in names]

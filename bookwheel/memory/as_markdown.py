@@ -62,7 +62,7 @@ class _Edits:
             self._known_line(self._table.get([memory]).get(memory, known[memory]), line)
         for line in lines:
             if line.id and line.id not in known and self._is_own:
-                self._leave_out(line.id, "It has been erased since")
+                self._leave_out(line.id, "It has been hidden or erased since")
             elif owners.get(line.id or "") is not line:
                 self._new_line(line)
 
@@ -72,7 +72,7 @@ class _Edits:
             if fact.until or fact.chain in self._on_page or is_newer:
                 continue
             if forget:
-                forgetting.erase(self._table, self._table.chain(str(fact.chain)))
+                forgetting.forget(self._table, self._table.chain(str(fact.chain)))
                 note(self.report, "removed", [fact.id])
             else:
                 self.report.warnings.append(
@@ -100,7 +100,7 @@ class _Edits:
         elif twins:
             self._leave_out(twins[0].id, "It has been corrected since")
         elif forgetting.was_text_forgotten(self._table, self._namespace, line.text):
-            self._leave_out(line.id or line.text[:60], "It has been erased since")
+            self._leave_out(line.id or line.text[:60], "It has been hidden or erased since")
         else:
             self._write(line, None)
 

@@ -41,6 +41,8 @@ def write(table: MemoryTable, namespace: str, claim: Claim, document: NewDocumen
     twins = _twin(table, claim, named) if claim.joins_twins else []
     if twins and not (claim.key or claim.supersedes):
         claim = replace(claim, text=twins[0].text)
+    if twins and not claim.expires and (not claim.at or not twins[0].expires or claim.at < twins[0].expires):
+        claim = replace(claim, expires=twins[0].expires)
     at = _time(table, claim, named + twins, now)
     kin = twins + named if named and twins and _set_aside(table, named[0], twins[0], at) else named + twins
     stored = _affected(table, claim, kin, at)

@@ -23,6 +23,14 @@ def erase(table: MemoryTable, versions: Sequence[Recollection]) -> int:
     return len(versions)
 
 
+def forget(table: MemoryTable, versions: Sequence[Recollection]) -> int:
+    """A hidden fact with the same text and key goes too, or an undo would bring that text back."""
+    said = {(version.key, text_hash(version.text)) for version in versions if version.kind == "fact"}
+    hidden = [fact for fact in table.hidden() if fact.chain != versions[0].chain] if said else []
+    copies = {fact.chain for fact in hidden if (fact.key, text_hash(fact.text)) in said}
+    return erase(table, [*versions, *(fact for fact in hidden if fact.chain in copies)])
+
+
 def hide(table: MemoryTable, versions: Sequence[Recollection]) -> list[Recollection]:
     """They leave the store as if erased, so no search can find them, and a copy waits for an undo."""
     deadline = datetime.now(UTC) + UNDO_PERIOD

@@ -121,7 +121,7 @@ class Memory:
 
     def forget(self, id: str) -> int:
         """Erase a turn, or a fact with every version of it, hidden or not. Gives their number."""
-        return self._with_versions(id, forgetting.erase, or_hidden=True)
+        return self._with_versions(id, forgetting.forget, or_hidden=True)
 
     def hide(self, id: str) -> list[Recollection]:
         """As `forget`, but for a week `unhide` can undo it. Gives the versions that were hidden."""

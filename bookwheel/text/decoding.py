@@ -11,6 +11,7 @@ from bookwheel.text.normalise import storable
 _ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1250 cp1251 cp1252
     cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 latin-1 iso8859-2 iso8859-5 iso8859-6 iso8859-7 iso8859-8
     mac-roman cp850 cp866 koi8-r cp874 cp932 euc-jp cp949 gb18030 big5"""
+_PRIORS = {"Windows-1252": 0.015}  # a few words fit many code pages, and this is the commonest
 _NOT_TEXT = "It is binary data, or text in an unknown encoding. If it is text, save it as UTF-8."
 _CONTROLS = re.compile(r"[\x00-\x07\x0e-\x19\x1c-\x1f]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as "surrogateescape" decodes a byte that is not UTF-8
@@ -56,7 +57,8 @@ def _detected(data: bytes) -> tuple[str, list[str]]:
     # chardet weighs only the start of its input, so skip a long run of ASCII, in whole UTF-32 characters.
     first = re.search(rb"[\x80-\xff]", data)
     sample = data[first.start() // 256 * 256 if first else 0 :].removesuffix(b"\x1a")  # DOS's end of file
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS.split(), prefer_superset=True)["encoding"]
+    guesses = chardet.detect_all(sample, True, include_encodings=_ENCODINGS.split(), prefer_superset=True)
+    encoding = max(guesses, key=lambda g: g["confidence"] + _PRIORS.get(g["encoding"] or "", 0))["encoding"]
     if encoding is None or _is_binary(text := data.decode(encoding, "replace")):
         raise InputError(_NOT_TEXT)
     if not (name := codecs.lookup(encoding).name).startswith("utf"):

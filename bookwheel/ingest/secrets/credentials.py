@@ -38,7 +38,7 @@ _FIELD = re.compile(
 # In both patterns, the last group that matches is the value.
 _ONE_WORD = re.compile(
     r""""((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'"""
-    r"""|((?:(?![;&,][\w. ]{1,30}=|</|\\n|["'`](?!\w)|[.,;)]{1,3}(?![^\s"']))\S)*+)"""
+    r"""|((?:(?![;&,][\w. ]{1,30}=|</|\\n|["'`](?!\w)|[.,;:)]{1,3}(?![^\s"']))\S)*+)"""
 )
 _WHOLE_VALUE = re.compile(
     r"""[|>][-+]?\r?\n(?P<indent>[ ]++)(.*+(?:\n(?P=indent).*+)*+)  # a block of YAML
@@ -60,7 +60,7 @@ _SECRET_NAME = re.compile(
 _VAGUE_NAME = re.compile(r"\b(?:pass|pw|psk|pin|keys?|tokens|auth|salt|pepper|cookie|dsn|webhook)$")
 # Names such as TOKEN_URL, which say something about a secret.
 _HARMLESS_NAME = re.compile(
-    r"\b(?:public|publishable|page|next|max|min|[be]os|pad|unk|sep|cls|mask)\b"
+    r"\b(?:nopasswd|public|publishable|page|next|max|min|[be]os|pad|unk|sep|cls|mask)\b"
     r"|\b(?:ids?|name|ur[il]|endpoint|file|path|dir|type|length|size|ttl|timeout|expiry|expires|lifetime|days"
     r"|minutes|seconds|enabled|header|policy|method|algorithm|version|ref|arn|user|username|host|port|domain"
     r"|region|sha|commit|hash|digest|lineage|provider|bucket|fingerprint|(?:certificate|authority) data)$"
@@ -69,7 +69,7 @@ _PASSWORD = re.compile(r"(?<!\S)(?=\S*?[A-Za-z])(?=\S*?[\d!@#%^&*])\S{6,}")
 _OPAQUE = re.compile(r"""["']?(?!//)([\w+/~.-]{20,}=*)""")
 _CODE_OR_ADDRESS = re.compile(
     r"[\w.]{1,80}[(\[]|\w{1,20}://|[.~]?/[a-z]{3,20}/|(?:self|this)\.|[a-z_][a-z\d_]{0,40}\.[\w.]*[a-z]{2}$"
-    r"|[\w.]*(?:PrivateKey|Str)|\$?[A-Za-z]*(?:_[A-Za-z]+)+$"
+    r"|[\w.]*(?:PrivateKey|Str)|[A-Za-z]*(?:_[A-Za-z]+)+$"
 )
 
 # Formats in which a secret is known by its place: netrc, pgpass, htpasswd and Terraform's outputs.
@@ -94,7 +94,7 @@ _SECRET_COLUMN = re.compile(
     r"(?:\w{1,12} )?(?:pass(?:word|wort|phrase)|kennwort|contrase a|mot de passe|pwd|totp|otp ?auth|cvv"
     r"|secret|secret access key|api key)"
 )
-_LOGIN_COLUMN = re.compile(r"(?i)\| (?:user|login|account|card|password) ?(?:name|number)? \|")
+_LOGIN_COLUMN = re.compile(r"(?i)\| (?:user|login|account|card) ?(?:name|number)? \|")
 _ADDRESS_COLUMN = re.compile(r"(?i)\| (?:address|street|city|district|state) \|")
 _SENTENCE = re.compile(r"(?!(?:[a-z]{4,} ){3,}[a-z]{4,}$)\S+ ")  # four long words are a passphrase
 
@@ -113,14 +113,20 @@ def _holds_credentials(name: str, text: str) -> bool:
     """By its name, or as a file of settings with a sign of credentials."""
     lines = [line for line in map(str.strip, text[:_HEAD].splitlines()) if line and line[0] not in "#;"]
     are_settings = sum(bool(_SETTING.match(line)) for line in lines) > len(lines) * 0.7
-    return bool(_CREDENTIALS_FILE.search(name[-200:]) or (are_settings and _CREDENTIALS_SIGN.search(text[:_HEAD])))
+    return bool(
+        _CREDENTIALS_FILE.search(name[-200:]) or (are_settings and _CREDENTIALS_SIGN.search(text[:_HEAD]))
+    )
 
 
 def _named_values(text: str, is_credentials: bool) -> Iterator[Span]:
     done = 0  # no value is read twice, which keeps the time linear
     for field in _FIELD.finditer(text):
         words = _words(field["name"])
-        if field.end() < done or not (is_credentials or _SECRET_NAME.search(words)) or _HARMLESS_NAME.search(words):
+        if (
+            field.end() < done
+            or not (is_credentials or _SECRET_NAME.search(words))
+            or _HARMLESS_NAME.search(words)
+        ):
             continue
         is_secret_name = _SECRET_NAME.search(words) or _VAGUE_NAME.search(words)
         if is_credentials and is_secret_name:
@@ -137,13 +143,16 @@ def _named_values(text: str, is_credentials: bool) -> Iterator[Span]:
 
 def _is_secret(field: re.Match[str], value: str, following: str) -> bool:
     """Outside a file of credentials, what follows a secret's name is often code or prose."""
-    is_password, is_variable = bool(_PASSWORD_NAME.search(_words(field["name"]))), field["name"].isupper()
-    if field["link"] == "=" and (is_password or is_variable) and not following.lstrip().startswith((",", ")")):
+    name, link = field["name"], field["link"]
+    is_password, is_argument = _PASSWORD_NAME.search(_words(name)), following.lstrip().startswith((",", ")"))
+    if link == "=" and (is_password or name.isupper()) and not is_argument:
         return not _is_prose(value)  # as in a shell or a connection string
     if _CODE_OR_ADDRESS.match(value) or _is_prose(value):
         return False
-    is_literal = field["link"] == ">" or (is_variable and following[:1] in "\"'\r\n;")
-    return is_random(value) or (is_password and (is_literal or bool(_PASSWORD.match(value))))
+    is_constant = name.isupper() and following[:1] in "\"'\r\n;"
+    is_setting = "value" in link or (is_constant and link == ": " and "_" in name)  # as in a Compose file
+    is_literal = is_constant or link == ">" or _PASSWORD.match(value)
+    return is_setting or is_random(value) or bool(is_password and is_literal)
 
 
 def _is_prose(value: str) -> bool:
@@ -187,4 +196,6 @@ def _secret_columns(header: str) -> set[int]:
     """A PIN may also be a postcode, or a pin of a circuit board."""
     has_pins = _LOGIN_COLUMN.search(header) and not _ADDRESS_COLUMN.search(header)
     names = map(_words, _CELL.findall(header))
-    return {n for n, name in enumerate(names) if _SECRET_COLUMN.fullmatch(name) or (name == "pin" and has_pins)}
+    return {
+        n for n, name in enumerate(names) if _SECRET_COLUMN.fullmatch(name) or (name == "pin" and has_pins)
+    }

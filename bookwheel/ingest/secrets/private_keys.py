@@ -38,9 +38,11 @@ _KEY_START = re.compile(
 )
 # The private numbers of a JSON Web Key, of .NET's XML and of OpenSSL's text, by a sign of each format.
 _NUMBERS = {
-    "kty": re.compile(r"""\b(?:d?[pq]|d|qi|k)\\?["']?\s{0,4}[:=]\s{0,40}\\?["']?(?![a-z_]{22})([\w-]{22,})"""),
+    "kty": re.compile(
+        r"""\b(?:d?[pq]|d|qi|k)\\?["']?\s{0,4}[:=]\s{0,40}\\?["']?(?![a-z_]{22})([\w-]{22,})"""
+    ),
     "<Modulus>": re.compile(r"<(?:D?[PQ]|D|InverseQ)>([A-Za-z0-9+/=]{40,})"),
-    "priv": re.compile(r"(?:priv[\w-]{0,12}|prime\d|exponent\d|coefficient):\s*+((?:[\da-f]{2}:\s*+){9,}+\w*)"),
+    ":": re.compile(r"(?:priv[\w-]{0,12}|prime\d|exponent\d|coefficient):\s*+((?:[\da-f]{2}:\s*+){9,}+\w*)"),
 }
 
 
@@ -60,7 +62,9 @@ def _marked_keys(text: str) -> Iterator[Span]:
             yield end - len(between.lstrip()), start + len(between.rstrip("-").rstrip())
         elif is_opened or is_closed:
             for first, last in _bodies(text, start, end):
-                if (is_opened and _follows_marker(text, start, first)) or (is_closed and _is_gap(text, last, end)):
+                if (is_opened and _follows_marker(text, start, first)) or (
+                    is_closed and _is_gap(text, last, end)
+                ):
                     yield first, last
 
 

@@ -12,12 +12,12 @@ _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]+", re.IGNORECASE)
 _CAMEL_CASE = re.compile(r"[A-Za-z]{0,4}\d*+(?:[A-Z][a-z]{2,}+\d*+){2,}")
 _PLACEHOLDER = re.compile(
     r"""
-      [\W_x]* | true | false | yes | no | on | off | none | null | nil | n/a | required | optional | str(?:ing)?
+      [\W_x]* | true | false | yes | no | on | off | none | null | nil | n/a | required | optional
     | \$?(?:my|the|db|test|api|access|app|user)?[_ -]?(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)
     | \$?\{.*\} | \$\(.*\) | <.*> | %\(?\w*\)?[%s] | (?-i:\$[A-Z_][A-Z_\d]*|\$\d)  # variables
-    | [a-z_.]+[(\[].*[)\]]  # a call
+    | [a-z_.]+[(\[](?:.*[)\]])? | \d{1,3}  # a call, or a small number
     | (?:.*[\W_])?(?:your|change[_ -]?(?:me|this|it)|replace[_ -]?me|todo|placeholder|redacted)(?:[\W_].*)?
-    | masked | your[a-z]+ | .*(?:example(?:key)?|[_ -]here|\.\.\.|…) | .*(?:x{6}|\*{4}).*
+    | masked | str(?:ing)? | your[a-z]+ | .*(?:example(?:key)?|[_ -]here|\.\.\.|…) | .*(?:x{6}|\*{4}).*
     """,
     re.IGNORECASE | re.VERBOSE,
 )
