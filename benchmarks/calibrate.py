@@ -16,8 +16,8 @@ import numpy as np
 from bookwheel import Library
 from bookwheel.eval import datasets
 from bookwheel.eval.judging import Found, finds
-from bookwheel.eval.matching import with_names
 from bookwheel.eval.questions import Question, answerable
+from bookwheel.eval.subject import with_names
 from bookwheel.retrieval import scoring
 from bookwheel.retrieval.pipeline import Candidate, Request
 from bookwheel.retrieval.search import Searcher

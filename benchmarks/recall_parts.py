@@ -25,8 +25,8 @@ WITHOUT = {
 
 if __name__ == "__main__":
     data = datasets.load(Path(sys.argv[1]), skip=dict(pair.split("=") for pair in sys.argv[2:]))
-    with prepared(data) as subject:
+    with prepared(data, None, None, None, None) as subject:
         for part, left_out in WITHOUT.items():
             with left_out:
-                found = runs.evaluate(subject, ["hybrid"]).last.metrics["recall"].value
+                found = runs.evaluate(subject, ["hybrid"], 10, 1000, None).last.metrics["recall"].value
             print(f"Without {part}: {found:.1%}")

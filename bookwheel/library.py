@@ -22,9 +22,8 @@ from bookwheel.ingest.cluster import Cluster
 from bookwheel.ingest.folders import as_typed, check_patterns, locate, require_source
 from bookwheel.ingest.indexer import Indexer
 from bookwheel.ingest.reindexing import reindex
-from bookwheel.ingest.sync import Sync
+from bookwheel.ingest.sync import Sync, watch
 from bookwheel.ingest.texts import add_texts
-from bookwheel.ingest.watch import watch
 from bookwheel.ingest.writer import Writer
 from bookwheel.keys import Keyring
 from bookwheel.memory.memory import Memory
@@ -203,7 +202,7 @@ class Library:
         return self._storage.files(self.scope)
 
     def responses(self) -> ResponseTable:
-        return self._storage.responses(self.scope)
+        return self._storage.responses(self.scope.id)
 
     def keys(self) -> Keyring:
         def store_id(name: str, need: Need) -> str:

@@ -255,7 +255,7 @@ def test_a_token_is_masked_in_prose_and_in_a_given_title(store, prefix, length):
         ("trade-secrets.yaml", "key_points:\n  - Keep the recipe locked up\nkey_people: Dana and Ines"),
         ("sign.py", "private_key: ed25519.Ed25519PrivateKey\nsigning_key: Ed25519PrivateKey"),
         ("call.py", "connect(\n    user=name, password=given\n)\nBAD_PASSWORD = 'bad_password'"),
-        ("def.py", "def open(user, password=None):\n    go(password=parts['password'])\nUSER_PASSWORD = 1"),
+        ("def.py", "def open(user, password=None):\n    go(password=parts['password'])\n\nUSER_PASSWORD = 1"),
         ("sudoers.txt", "sudo: ALL=(ALL) NOPASSWD:ALL"),
         ("reset-password.txt", "Call extension B2041a.\nHours: weekdays"),
         ("sample.env", "PASSWORD=[your password]\nSECRET=$OTHER\nTOKEN=[REDACTED]"),

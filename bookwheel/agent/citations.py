@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bookwheel.agent.contradiction import contradicts
 from bookwheel.agent.results import Excerpt, Result, Source
 from bookwheel.retrieval.query import content_words
-from bookwheel.text.analysis import terms
+from bookwheel.text.analysis import stems
 from bookwheel.text.sentences import sentences
 
 _REFS = r"(?:ref:? ?)?(S\d{1,4}(?:(?:[,;–-] ?| and )S?\d{1,4}){0,7})(?:†[\w -]{0,20})?"
@@ -63,9 +63,9 @@ class Sources:
     def inferred(self, answer: str) -> Iterator[Cited]:
         """For a model that gives no marks: the sources that have nearly all the words of a sentence."""
         found: dict[Source, Cited] = {}
-        sources = {ref: _stems(_all_of(source)) for ref, source in self._by_ref.items()}
+        sources = {ref: stems(_all_of(source)) for ref, source in self._by_ref.items()}
         for claim in [] if _MARK.search(answer) or not sources else sentences(answer[:_LONGEST_INFERRED]):
-            said = _stems(" ".join(content_words(claim)))
+            said = stems(" ".join(content_words(claim)))
             shared, ref = max(
                 ((len(said & has), ref) for ref, has in sources.items()), key=lambda pair: pair[0]
             )
@@ -94,10 +94,10 @@ class Sources:
 
 def _compared(source: Source, claim: str, has_numbers: bool) -> Cited:
     """By words alone. Of joined passages, the one that has all the shared words is cited."""
-    said = _stems(" ".join(content_words(claim)))
-    shared = said & _stems(_all_of(source))
+    said = stems(" ".join(content_words(claim)))
+    shared = said & stems(_all_of(source))
     parts = source.parts if isinstance(source, Excerpt) and shared else ()
-    narrowest = next((part for part in parts if shared <= _stems(_all_of(part))), source)
+    narrowest = next((part for part in parts if shared <= stems(_all_of(part))), source)
     has_words = len(shared) >= max(1, _LEAST_SHARED * len(said))
     heading = source.section if isinstance(source, Excerpt) else None
     return Cited(narrowest, has_numbers and has_words and not contradicts(claim, source.text, heading or ""))
@@ -106,10 +106,6 @@ def _compared(source: Source, claim: str, has_numbers: bool) -> Cited:
 def _all_of(source: Source) -> str:
     place = (source.page, source.section) if isinstance(source, Excerpt) else (source.speaker,)
     return " ".join(str(part) for part in (source.text, source.source, *place) if part)
-
-
-def _stems(text: str) -> set[str]:
-    return set(terms(text, "en"))
 
 
 def _numbers(text: str, spelled: bool = True) -> set[str]:

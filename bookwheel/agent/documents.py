@@ -7,8 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bookwheel.agent.definitions import Count, Texts, tool
-from bookwheel.agent.excerpts import date_of, excerpt_of, excerpt_of_hit, narrowed, packed
-from bookwheel.agent.results import IS_DATA, Excerpt, ListedDocument, ListedStore, Result, cost, fitting
+from bookwheel.agent.results import (
+    IS_DATA,
+    Excerpt,
+    ListedDocument,
+    ListedStore,
+    Result,
+    cost,
+    date_of,
+    excerpt_of,
+    excerpt_of_hit,
+    fitting,
+    narrowed,
+    packed,
+)
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import Compound, Filter, HasId, all_of, parse_filter
 from bookwheel.library import Library

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bookwheel.agent.citations import Cited
-from bookwheel.agent.excerpts import parts_of
 from bookwheel.agent.loop import Ended, Event, Finished, Started
-from bookwheel.agent.results import Excerpt, Remembered, Result, Source
+from bookwheel.agent.results import Excerpt, Remembered, Result, Source, parts_of
 from bookwheel.agent.toolbox import Toolbox
 from bookwheel.models.cache import ModelCache
 from bookwheel.models.chat import Call

@@ -1,23 +1,25 @@
 """What every request passes, before its body is read: host, origin, key and limits. It is logged here too."""
 
 import base64
+import ipaddress
 import re
 import secrets
 import time
 from asyncio import CancelledError, to_thread
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
+from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bookwheel import access, events
-from bookwheel.api import limits, origins
+from bookwheel.api import limits
 from bookwheel.api.errors import response_to
 from bookwheel.api.routes import operations
 from bookwheel.api.state import State
-from bookwheel.errors import UnknownKeyError
+from bookwheel.errors import ForbiddenError, UnknownKeyError
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _DOCS = re.compile(r"/docs(/static/[\w.-]+)?|/openapi\.json")
@@ -80,8 +82,8 @@ class Gate:
 
     async def _admit(self, scope: Scope, headers: Headers, receive: Receive, slots: ExitStack) -> Receive:
         if not self._any_host:
-            origins.check_host(headers, self._hosts)
-        origins.check_origin(headers, self._hosts)
+            _check_host(headers, self._hosts)
+        _check_origin(headers, self._hosts)
         call, limit = (scope["method"], scope["path"]), limits.BODY_BYTES
         if scope["method"] in ("GET", "HEAD") and scope["path"] in _OPEN:
             return receive
@@ -125,3 +127,41 @@ class Gate:
             events.note(
                 "request", method=method, route=route, status=status, ms=round(1000 * seconds, 1), **fields
             )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def host_name(authority: str) -> str:
+    """Without its port or brackets, and empty if it is more than a host and a port."""
+    try:
+        parts = urlsplit(f"//{authority}")
+        return (parts.hostname or "") if parts.netloc == authority and "@" not in authority else ""
+    except ValueError:
+        return ""
+
+
+def _check_host(headers: Headers, allowed: Collection[str]) -> None:
+    """A page can make its own name point at this machine, and is then of the same origin."""
+    name = host_name(headers.get("host", ""))
+    if not (is_loopback(name) or name in allowed):
+        raise ForbiddenError(
+            f"This server does not answer to {name[:80]!r}. Start it with --allow-host NAME."
+        )
+
+
+def _check_origin(headers: Headers, allowed: Collection[str]) -> None:
+    """Another port of this machine is another origin. A page of an allowed host comes through a proxy."""
+    if origin := headers.get("origin"):
+        authority = origin.partition("://")[2].lower()
+        name = host_name(authority)
+        is_own = authority == headers.get("host", "").lower() or (name in allowed and not is_loopback(name))
+    else:  # a browser sends no Origin for a picture or a script
+        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        is_own = not is_foreign or headers.get("sec-fetch-dest") == "document"
+    if not is_own:
+        raise ForbiddenError("Pages from other origins may not call this server. Call it from your backend.")

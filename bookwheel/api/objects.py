@@ -1,27 +1,37 @@
-"""What clients get: OpenAI's objects, with Bookwheel's fields after OpenAI's own."""
+"""What clients get: OpenAI's objects, with Bookwheel's fields after OpenAI's own.
+
+Each `of` takes from a record only the fields that its class declares. So a hit's source, which is a path on
+the server, is never sent.
+"""
 
 import base64
 from collections.abc import Callable
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
-from bookwheel.api.bodies import ChunkingStrategy, ChunkSizes, Expiry
+from bookwheel.api.bodies import ChunkingStrategy, Expiry
 from bookwheel.readers.reading import Box, Picture
 from bookwheel.records import Explanation, Hit, Neighbours, Passage, Value
-from bookwheel.upload_records import Batch, Counts, FileInfo, Member, Page, Problem, Status, StoreState
+from bookwheel.upload_records import Batch, FileInfo, Member, Page, Problem, Status, StoreState
+
+Seconds = Annotated[int, BeforeValidator(int)]
 
 
 class Identified(BaseModel):
     id: str
 
 
+Entry = TypeVar("Entry")
 Item = TypeVar("Item", bound=Identified)
 
 
-class Listing(BaseModel, Generic[Item]):
+class Items(BaseModel, Generic[Entry]):
     object: Literal["list"] = "list"
-    data: list[Item]
+    data: list[Entry]
+
+
+class Listing(Items[Item], Generic[Item]):
     first_id: str | None
     last_id: str | None
     has_more: bool
@@ -41,23 +51,15 @@ class Deleted(Identified):
 class File(Identified):
     object: Literal["file"] = "file"
     bytes: int
-    created_at: int
-    expires_at: int | None
+    created_at: Seconds
+    expires_at: Seconds | None
     filename: str
     purpose: str
     status: Literal["processed"] = "processed"
 
     @classmethod
     def of(cls, file: FileInfo) -> Self:
-        created, expires = int(file.created_at), _seconds(file.expires_at)
-        return cls(
-            id=file.id,
-            bytes=file.size,
-            created_at=created,
-            expires_at=expires,
-            filename=file.name,
-            purpose=file.purpose,
-        )
+        return cls.model_validate(vars(file) | {"bytes": file.size, "filename": file.name})
 
 
 class FileCounts(BaseModel):
@@ -67,44 +69,30 @@ class FileCounts(BaseModel):
     cancelled: int = 0
     total: int
 
-    @classmethod
-    def of(cls, counts: Counts) -> Self:
-        return cls.model_validate({**counts, "total": sum(counts.values())})
-
 
 class VectorStore(Identified):
     object: Literal["vector_store"] = "vector_store"
-    created_at: int
+    created_at: Seconds
     name: str
     description: str
     usage_bytes: int
     file_counts: FileCounts
     status: Literal["in_progress", "completed", "expired"]
-    last_active_at: int
+    last_active_at: Seconds
     metadata: dict[str, str]
     expires_after: Expiry | None
-    expires_at: int | None
+    expires_at: Seconds | None
 
     @classmethod
     def of(cls, store: StoreState) -> Self:
-        return cls(
-            id=store.id,
-            created_at=int(store.created_at),
-            name=store.name,
-            description=store.description,
-            usage_bytes=store.usage,
-            file_counts=FileCounts.of(store.counts),
-            status=store.status,
-            last_active_at=int(store.active_at),
-            metadata=store.metadata,
-            expires_after=Expiry(anchor="last_active_at", days=store.idle_days) if store.idle_days else None,
-            expires_at=_seconds(store.expires_at),
-        )
+        expiry = Expiry(anchor="last_active_at", days=store.idle_days) if store.idle_days else None
+        renamed = {"usage_bytes": store.usage, "last_active_at": store.active_at, "expires_after": expiry}
+        return cls.model_validate(vars(store) | renamed | _progress(store))
 
 
 class StoreFile(Identified):
     object: Literal["vector_store.file"] = "vector_store.file"
-    created_at: int
+    created_at: Seconds
     vector_store_id: str
     status: Status
     usage_bytes: int
@@ -117,37 +105,23 @@ class StoreFile(Identified):
     @classmethod
     def of(cls, member: Member) -> Self:
         chunking = member.chunking
-        sizes = ChunkSizes(max_chunk_size_tokens=chunking.tokens, chunk_overlap_tokens=chunking.overlap)
-        return cls(
-            id=member.file_id,
-            created_at=int(member.created_at),
-            vector_store_id=member.store_id,
-            status=member.status,
-            usage_bytes=member.usage,
-            last_error=member.problem,
-            attributes=member.attributes,
-            chunking_strategy=ChunkingStrategy(type="static", static=sizes),
-            filename=member.name,
-            warnings=member.warnings,
-        )
+        sizes = {"max_chunk_size_tokens": chunking.tokens, "chunk_overlap_tokens": chunking.overlap}
+        ids = {"id": member.file_id, "filename": member.name, "vector_store_id": member.store_id}
+        state = {"usage_bytes": member.usage, "last_error": member.problem}
+        strategy = {"chunking_strategy": {"type": "static", "static": sizes}}
+        return cls.model_validate(vars(member) | ids | state | strategy)
 
 
 class FileBatch(Identified):
     object: Literal["vector_store.file_batch"] = "vector_store.file_batch"
-    created_at: int
+    created_at: Seconds
     vector_store_id: str
     status: Status
     file_counts: FileCounts
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
-        return cls(
-            id=batch.id,
-            created_at=int(batch.created_at),
-            vector_store_id=batch.store_id,
-            status=batch.status,
-            file_counts=FileCounts.of(batch.counts),
-        )
+        return cls.model_validate(vars(batch) | {"vector_store_id": batch.store_id} | _progress(batch))
 
 
 class TextPart(BaseModel):
@@ -162,20 +136,13 @@ class FileContent(BaseModel):
     next_page: str | None = None
 
 
-class Passages(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[Passage]
+class Passages(Items[Passage]):
     has_more: bool
 
 
 class SyncFailure(BaseModel):
     filename: str
     message: str
-
-
-class SyncFailures(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[SyncFailure]
 
 
 class PagePicture(BaseModel):
@@ -209,7 +176,6 @@ class SearchResult(BaseModel):
 
     @classmethod
     def of(cls, hit: Hit, neighbours: Neighbours | None) -> Self:
-        """Only the fields above are taken from the hit. Its source is not: that is a path on the server."""
         ids = {"file_id": hit.document_id, "filename": hit.name, "vector_store_id": hit.store_id}
         return cls.model_validate(
             vars(hit) | ids | {"content": [{"text": hit.text}], "neighbours": neighbours}
@@ -224,5 +190,5 @@ class SearchResults(BaseModel):
     next_page: str | None = None
 
 
-def _seconds(moment: float | None) -> int | None:
-    return None if moment is None else int(moment)
+def _progress(files: StoreState | Batch) -> dict[str, object]:
+    return {"status": files.status, "file_counts": files.counts | {"total": sum(files.counts.values())}}

@@ -14,7 +14,7 @@ import uvicorn
 
 from bookwheel import events
 from bookwheel.api.app import create_app
-from bookwheel.api.origins import host_name, is_loopback
+from bookwheel.api.gate import host_name, is_loopback
 from bookwheel.api.protocol import BoundedProtocol, KeylessProtocol
 from bookwheel.api.state import State
 from bookwheel.api.supervisor import Supervisor

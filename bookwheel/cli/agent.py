@@ -1,7 +1,6 @@
 """The commands for answers and for agents."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,8 +8,15 @@ import typer
 from bookwheel import InputError, Library, Tools
 from bookwheel.agent import BUDGET, STEPS
 from bookwheel.cli import views
-from bookwheel.cli.options import AsJson, Password, Preset, Where, parse_where
-from bookwheel.cli.syncing import sync
+from bookwheel.cli.files import sync_first
+from bookwheel.cli.options import (
+    AsJson,
+    Password,
+    Paths,
+    Preset,
+    Where,
+    parse_where,
+)
 from bookwheel.cli.terminal import plain, print_json
 
 app = typer.Typer()
@@ -36,10 +42,7 @@ def _only(namespaces: list[str] | None) -> str:
 @app.command()
 def ask(
     question: str,
-    paths: Annotated[
-        list[Path] | None,
-        typer.Argument(help="Files or folders to sync, and then answer from.", exists=True, readable=False),
-    ] = None,
+    paths: Paths = None,
     store: Stores = None,
     where: Where = None,
     namespace: Namespace = None,
@@ -56,14 +59,11 @@ def ask(
 ) -> None:
     """Answer a question, with citations. Without a chat model, it quotes."""
     stores = store or (["default"] if paths else None)
-    if paths and stores and len(stores) > 1:
-        raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
     filters, own = parse_where(where), _only(namespace) if memory else None
     with Library() as library:
         tools = Tools(library, stores, own, where=filters, within=paths or None, budget=budget)
         if paths and stores:
-            report = sync(library.store(stores[0], preset), paths, password=password)
-            views.print_report(report, beside_hits=True)
+            sync_first(library, stores, paths, preset, password)
         if stores or not (library.stores() or library.namespaces()):
             library.search([], stores=stores or ["default"])  # refuses a mistyped name, or an empty library
         answer = tools.ask(

@@ -11,8 +11,22 @@ import typer
 import bookwheel
 from bookwheel import InputError, Library, Report, Store
 from bookwheel.cli import agent, evaluation, keys, memory, upkeep, views
-from bookwheel.cli.options import AsJson, Password, Preset, StoreName, Where, parse_attributes, parse_where
-from bookwheel.cli.syncing import sync
+from bookwheel.cli.files import sync, sync_first
+from bookwheel.cli.options import (
+    AsJson,
+    Attributes,
+    DryRun,
+    MinScore,
+    Password,
+    Paths,
+    Preset,
+    Rerank,
+    StoreName,
+    Where,
+    Yes,
+    parse_attributes,
+    parse_where,
+)
 from bookwheel.cli.terminal import complain, out, plain, print_json
 
 app = typer.Typer(
@@ -51,14 +65,14 @@ def ingest(
     paths: Annotated[list[Path], typer.Argument(help="Files or folders.", exists=True, readable=False)],
     store: StoreName = "default",
     preset: Preset = None,
-    attr: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")] = None,
+    attr: Attributes = None,
     language: Annotated[str | None, typer.Option(help="A code such as de, in place of detection.")] = None,
     include: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Only files that match.")
     ] = None,
     exclude: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="No files that match.")] = None,
     password: Password = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
+    dry_run: DryRun = False,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Read and embed on this Ray cluster.")
     ] = None,
@@ -89,33 +103,27 @@ def ingest(
 @app.command()
 def search(
     query: Annotated[str, typer.Argument(help="A question or some keywords.")],
-    paths: Annotated[
-        list[Path] | None,
-        typer.Argument(help="Files or folders to sync, and then search within.", exists=True, readable=False),
-    ] = None,
+    paths: Paths = None,
     store: Annotated[list[str] | None, typer.Option("--store", "-s", help="Repeat it for several.")] = None,
     also: Annotated[list[str] | None, typer.Option(metavar="QUERY", help="A further query.")] = None,
     k: Annotated[int, typer.Option("-k", help="How many passages to show.")] = 5,
     mode: Annotated[
         Literal["hybrid", "keyword", "vector"], typer.Option(help="How to find them.")
     ] = "hybrid",
-    rerank: Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")] = True,
+    rerank: Rerank = True,
     where: Where = None,
-    min_score: Annotated[float, typer.Option(help="Leave out hits below this score.")] = 0.0,
+    min_score: MinScore = 0.0,
     rewrite: Annotated[bool, typer.Option("--rewrite", help="Also search for each part of it.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show each stage's score and time.")] = False,
     preset: Preset = None,
     password: Password = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the passages that best answer a query."""
+    """Print the passages that best answer a query. With paths, it keeps to those."""
     stores, filters = store or ["default"], parse_where(where)
-    if paths and len(stores) > 1:
-        raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
     with Library() as library:
         if paths:
-            report = sync(library.store(stores[0], preset), paths, password=password)
-            views.print_report(report, beside_hits=True)
+            sync_first(library, stores, paths, preset, password)
         queries = [query, *(also or ())]
         hits = library.search(
             queries,
@@ -137,10 +145,7 @@ def search(
 
 @app.command()
 def serve(
-    paths: Annotated[
-        list[Path] | None,
-        typer.Argument(help="Files or folders to sync and watch.", exists=True, readable=False),
-    ] = None,
+    paths: Paths = None,
     store: StoreName = "default",
     preset: Preset = None,
     host: Annotated[str, typer.Option(help="Any but loopback needs a key.")] = "127.0.0.1",
@@ -150,7 +155,7 @@ def serve(
     ] = None,
     worker: Annotated[bool, typer.Option(help="Whether it indexes uploads itself.")] = True,
 ) -> None:
-    """Serve the web console, and the library over OpenAI's API and MCP."""
+    """Serve the web console, and the library over OpenAI's API and MCP. It watches the paths."""
     from bookwheel.api import server
 
     if paths and not worker:
@@ -203,7 +208,7 @@ def remove(document: str, store: StoreName = "default", as_json: AsJson = False)
 @app.command()
 def delete_store(
     store: str,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete a store, given by name or id, with all of its documents."""

@@ -8,8 +8,14 @@ import typer
 
 from bookwheel import InputError, Library
 from bookwheel.cli import files, views
-from bookwheel.cli.options import AsJson, Preset, StoreName, parse_attributes
-from bookwheel.cli.terminal import complain, one_line, out, print_json, progress_bar
+from bookwheel.cli.options import (
+    AsJson,
+    DryRun,
+    Preset,
+    StoreName,
+    parse_attributes,
+)
+from bookwheel.cli.terminal import complain, one_line, out, print_json, progress_bar, show
 
 if TYPE_CHECKING:
     from bookwheel.eval.datasets import DataSet
@@ -58,12 +64,9 @@ def evaluate(
     """Measure retrieval on labelled questions. With none: on a store's feedback, or on the samples."""
     from bookwheel.eval import datasets, report, runs
     from bookwheel.eval.subject import prepared
-    from bookwheel.eval.trec import qrels_file, run_file
 
-    floors, writers = (
-        runs.parse_floors(fail_under or ()),
-        {html: report.page, trec: run_file, qrels: qrels_file},
-    )
+    floors = runs.parse_floors(fail_under or ())
+    writers = {html: report.page, trec: report.run_file, qrels: report.qrels_file}
     outputs = {file: writer for file, writer in writers.items() if file}
     if len(outputs) < len([file for file in (html, trec, qrels) if file]):
         raise InputError("--html, --trec and --qrels need a file each.")
@@ -102,9 +105,9 @@ def compare(
 ) -> None:
     """Test whether two runs, saved with `eval --json`, differ by more than chance."""
     from bookwheel.eval import comparing
-    from bookwheel.eval.metrics import TITLES
+    from bookwheel.eval.judging import TITLES
 
-    result = comparing.compare(before, after, (row[0], row[-1]) if row else (None, None), files.read)
+    result = comparing.compare(before, after, (row[0], row[-1]) if row else (None, None))
     if as_json:
         print_json(result)
         return
@@ -125,7 +128,7 @@ def tune(
     split: Split = "dev",
     limit: Limit = None,
     skip: Skip = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
+    dry_run: DryRun = False,
     undo: Annotated[bool, typer.Option("--undo", help="Go back to before the last tuning.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -138,7 +141,7 @@ def tune(
     if undo:
         with Library() as library:
             restored = tuning.undo(library, store or "default")
-        print_json(restored) if as_json else out.print(f"Back to {tuning.spelled(restored)}.")
+        show(restored, f"Back to {tuning.spelled(restored)}.", as_json)
         return
     questions = _load(data, split, skip)
     if questions:
@@ -193,7 +196,7 @@ def _load(data: Path | None, split: str, skip: list[str] | None) -> "DataSet | N
     from bookwheel.eval import datasets
 
     unwanted = {key: str(value) for key, value in (parse_attributes(skip) or {}).items()}
-    return datasets.load(data, files.read, split, unwanted) if data else None
+    return datasets.load(data, split, unwanted) if data else None
 
 
 def _print_differences(differences: "dict[str, Difference]") -> None:

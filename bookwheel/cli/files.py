@@ -1,30 +1,17 @@
-"""The text files that commands are given, and those that they write."""
+"""The files that commands ingest, and those that they write."""
 
 import os
 import sys
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from bookwheel import InputError
+import typer
+
+from bookwheel import InputError, Library, Report, Store
 from bookwheel.atomic import write_atomically
-from bookwheel.cli.terminal import complain, out, plain
-from bookwheel.text.decoding import decode
-
-_LARGEST = 512 * 2**20
-
-
-def read(file: Path) -> str:
-    """In whatever encoding it was saved. "-" is stdin."""
-    try:
-        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
-            data = stream.read(_LARGEST + 1)
-    except OSError as error:
-        raise InputError(f"Could not read {file} ({error.strerror}). Check its path.") from error
-    if len(data) > _LARGEST:
-        raise InputError(f"{file} is larger than the limit of {_LARGEST >> 20} MB. Split it.")
-    text, warnings = decode(data)
-    for warning in warnings:
-        complain(f"Warning: {file}: {warning}", "yellow")
-    return text
+from bookwheel.cli.terminal import complain, out, plain, progress_bar
+from bookwheel.cli.views import print_report
 
 
 def require_writable(file: Path, but_not: Path | None) -> None:
@@ -44,3 +31,27 @@ def write(file: Path, text: str) -> None:
         write_atomically(file, text.encode())
     except (OSError, ValueError) as error:
         raise InputError(f"Could not write {file}. Check that its folder exists and has room.") from error
+
+
+def sync_first(
+    library: Library, stores: list[str], paths: list[Path], preset: str | None, password: str | None
+) -> None:
+    """For a command that is given paths to answer from."""
+    if len(stores) > 1:
+        raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
+    print_report(sync(library.store(stores[0], preset), paths, password=password), beside_hits=True)
+
+
+def sync(store: Store, paths: list[Path], **options: Any) -> Report:
+    total = Report()
+    try:
+        with progress_bar() as progress:
+            for path in paths:
+                report = store.ingest(path, progress=progress, **options)
+                total = Report(
+                    **{f.name: getattr(total, f.name) + getattr(report, f.name) for f in fields(Report)}
+                )
+    except KeyboardInterrupt:
+        complain("Interrupted. The finished documents are kept: run the same command to go on.", "yellow")
+        raise typer.Exit(130) from None
+    return total

@@ -10,8 +10,19 @@ import typer
 
 from bookwheel import InputError, Library, Memory, Recollection, Turn
 from bookwheel.cli import files, views
-from bookwheel.cli.options import AsJson, Preset, Where, parse_attributes, parse_where
-from bookwheel.cli.terminal import out, plain, print_json
+from bookwheel.cli.options import (
+    AsJson,
+    Attributes,
+    MinScore,
+    Preset,
+    Rerank,
+    Where,
+    Yes,
+    parse_attributes,
+    parse_where,
+)
+from bookwheel.cli.terminal import out, print_json, show
+from bookwheel.text.decoding import read_text
 
 app = typer.Typer(help="Remember, recall and forget.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -33,7 +44,7 @@ def remember(
     supersedes: Annotated[str | None, typer.Option(metavar="ID", help="The fact that it corrects.")] = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When it became true.")] = None,
     topic: str | None = None,
-    attr: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")] = None,
+    attr: Attributes = None,
     source: Annotated[str | None, typer.Option(help="Where it comes from.")] = None,
     expires: Expires = None,
     pinned: Annotated[bool | None, typer.Option(help="Whether every context has it.")] = None,
@@ -74,14 +85,11 @@ def record(
 ) -> None:
     """Keep the turns of a conversation."""
     turns = [
-        _turn(number, line) for number, line in enumerate(files.read(file).split("\n"), 1) if line.strip()
+        _turn(number, line) for number, line in enumerate(read_text(file).split("\n"), 1) if line.strip()
     ]
     with _opened(namespace, preset) as memory:
         recorded = memory.record(turns, thread, expires=expires)
-    if as_json:
-        print_json(recorded)
-    else:
-        out.print(f"Turns recorded: {len(recorded):,}")
+    show(recorded, f"Turns recorded: {len(recorded):,}", as_json)
 
 
 @app.command()
@@ -93,8 +101,8 @@ def recall(
     as_of: AsOf = None,
     where: Where = None,
     kind: Literal["fact", "turn"] | None = None,
-    rerank: Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")] = True,
-    min_score: Annotated[float, typer.Option(help="Leave out those below this score.")] = 0.0,
+    rerank: Rerank = True,
+    min_score: MinScore = 0.0,
     as_json: AsJson = False,
 ) -> None:
     """Print the facts and turns that best answer a query."""
@@ -111,16 +119,13 @@ def context(
     namespace: Namespace = "default",
     also: Also = None,
     budget: Annotated[int, typer.Option(help="The most tokens.")] = 1000,
-    min_score: Annotated[float, typer.Option(help="Leave out those below this score.")] = 0.05,
+    min_score: MinScore = 0.05,
     as_json: AsJson = False,
 ) -> None:
     """Print a block of memories for a prompt."""
     with _opened(namespace, also=also) as memory:
         text = memory.context(query, budget, min_score=min_score)
-    if as_json:
-        print_json({"text": text})
-    else:
-        out.print(plain(text), soft_wrap=True)
+    show({"text": text}, text, as_json)
 
 
 @app.command()
@@ -187,7 +192,7 @@ def unhide(id: str, namespace: Namespace = "default", as_json: AsJson = False) -
 @app.command()
 def clear(
     namespace: Namespace = "default",
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Erase all of a namespace."""
@@ -242,7 +247,7 @@ def import_(
 ) -> None:
     """Take in an export, or a page written by hand. An edited line becomes a correction."""
     with _opened(namespace, preset) as memory:
-        report = memory.import_(files.read(file), format or _format(file), forget_missing=forget_missing)
+        report = memory.import_(read_text(file), format or _format(file), forget_missing=forget_missing)
     (print_json if as_json else views.print_report)(report)
 
 
@@ -267,14 +272,8 @@ def _turn(number: int, line: str) -> Turn:
 
 
 def _print(memories: Sequence[Recollection], as_json: bool) -> None:
-    if as_json:
-        print_json(memories)
-    else:
-        views.print_memories(memories)
+    (print_json if as_json else views.print_memories)(memories)
 
 
 def _print_erased(count: int, as_json: bool) -> None:
-    if as_json:
-        print_json({"erased": count})
-    else:
-        out.print(f"Erased: {count:,}")
+    show({"erased": count}, f"Erased: {count:,}", as_json)

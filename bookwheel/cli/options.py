@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +17,14 @@ Preset = Annotated[
     str | None, typer.Option(help="The models of a new store or namespace: fast, accurate or multilingual.")
 ]
 Password = Annotated[str | None, typer.Option(envvar="BOOKWHEEL_PASSWORD", help="Opens protected PDFs.")]
+Paths = Annotated[
+    list[Path] | None, typer.Argument(help="Files or folders to sync first.", exists=True, readable=False)
+]
+Attributes = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")]
+Rerank = Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")]
+MinScore = Annotated[float, typer.Option(help="Leave out results below this score.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")]
 Where = Annotated[
     list[str] | None,
     typer.Option(

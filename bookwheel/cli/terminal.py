@@ -36,6 +36,14 @@ def print_json(value: object, *, one_line: bool = False) -> None:
     print(json.dumps(value, default=encode, indent=None if one_line else 2), flush=True)
 
 
+def show(value: object, text: str, as_json: bool) -> None:
+    """A command's result, for a program or for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        out.print(plain(text), soft_wrap=True)
+
+
 def show_notices() -> None:
     """Such as that a model is being downloaded."""
 

@@ -8,7 +8,7 @@ import typer
 from bookwheel import InputError, Library
 from bookwheel.cli import views
 from bookwheel.cli.options import AsJson
-from bookwheel.cli.terminal import complain, one_line, out, print_json, progress_bar
+from bookwheel.cli.terminal import complain, one_line, progress_bar, show
 
 app = typer.Typer()
 
@@ -23,14 +23,8 @@ def check(
     """Verify the catalogue, uploads and indexes, and repair the indexes. A problem left exits with 1."""
     with Library() as library:
         findings = library.check(repair=not dry_run)
-    if as_json:
-        print_json(findings)
-    else:
-        lines = [f"Repaired: {text}" for text in findings.repaired] + [
-            f"Problem: {text}" for text in findings.problems
-        ]
-        for line in lines or ["No problem was found."]:
-            out.print(one_line(line), soft_wrap=True)
+    lines = [*map("Repaired: {}".format, findings.repaired), *map("Problem: {}".format, findings.problems)]
+    show(findings, "\n".join(one_line(line).plain for line in lines) or "No problem was found.", as_json)
     if findings.problems and not dry_run:
         complain(
             "Restore a backup into a new library, or remove what is named and ingest it again.", "yellow"
@@ -98,7 +92,4 @@ def compact(as_json: AsJson = False) -> None:
     """Give back the space of deleted data. It also rebuilds the indexes."""
     with Library() as library:
         freed = library.compact()
-    if as_json:
-        print_json({"freed_bytes": freed})
-    else:
-        out.print(f"Freed {freed / 1e6:,.1f} MB")
+    show({"freed_bytes": freed}, f"Freed {freed / 1e6:,.1f} MB", as_json)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from rich.text import Text
 
 from bookwheel import Answer, Citation, DocumentInfo, Explanation, Hit, Recollection, Report, StoreInfo
-from bookwheel.cli.terminal import complain, err, one_line, out, plain, print_json
+from bookwheel.cli.terminal import complain, err, one_line, out, plain, show
 from bookwheel.records import RELEVANT, STALE
 
 _PROBLEMS_BESIDE_HITS = 5
@@ -88,10 +88,7 @@ def print_documents(documents: Sequence[DocumentInfo]) -> None:
 
 
 def confirm(verb: str, name: str, as_json: bool) -> None:
-    if as_json:
-        print_json({verb: name})
-    else:
-        out.print(plain(f"{verb.capitalize()} {name}"), soft_wrap=True)
+    show({verb: name}, f"{verb.capitalize()} {name}", as_json)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bookwheel.errors import InputError
-from bookwheel.eval.metrics import TITLES
+from bookwheel.eval.judging import TITLES
 from bookwheel.eval.runs import FORMAT
 from bookwheel.eval.significance import Difference, paired
-from bookwheel.eval.tables import Read
+from bookwheel.text.decoding import read_text
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class _Saved:
     scores: dict[tuple[str, int], dict[str, float]]
 
 
-def compare(before: Path, after: Path, rows: tuple[str | None, str | None], read: Read) -> Comparison:
+def compare(before: Path, after: Path, rows: tuple[str | None, str | None]) -> Comparison:
     """Questions are paired by their text and labels, since ids may shift when a file is edited."""
-    old, new = _load(before, rows[0], read), _load(after, rows[1], read)
+    old, new = _load(before, rows[0]), _load(after, rows[1])
     if old.cuts != new.cuts:
         raise InputError("The runs differ in -k or --budget, so their figures do not compare. Run one again.")
     if not (shared := [question for question in old.scores if question in new.scores]):
@@ -40,8 +40,8 @@ def compare(before: Path, after: Path, rows: tuple[str | None, str | None], read
     return Comparison((old.row, new.row), len(shared), len(old.scores.keys() ^ new.scores.keys()), metrics)
 
 
-def _load(file: Path, row: str | None, read: Read) -> _Saved:
-    text = read(file)
+def _load(file: Path, row: str | None) -> _Saved:
+    text = read_text(file)
     try:
         run = json.loads(text)
         names = list(run["rows"]) if run["format"] == FORMAT else []

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bookwheel.errors import InputError
 from bookwheel.eval.questions import Label, Question, question_text, questions_of
-from bookwheel.eval.tables import Read, Row, rows
+from bookwheel.eval.tables import Row, rows
 from bookwheel.memory_records import Turn
 from bookwheel.records import Document
 
@@ -36,19 +36,20 @@ def samples() -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2] / "data"
 
 
-def load(path: Path, read: Read, split: str, skip: Mapping[str, str]) -> DataSet:
-    name = path.resolve().name
+def load(path: Path, split: str = "test", skip: Mapping[str, str] | None = None) -> DataSet:
+    """`skip` leaves out the questions that have one of these values."""
+    name, skip = path.resolve().name, skip or {}
     if not path.is_dir():
-        return DataSet(name, questions_of(_without(rows(path, read), skip)))
+        return DataSet(name, questions_of(_without(rows(path), skip)))
     if (path / "corpus.jsonl").is_file():
-        return _beir(path, read, split, skip)
+        return _beir(path, split, skip)
     files = [path / file for file in _QUESTION_FILES if (path / file).is_file()]
     if not (files and (path / "docs").is_dir()):
         raise InputError(
             f"{path} is no data set. It needs docs/ and questions.jsonl or questions.csv, or BEIR's "
             "corpus.jsonl, queries.jsonl and qrels/."
         )
-    return DataSet(name, questions_of(_without(rows(files[0], read), skip)), folder=path / "docs")
+    return DataSet(name, questions_of(_without(rows(files[0]), skip)), folder=path / "docs")
 
 
 def _without(given: list[Row], skip: Mapping[str, str]) -> list[Row]:
@@ -61,27 +62,24 @@ def _without(given: list[Row], skip: Mapping[str, str]) -> list[Row]:
     return [row for row in given if not any(value(row, key) == wanted for key, wanted in skip.items())]
 
 
-def _beir(folder: Path, read: Read, split: str, skip: Mapping[str, str]) -> DataSet:
+def _beir(folder: Path, split: str, skip: Mapping[str, str]) -> DataSet:
     splits = sorted(file.stem for file in (folder / "qrels").glob("*.tsv"))
     if split not in splits:
         raise InputError(
             f"{folder / 'qrels'} has no {split}.tsv. Its splits are: {', '.join(splits) or 'none'}."
         )
     labels = defaultdict(list)
-    for row in rows(folder / "qrels" / f"{split}.tsv", read):
+    for row in rows(folder / "qrels" / f"{split}.tsv"):
         grade = row.whole_number("score", row.required("score"))
         labels[row.required("query-id")].append(Label(row.required("corpus-id"), grade=grade))
     questions = [
         Question(
             name, question_text(row, "text"), tuple(labels[name]), row.within("metadata").text("conversation")
         )
-        for row in _without(rows(folder / "queries.jsonl", read), skip)
+        for row in _without(rows(folder / "queries.jsonl"), skip)
         if (name := row.required("_id")) in labels
     ]
-    corpus, data = (
-        rows(folder / "corpus.jsonl", read),
-        DataSet(f"{folder.resolve().name} ({split})", questions),
-    )
+    corpus, data = rows(folder / "corpus.jsonl"), DataSet(f"{folder.resolve().name} ({split})", questions)
     if questions and all(question.namespace for question in questions):
         data.dialogues = _dialogues(corpus)
     else:

@@ -1,8 +1,9 @@
-"""Which of a question's labels its hits have found, and in what order."""
+"""Which of a question's labels its hits have found, and the measures of that ranking."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -96,3 +97,22 @@ def _runs_of(text: str, length: int) -> frozenset[tuple[str, ...]]:
 @lru_cache(4096)
 def _words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+TITLES = {"ndcg": "nDCG", "recall": "recall", "mrr": "MRR", "map": "MAP", "evidence": "evidence"}
+
+
+def measures(ranking: Sequence[str], grades: Mapping[str, int], k: int) -> dict[str, float]:
+    """As trec_eval defines them, cut off at k."""
+    ranks = [rank for rank, unit in enumerate(ranking[:k], 1) if unit in grades]
+    ideal = sorted(grades.values(), reverse=True)[:k]
+    return {
+        "ndcg": _discounted(grades.get(unit, 0) for unit in ranking[:k]) / _discounted(ideal),
+        "recall": len(ranks) / len(grades),
+        "mrr": 1 / ranks[0] if ranks else 0.0,
+        "map": sum(found / rank for found, rank in enumerate(ranks, 1)) / len(grades),
+    }
+
+
+def _discounted(gains: Iterable[int]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))

@@ -1,10 +1,13 @@
-"""A run as a table, and as one HTML page that loads and runs nothing."""
+"""A run as a table, as files for trec_eval, and as one HTML page that loads and runs nothing."""
 
+import re
+from collections.abc import Mapping, Sequence
 from html import escape
 from statistics import mean
+from urllib.parse import quote
 
-from bookwheel.eval import judging, plots
-from bookwheel.eval.metrics import TITLES, measures
+from bookwheel.eval import judging
+from bookwheel.eval.judging import TITLES, measures
 from bookwheel.eval.questions import Label
 from bookwheel.eval.runs import Measured, Outcome, Run
 from bookwheel.eval.significance import Estimate
@@ -80,10 +83,10 @@ def _plots(run: Run) -> list[str]:
 
     times = {name: row.median_ms for name, row in run.rows.items()}
     return [
-        plots.bars(run.title("ndcg"), of("ndcg"), 1, 100),
-        plots.bars(f"Evidence in {run.budget:,} tokens", of("evidence"), 1, 100),
-        plots.curves("Recall by rank", {name: _recalls(row, run.k) for name, row in run.rows.items()}),
-        plots.bars("Median time, in ms", times, max(time.high for time in times.values()), 1),
+        _bars(run.title("ndcg"), of("ndcg"), 1, 100),
+        _bars(f"Evidence in {run.budget:,} tokens", of("evidence"), 1, 100),
+        _curves("Recall by rank", {name: _recalls(row, run.k) for name, row in run.rows.items()}),
+        _bars("Median time, in ms", times, max(time.high for time in times.values()), 1),
     ]
 
 
@@ -116,3 +119,73 @@ def _mark(hit: judging.Found, labels: list[Label]) -> str:
 def _cited(name: str, page: int | None, text: str) -> str:
     short = text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
     return escape(name) + f", page {page}" * bool(page) + _tags("blockquote", [short] * bool(text))
+
+
+_LEFT, _WIDTH, _ROW, _HEIGHT = 80, 280, 28, 130
+
+
+def _bars(title: str, values: Mapping[str, Estimate], top: float, scale: float) -> str:
+    """SVG with a bar for each row, and a line across its interval. No label is a user's text."""
+    shapes = []
+    for n, (name, estimate) in enumerate(values.items()):
+        y = _ROW * n + 18
+        value, low, high = (_WIDTH * min(1, x / top) for x in (estimate.value, estimate.low, estimate.high))
+        shapes += [
+            _text(_LEFT - 8, y + 4, name, "end"),
+            f'<rect class="{name}" x="{_LEFT}" y="{y - 9}" width="{value:.1f}" height="18"/>',
+            f'<path class="line" d="M{_LEFT + low:.1f} {y - 4}v8m0-4H{_LEFT + high:.1f}m0-4v8"/>',
+            _text(_LEFT + max(value, high) + 6, y + 4, f"{scale * estimate.value:.1f}", "start"),
+        ]
+    return _figure(title, shapes, _ROW * len(values) + 8)
+
+
+def _curves(title: str, values: Mapping[str, Sequence[float]]) -> str:
+    """A line for each row, over ranks from 1, with shares from 0 to 1."""
+    count = max(map(len, values.values()))
+    xs, shapes = [40 + _WIDTH * n / max(1, count - 1) for n in range(count)], []
+    for share in (0, 0.5, 1):
+        y = 10 + _HEIGHT * (1 - share)
+        shapes += [
+            f'<path class="grid" d="M40 {y}h{_WIDTH}"/>',
+            _text(32, y + 4, f"{100 * share:.0f}", "end"),
+        ]
+    shapes += [_text(xs[n], _HEIGHT + 28, str(n + 1), "middle") for n in {0, (count - 1) // 2, count - 1}]
+    for n, (name, shares) in enumerate(values.items()):
+        points = " ".join(f"{x:.1f},{10 + _HEIGHT * (1 - y):.1f}" for x, y in zip(xs, shares, strict=True))
+        shapes += [
+            f'<polyline class="{name}" points="{points}"/>',
+            f'<rect class="{name}" x="{_WIDTH + 52}" y="{20 * n + 12}" width="10" height="10"/>',
+            _text(_WIDTH + 67, 20 * n + 21, name, "start"),
+        ]
+    return _figure(title, shapes, _HEIGHT + 34)
+
+
+def _text(x: float, y: float, text: str, anchor: str) -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{text}</text>'
+
+
+def _figure(title: str, shapes: list[str], height: int) -> str:
+    svg = f'<svg viewBox="0 0 420 {height}" role="img" aria-label="{title}">{"".join(shapes)}</svg>'
+    return f"<figure><figcaption>{title}</figcaption>{svg}</figure>"
+
+
+def run_file(run: Run) -> str:
+    """Of the last row. The scores only keep the order: trec_eval would break ties by name."""
+    tag = f"bookwheel-{list(run.rows)[-1]}"
+    return "".join(
+        f"{_one_word(outcome.question.id)} Q0 {_one_word(unit)} {rank} {run.k + 1 - rank} {tag}\n"
+        for outcome in run.last.outcomes
+        for rank, unit in enumerate(outcome.ranking, 1)
+    )
+
+
+def qrels_file(run: Run) -> str:
+    return "".join(
+        f"{_one_word(outcome.question.id)} 0 {_one_word(unit)} {grade}\n"
+        for outcome in run.last.outcomes
+        for unit, grade in judging.grades(outcome.question).items()
+    )
+
+
+def _one_word(name: str) -> str:
+    return re.sub(r"[\s%]", lambda found: quote(found[0]), name)

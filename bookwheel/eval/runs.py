@@ -10,8 +10,7 @@ import numpy as np
 
 from bookwheel.errors import InputError
 from bookwheel.eval import judging, systems
-from bookwheel.eval.judging import Found
-from bookwheel.eval.metrics import TITLES, measures
+from bookwheel.eval.judging import TITLES, Found, measures
 from bookwheel.eval.questions import Question
 from bookwheel.eval.significance import Estimate, estimate
 from bookwheel.eval.subject import Subject

@@ -1,20 +1,22 @@
-"""Getting ready to measure: the questions, and a store or memory that has what they are asked of."""
+"""Getting ready to measure: a store or memory to ask, and the questions with their labels found in it."""
 
 import tempfile
-from collections.abc import Iterator
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from bookwheel.errors import InputError
+from bookwheel.eval import judging
 from bookwheel.eval.datasets import DataSet
-from bookwheel.eval.matching import Content, located, with_names
-from bookwheel.eval.questions import Question, answerable, questions_of
+from bookwheel.eval.questions import Label, Question, answerable, questions_of
 from bookwheel.eval.tables import Row
 from bookwheel.ingest.folders import locate
 from bookwheel.library import Library, Store
-from bookwheel.records import Progress
+from bookwheel.records import DocumentInfo, Progress
 
 _FEW = 20  # questions
 
@@ -77,7 +79,7 @@ def _index(subject: Subject, data: DataSet, name: str, preset: str | None, progr
         ]
     store.record()  # refuses a mistyped name
     questions, unknown = with_names(subject.questions, store.documents())
-    subject.questions, astray = located(answerable(questions), partial(_content, store))
+    subject.questions, astray = _located(answerable(questions), store)
     subject.notes += _listed("Expected files that are not in the store, and so count as misses", unknown)
     subject.notes += _listed("Questions whose evidence or page is not in their file as given", astray)
 
@@ -92,14 +94,6 @@ def _require_nothing_else(store: Store, name: str, data: DataSet) -> None:
             raise InputError(f"The store {name!r} has other documents than the data set's. Name a new store.")
 
 
-def _content(store: Store, name: str) -> Content | None:
-    match (reader := store.reader()).find(name):
-        case [found]:
-            passages = reader.passages(found.info.id, 0, found.info.passages)
-            return Content(reader.text(found.info.id), {passage.page for passage in passages})
-    return None
-
-
 def _listed(what: str, names: list[str]) -> list[str]:
     names = list(dict.fromkeys(names))
     return [f"{what}: {len(names)} ({', '.join(names[:5])}{', ...' * (len(names) > 5)})"] if names else []
@@ -112,3 +106,60 @@ def _record(subject: Subject, data: DataSet, preset: str | None, progress: Progr
         if progress:
             progress(done, len(threads), namespace)
         subject.library.memory(namespace, preset).record(turns, thread)
+
+
+def with_names(
+    questions: Sequence[Question], documents: Sequence[DocumentInfo]
+) -> tuple[list[Question], list[str]]:
+    """With each label's document named as in the store, and the labels that match none.
+
+    A label is a name, an id, or the end of a name or a path. One that matches none stays, and is a miss.
+    """
+    exact = {key: {document.name} for document in documents for key in (document.id, document.name)}
+    wanted = {label.document for question in questions for label in question.labels}
+    by_ending: dict[str, set[str]] = defaultdict(set)
+    for document in documents if wanted - set(exact) else ():
+        for steps in (_folded(document.name).split("/"), _folded(document.source or "").split("/")):
+            for first in range(len(steps)):
+                by_ending["/".join(steps[first:])].add(document.name)
+    names = {label: exact.get(label) or by_ending.get(_folded(label), set()) for label in sorted(wanted)}
+    for label, found in names.items():
+        if len(found) > 1:
+            raise InputError(
+                f"{label!r} could be any of: {', '.join(sorted(found)[:10])}. Give more of its path."
+            )
+    unknown = [label for label, found in names.items() if not found]
+    if len(unknown) == len(names):
+        has = f"It has, for example, {documents[0].name!r}." if documents else "It is empty."
+        raise InputError(f"The store has none of the expected files, such as {unknown[0]!r}. {has}")
+    renamed = [
+        replace(
+            q, labels=tuple(x._replace(document=min(names[x.document] or {x.document})) for x in q.labels)
+        )
+        for q in questions
+    ]
+    return renamed, unknown
+
+
+def _located(questions: Sequence[Question], store: Store) -> tuple[list[Question], list[str]]:
+    """With the places of their evidence, and the labels whose evidence or page is not in their document."""
+    reader, astray = store.reader(), []
+
+    @lru_cache(32)
+    def text_and_pages(document: str, passages: int) -> tuple[str, set[int | None]]:
+        return reader.text(document), {passage.page for passage in reader.passages(document, 0, passages)}
+
+    def place(question: Question, label: Label) -> Label:
+        if not (label.evidence or label.page) or len(found := reader.find(label.document)) != 1:
+            return label
+        text, pages = text_and_pages(found[0].info.id, found[0].info.passages)
+        spans = judging.locate(label.evidence, text) if label.evidence else ()
+        if (label.evidence and not spans) or (label.page and label.page not in pages):
+            astray.append(question.id)
+        return label._replace(spans=spans)
+
+    return [replace(q, labels=tuple(place(q, x) for x in q.labels)) for q in questions], astray
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).replace("\\", "/").removeprefix("./").casefold()

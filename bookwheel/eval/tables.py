@@ -3,15 +3,14 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bookwheel.errors import InputError
 from bookwheel.readers.delimited import detect_separator
+from bookwheel.text.decoding import read_text
 from bookwheel.text.normalise import storable
-
-Read = Callable[[Path], str]
 
 
 class Row(NamedTuple):
@@ -48,8 +47,8 @@ class Row(NamedTuple):
         return InputError(f"{self.place}: {problem}.")
 
 
-def rows(file: Path, read: Read) -> list[Row]:
-    text = read(file)
+def rows(file: Path) -> list[Row]:
+    text = read_text(file)
     is_json = file.suffix.lower() in (".jsonl", ".json") or text.lstrip().startswith(("{", "["))
     found = _objects(file, text) if is_json else _table(file, text)
     return [

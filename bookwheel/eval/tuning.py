@@ -3,19 +3,22 @@
 import random
 import shlex
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cache
 from statistics import mean
 from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.eval import judging, systems
-from bookwheel.eval.caching import caching
-from bookwheel.eval.metrics import measures
+from bookwheel.eval.judging import measures
 from bookwheel.eval.runs import HITS_A_UNIT
 from bookwheel.eval.significance import LEVEL, Difference, paired
 from bookwheel.eval.subject import Subject
 from bookwheel.library import Library
-from bookwheel.records import Progress, Tuning
+from bookwheel.models.cache import ModelCache
+from bookwheel.models.interfaces import CheckedEmbedder, CheckedReranker
+from bookwheel.records import Progress, StoreRecord, Tuning, Vectors
 from bookwheel.retrieval.pipeline import Request
 
 LEAST_QUESTIONS, FOLDS, K = 20, 5, 10
@@ -56,7 +59,7 @@ class _Trials:
     def __init__(self, subject: Subject, progress: Progress | None) -> None:
         self._questions, self._progress = subject.questions, progress
         self.store = subject.library.store(subject.store or "").record()
-        self._library = caching(subject.library, self.store)
+        self._library = _caching(subject.library, self.store)
         self._scores: dict[Tuning, list[float]] = {}
 
     def __call__(self, tuning: Tuning) -> list[float]:
@@ -122,3 +125,37 @@ def _fitted(trials: _Trials, start: Tuning, among: Sequence[int]) -> Tuning:
         rival = max((replace(best, **{name: value}) for value in values), key=score)
         best = rival if score(rival) >= score(best) + _LEAST_STEP else best
     return best
+
+
+def _caching(library: Library, store: StoreRecord) -> Library:
+    """With the results of the store's models kept, so that asking a question again runs neither."""
+    cached, reranker = copy(library), library.models.reranker(store.preset)
+    embedder = _Embedder(library.models.embedder(store))
+    cached.models = ModelCache(library.settings, embedder, reranker and _Reranker(reranker), None)
+    return cached
+
+
+class _Embedder:
+    def __init__(self, model: CheckedEmbedder) -> None:
+        self.name, self.revision, self.max_tokens = model.name, model.revision, model.max_tokens
+        self.count_tokens, self._model = cache(model.count_tokens), model
+        self._vectors: dict[str, Vectors] = {}
+
+    def embed_documents(self, texts: list[str]) -> Vectors:
+        return self._model.embed_documents(texts)
+
+    def embed_query(self, text: str) -> Vectors:
+        if text not in self._vectors:
+            self._vectors[text] = self._model.embed_queries([text])[0]
+        return self._vectors[text]
+
+
+class _Reranker:
+    def __init__(self, model: CheckedReranker) -> None:
+        self._model = model
+        self._logits: dict[tuple[str, str], float] = {}
+
+    def score(self, query: str, texts: list[str]) -> list[float]:
+        if new := [text for text in texts if (query, text) not in self._logits]:
+            self._logits |= zip(((query, text) for text in new), self._model.score(query, new), strict=True)
+        return [self._logits[query, text] for text in texts]

@@ -16,7 +16,7 @@ from bookwheel.models.chat import CheckedChat, object_schema
 from bookwheel.records import RELEVANT, Hit
 from bookwheel.retrieval.pipeline import Request, Results
 from bookwheel.retrieval.query import LONGEST_QUESTION, MOST_PARTS, Query, content_words
-from bookwheel.text.analysis import terms
+from bookwheel.text.analysis import stems
 from bookwheel.text.normalise import storable
 from bookwheel.text.sentences import sentences
 
@@ -94,20 +94,16 @@ def _filled(part: str, asked: list[str], found: dict[str, list[Hit]]) -> tuple[s
         return "", None
     if part != "#0":
         return _ANSWER.sub("", part.replace(mark[0], " ".join(names))), seed
-    seen = _stems(f"{seed.title} {seed.text}")
-    still_open = [word for word in content_words(earlier) if not _stems(word) <= seen]
+    seen = stems(f"{seed.title} {seed.text}")
+    still_open = [word for word in content_words(earlier) if not stems(word) <= seen]
     return " ".join([*still_open, *names]) if still_open else "", seed
 
 
 def _names(query: str, hit: Hit) -> list[str]:
-    wanted = _stems(query)
-    ordered = sorted(sentences(hit.text), key=lambda sentence: -len(wanted & _stems(sentence)))
+    wanted = stems(query)
+    ordered = sorted(sentences(hit.text), key=lambda sentence: -len(wanted & stems(sentence)))
     names = (name for sentence in ordered for name in _NAME.findall(sentence) if content_words(name))
-    return [name for name in dict.fromkeys(names) if not _stems(name) <= wanted][:_NAMES]
-
-
-def _stems(text: str) -> set[str]:
-    return set(terms(text, "en"))
+    return [name for name in dict.fromkeys(names) if not stems(name) <= wanted][:_NAMES]
 
 
 def _covering(lists: list[list[Hit]], request: Request) -> list[Hit]:

@@ -1,10 +1,10 @@
 """Where a library keeps things: the catalogue's tables, over the engine of a folder or of PostgreSQL."""
 
+from functools import partial
 from pathlib import Path
 
 from bookwheel.access import Scope
 from bookwheel.errors import InputError, MissingExtraError
-from bookwheel.filters import Filter
 from bookwheel.storage.catalogue.documents import DocumentReader, DocumentTable
 from bookwheel.storage.catalogue.feedback import FeedbackTable
 from bookwheel.storage.catalogue.files import FileTable
@@ -27,37 +27,21 @@ class Storage:
     """
 
     def __init__(self, location: str) -> None:
-        self._engine = engine = _engine(location)
-        self._database, self.folder, self.indexes = engine.database, engine.folder, engine.indexes
+        engine = _engine(location)
+        database = engine.database
+        self.folder, self.indexes, self.close = engine.folder, engine.indexes, engine.close
         self.stores, self.namespaces = StoreTable(engine), Namespaces(engine)
         self.jobs, self.keys = JobTable(engine), KeyTable(engine.database)
         self.reindexing, self.upkeep = Reindexing(engine), Upkeep(engine)
-        self.close = engine.close
-
-    def reader(self, store: str, where: Filter | None) -> DocumentReader:
-        return DocumentReader(self._database, store, where)
-
-    def documents(self, store: str) -> DocumentTable:
-        return DocumentTable(self._database, store)
-
-    def folders(self, store: str) -> FolderTable:
-        return FolderTable(self._database, store)
-
-    def feedback(self, store: str) -> FeedbackTable:
-        return FeedbackTable(self._database, store)
-
-    def members(self, store: str, scope: Scope, queue_limit: int) -> MemberTable:
-        return MemberTable(self._database, store, scope, queue_limit)
-
-    def files(self, scope: Scope) -> FileTable:
-        return FileTable(self._engine, scope)
-
-    def responses(self, scope: Scope) -> ResponseTable:
-        return ResponseTable(self._database, scope.id)
+        # These are for one store or one scope, which a caller gives.
+        self.reader, self.documents = partial(DocumentReader, database), partial(DocumentTable, database)
+        self.folders, self.feedback = partial(FolderTable, database), partial(FeedbackTable, database)
+        self.members, self.responses = partial(MemberTable, database), partial(ResponseTable, database)
+        self.files = partial(FileTable, engine)
 
     def expire(self) -> None:
         """Erase everything whose time is up."""
-        for table in (self.stores, self.files(Scope()), self.namespaces, self.responses(Scope())):
+        for table in (self.stores, self.files(Scope()), self.namespaces, self.responses(Scope().id)):
             table.expire()
 
 

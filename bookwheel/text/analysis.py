@@ -56,6 +56,11 @@ def terms(text: str, language: str) -> list[str]:
     return [term for token in tokens for term in _token_terms(token, languages)]
 
 
+def stems(text: str) -> set[str]:
+    """For comparing the words of two texts, which are taken to be English."""
+    return set(terms(text, "en"))
+
+
 def query_terms(query: str, languages: Sequence[str]) -> list[Term]:
     """The query's terms, stemmed in each of a store's languages (commonest first)."""
     forms = [form for token in _TOKEN.findall(canonical(query)) for form in _forms(token)]

@@ -1,8 +1,11 @@
 """Bytes to text, in whatever encoding they were saved."""
 
 import codecs
+import logging
 import re
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 from bookwheel.errors import InputError
 from bookwheel.text.normalise import storable
@@ -12,6 +15,7 @@ _ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-
     cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 latin-1 iso8859-2 iso8859-5 iso8859-6 iso8859-7 iso8859-8
     mac-roman cp850 cp866 koi8-r cp874 cp932 euc-jp cp949 gb18030 big5"""
 _PRIORS = {"Windows-1252": 0.015}  # a few words fit many code pages, and this is the commonest
+_LARGEST = 512 * 2**20
 _NOT_TEXT = "It is binary data, or text in an unknown encoding. If it is text, save it as UTF-8."
 _CONTROLS = re.compile(r"[\x00-\x07\x0e-\x19\x1c-\x1f]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as "surrogateescape" decodes a byte that is not UTF-8
@@ -25,6 +29,21 @@ def decode(data: bytes, declared: str | None = None) -> tuple[str, list[str]]:
     text, warnings = _exact(data, (declared or "utf-8").lower()) or _mostly_utf8(data) or _detected(data)
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return storable(text.lstrip("\ufeff").removesuffix("\x1a")), warnings
+
+
+def read_text(file: Path) -> str:
+    """In whatever encoding it was saved. "-" is stdin."""
+    try:
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
+            data = stream.read(_LARGEST + 1)
+    except OSError as error:
+        raise InputError(f"Could not read {file} ({error.strerror}). Check its path.") from error
+    if len(data) > _LARGEST:
+        raise InputError(f"{file} is larger than the limit of {_LARGEST >> 20} MB. Split it.")
+    text, warnings = decode(data)
+    for warning in warnings:
+        logging.getLogger("bookwheel").warning("Warning: %s: %s", file, warning)
+    return text
 
 
 def _exact(data: bytes, declared: str) -> tuple[str, list[str]] | None:

@@ -9,7 +9,7 @@ import { passage, trail } from "./text.js";
 const STAGES = [
   ["keyword", "Keywords", "BM25 of the marked words", "not among the best by keyword"],
   ["vector", "Meaning", "cosine with the query", "not among the best by meaning"],
-  ["fused", "Fused", "the two together, from 0 to 1, with any lifts"],
+  ["fused", "Fused", "the two together, from 0 to 1, with any boosts"],
   ["rerank", "Reranker", "higher if it reads as an answer", "not read by the cross-encoder"],
   ["blended", "Blended", "what the hits are ordered by"],
 ];

@@ -1,11 +1,12 @@
 """Memory. Each route is a method of `Memory`, with the same arguments and `namespace`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, PlainValidator
 
 from bookwheel.api.bodies import Body, Name
+from bookwheel.api.objects import Items
 from bookwheel.api.state import Scoped, Shared
 from bookwheel.filters import check_attributes
 from bookwheel.library import Library
@@ -18,6 +19,7 @@ router = APIRouter(prefix="/v1/memories", tags=["Memory"])
 Attributes = Annotated[
     dict[str, Value], PlainValidator(check_attributes, json_schema_input_type=dict[str, Value])
 ]
+Memories = Items[Recollection]
 Time = Annotated[str, Field(description="ISO 8601.", examples=["2026-03-14T09:30:00Z"])]
 
 
@@ -105,16 +107,6 @@ class Export(InNamespace):
 class Import(Export):
     text: str
     forget_missing: bool = False
-
-
-class Memories(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[Recollection]
-
-
-class Namespaces(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[str]
 
 
 class Text(BaseModel):
@@ -216,5 +208,5 @@ async def import_memory(state: Shared, library: Scoped, body: Import) -> Importe
 
 
 @router.get("/namespaces")
-def list_namespaces(library: Scoped) -> Namespaces:
-    return Namespaces(data=library.namespaces())
+def list_namespaces(library: Scoped) -> Items[str]:
+    return Items(data=library.namespaces())

@@ -1,13 +1,11 @@
 """Search, and feedback on its hits."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from bookwheel.api.bodies import NewFeedback, SearchBody, WideSearchBody
-from bookwheel.api.objects import SearchResult, SearchResults
+from bookwheel.api.objects import Items, SearchResult, SearchResults
 from bookwheel.api.routes import StoreId
 from bookwheel.api.state import Scoped, Shared, State
 from bookwheel.library import Library
@@ -15,11 +13,6 @@ from bookwheel.records import Feedback, Hit, Neighbours
 from bookwheel.retrieval.query import check_question
 
 router = APIRouter(prefix="/v1", tags=["Search"])
-
-
-class Marks(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[Feedback]
 
 
 @router.post("/vector_stores/{store}/search")
@@ -43,9 +36,9 @@ def mark_hit(library: Scoped, store: StoreId, body: NewFeedback) -> NewFeedback:
 
 
 @router.get("/vector_stores/{store}/feedback")
-def list_feedback(library: Scoped, store: StoreId) -> Marks:
+def list_feedback(library: Scoped, store: StoreId) -> Items[Feedback]:
     """Each entry is a row of a file of questions, for `bookwheel eval`."""
-    return Marks(data=library.store(store).feedback())
+    return Items(data=library.store(store).feedback())
 
 
 async def _search(

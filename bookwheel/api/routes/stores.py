@@ -9,12 +9,12 @@ from bookwheel.api.objects import (
     Deleted,
     FileBatch,
     FileContent,
+    Items,
     Listing,
     PagePicture,
     Passages,
     StoreFile,
     SyncFailure,
-    SyncFailures,
     TextPart,
     VectorStore,
 )
@@ -78,12 +78,10 @@ def list_store_files(
 
 
 @files.get("/sync_failures")
-def list_sync_failures(library: Scoped, store: StoreId) -> SyncFailures:
+def list_sync_failures(library: Scoped, store: StoreId) -> Items[SyncFailure]:
     """What the last sync of each of the store's folders could not read: up to 100 files a folder."""
     failed = library.store(store).sync_failures()
-    return SyncFailures(
-        data=[SyncFailure(filename=storable(name), message=storable(why)) for name, why in failed]
-    )
+    return Items(data=[SyncFailure(filename=storable(name), message=storable(why)) for name, why in failed])
 
 
 @files.get("/files/{file_id}", dependencies=POLLED)

@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(
       [\W_x]* | true | false | yes | no | on | off | none | null | nil | n/a | required | optional
     | \$?(?:my|the|db|test|api|access|app|user)?[_ -]?(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)
     | \$?\{.*\} | \$\(.*\) | <.*> | %\(?\w*\)?[%s] | (?-i:\$[A-Z_][A-Z_\d]*|\$\d)  # variables
-    | [a-z_.]+[(\[](?:.*[)\]])? | \d{1,3}  # a call, or a small number
+    | [a-z_.]+[(\[](?:.*[)\]]|["']\w*)? | \d{1,3}  # a call, or a small number
     | (?:.*[\W_])?(?:your|change[_ -]?(?:me|this|it)|replace[_ -]?me|todo|placeholder|redacted)(?:[\W_].*)?
     | masked | str(?:ing)? | your[a-z]+ | .*(?:example(?:key)?|[_ -]here|\.\.\.|…) | .*(?:x{6}|\*{4}).*
     """,

@@ -1,0 +1,49 @@
+"""A library with a filter in its scope, as the tools and the server get one."""
+
+import json
+
+import pytest
+
+from bookwheel import BookwheelError, Document, NotFoundError, Tools
+from bookwheel.library import document_filter
+from helpers import names
+
+
+@pytest.fixture
+def support(library, store):
+    store.add(
+        [
+            Document("refunds", "Refunds take five days.", attributes={"team": "support"}),
+            Document("salaries", "Salaries take five bands.", attributes={"team": "people"}),
+        ]
+    )
+    return library.scoped(where=document_filter({"team": "support"}))
+
+
+def test_every_read_keeps_to_the_filter(support, store):
+    own = support.store("test")
+    for found in (own.search("five"), support.search("five"), own.documents()):
+        assert names(found) == ["refunds"]
+    assert own.search("five", where={"team": "people"}) == []
+    for document in ("salaries", store.documents()[1].id):
+        with pytest.raises(NotFoundError):
+            own.text(document)
+        assert "error" in json.loads(Tools(support).call("read_document", {"document": document}))
+    assert "salaries" not in Tools(support).call("list_sources")
+
+
+def test_a_second_filter_cannot_widen_the_first(support):
+    assert support.scoped(where=document_filter({"team": "people"})).search("five") == []
+
+
+def test_it_changes_no_store_and_copies_nothing(support, store, tmp_path):
+    own = support.store("test")
+    for action in (
+        own.delete,
+        own.files,
+        lambda: own.remove("refunds"),
+        lambda: support.backup(tmp_path / "a"),
+    ):
+        with pytest.raises(BookwheelError, match="needs a key"):
+            action()
+    assert len(store.documents()) == 2
