@@ -1,87 +1,94 @@
-"""Fit the weights in retrieval/scoring.py, and show how the weights now there do on other questions.
+"""Fit the weights `ANSWERS` in retrieval/scoring.py.
 
 Usage: python benchmarks/calibrate.py LIBRARY FOLDER...
 
-Each folder is a BEIR data set, or has docs/ and questions.jsonl with spans, as data/ has. It becomes a store
-in LIBRARY. Its questions are asked of that store, and of the next folder's, which should be on another
-subject. Even questions are for fitting, and odd ones for the report.
+Each folder is a data set for `bookwheel eval`, and becomes a store in LIBRARY. There are three kinds of
+questions without an answer: the set's own, its answered ones with their documents filtered out, and those
+of the set before it. Only the later half of each list is used, so that the first is left for measuring.
 """
 
 import sys
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bookwheel import Library
 from bookwheel.eval import datasets
-from bookwheel.eval.judging import Found, finds
 from bookwheel.eval.questions import Question, answerable
 from bookwheel.eval.subject import with_names
-from bookwheel.retrieval import scoring
-from bookwheel.retrieval.pipeline import Candidate, Request
+from bookwheel.filters import Filter, Not, OneOf
+from bookwheel.records import RELEVANT
+from bookwheel.retrieval.pipeline import Request
+from bookwheel.retrieval.scoring import Evidence, evidence
 from bookwheel.retrieval.search import Searcher
 
-QUESTIONS = 120  # from each folder
+MOST, MOST_MADE = 150, 25  # questions of one kind from one set: its own, and those made unanswerable
+KEPT = 0.92  # the share of answered questions that is to score 0.3 or more
+STEEPNESS = 2  # so that clear cases score near 0 and 1
 
 
-def load(library: Library, folder: Path) -> list[Question]:
-    """Index a folder, and give its questions."""
-    splits = (name for name in ("dev", "train") if (folder / f"qrels/{name}.tsv").exists())
-    data, store = datasets.load(folder, next(splits, "test")), library.store(folder.name)
-    store.ingest(data.folder) if data.folder else store.add(data.documents)
-    return answerable(with_names(data.questions, store.documents())[0])
+class Case(NamedTuple):
+    store: str
+    question: Question
+    has_answer: bool
+    weight: float
+    where: Filter | None = None
 
 
-def top(library: Library, store: str, query: str, mode: str, rerank: bool) -> list[Candidate]:
-    request = Request(query, 10, mode, rerank)
-    searcher = Searcher(library._storage, library.models, [library.store(store).record()])
-    return searcher.run(request, request.queries[0]).ranked[:1]
+def later_half(questions: list[Question], most: int) -> list[Question]:
+    half = questions[len(questions) // 2 :]
+    return half[:: max(1, len(half) // most)][:most]
 
 
-def is_answer(candidate: Candidate, question: Question) -> bool:
-    passage = candidate.stored.passage
-    hit = Found(candidate.stored.document.name, passage.text, passage.page)
-    return any(finds(hit, label) for label in question.labels)
+def cases(library: Library, folders: list[Path]) -> Iterator[Case]:
+    """Each set weighs the same. Its own unanswerable questions, which people labelled, weigh most."""
+    strangers: list[Question] = []
+    for folder in folders:
+        data, store = datasets.load(folder), library.store(folder.name)
+        store.ingest(data.folder) if data.folder else store.add(data.documents)
+        answered = answerable(with_names(answerable(data.questions), store.documents())[0])
+        own = later_half([question for question in data.questions if not question.has_answer], MOST)
+        asked, made = later_half(answered, MOST if own else 2 * MOST_MADE), later_half(answered, MOST_MADE)
+        yield from (Case(folder.name, question, True, (2 if own else 1) / len(asked)) for question in asked)
+        yield from (Case(folder.name, question, False, 2 / len(own)) for question in own)
+        yield from (Case(folder.name, question, False, 0.1 / len(strangers)) for question in strangers)
+        for question in [] if own else made:
+            others = Not(OneOf(None, tuple(label.document for label in question.labels)))
+            yield Case(folder.name, question, False, 0.5 / len(made), others)
+        strangers = made[:5]
 
 
-def fit(answers: list[Candidate], strangers: list[Candidate]) -> tuple[float, ...]:
-    """Logistic regression by Newton's method, with both classes weighing the same."""
-    evidence = np.array([scoring.evidence(candidate) for candidate in answers + strangers])
-    labels = np.array([1.0] * len(answers) + [0.0] * len(strangers))
-    balance = np.where(labels, len(strangers) / len(answers), 1.0)
-    weights, ridge = np.zeros(evidence.shape[1]), np.diag([0.01, 1.0, 1.0, 1.0])
+def first_hit(library: Library, case: Case, mode: str, rerank: bool) -> Evidence | None:
+    request = Request(case.question.text, 1, mode, rerank, case.where, history=case.question.history)
+    searcher = Searcher(library._storage, library.models, [library.store(case.store).record()])
+    search = searcher.run(request, request.queries[0])
+    return evidence(search.ranked[0], search) if search.ranked and search.mode == mode else None
+
+
+def fit(found: list[tuple[Case, Evidence]]) -> Evidence:
+    """Logistic regression by Newton's method. The constant is then moved to keep enough answered ones."""
+    rows = np.array([each for _, each in found], float)
+    labels = np.array([case.has_answer for case, _ in found])
+    shares = np.array([case.weight for case, _ in found]) * 50
+    weights, ridge = np.zeros(rows.shape[1]), np.diag([0.001] + [0.3] * (rows.shape[1] - 1))
     for _ in range(30):
-        predicted = 1 / (1 + np.exp(-evidence @ weights))
-        curvature = (evidence.T * balance * predicted * (1 - predicted)) @ evidence + ridge
-        weights -= np.linalg.solve(curvature, evidence.T @ (balance * (predicted - labels)) + ridge @ weights)
-    return tuple(round(float(weight), 1) for weight in weights)
-
-
-def main(library: Library, folders: list[Path]) -> None:
-    questions = [load(library, folder) for folder in folders]
-    questions = [asked[:: max(1, len(asked) // QUESTIONS)][:QUESTIONS] for asked in questions]
-    for mode, rerank in product(("hybrid", "keyword", "vector"), (True, False)):
-        answers: tuple[list[Candidate], ...] = ([], [])
-        firsts: tuple[list[Candidate], ...] = ([], [])
-        strangers: tuple[list[Candidate], ...] = ([], [])
-        for own, other, asked in zip(folders, [*folders[1:], folders[0]], questions, strict=True):
-            for n, question in enumerate(asked):
-                first = top(library, own.name, question.text, mode, rerank)
-                firsts[n % 2].extend(first)
-                answers[n % 2].extend(each for each in first if is_answer(each, question))
-                strangers[n % 2].extend(top(library, other.name, question.text, mode, rerank))
-        above = np.mean([candidate.score > 0.5 for candidate in answers[1]])
-        kept = np.mean([candidate.score > 0.3 for candidate in answers[1]])
-        found = np.mean([candidate.score > 0.3 for candidate in firsts[1]])
-        below = np.mean([candidate.score < 0.3 for candidate in strangers[1]])
-        print(
-            f"({mode!r}, {rerank}): {fit(answers[0], strangers[0])}  {len(answers[1])} right first hits: "
-            f"{above:.0%} above 0.5, {kept:.0%} above 0.3; all {len(firsts[1])} in the right store: "
-            f"{found:.0%} above 0.3; {len(strangers[1])} in the wrong store: {below:.0%} below 0.3"
-        )
+        predicted = 1 / (1 + np.exp(-rows @ weights))
+        curvature = (rows.T * shares * predicted * (1 - predicted)) @ rows + ridge
+        weights -= np.linalg.solve(curvature, rows.T @ (shares * (predicted - labels)) + ridge @ weights)
+    weights *= STEEPNESS
+    every_word = Evidence._fields.index("every_word")
+    weights[every_word] = max(0, weights[every_word])  # having a word must never cost
+    edge = np.quantile(rows[labels] @ weights, 1 - KEPT, weights=shares[labels], method="inverted_cdf")
+    weights[0] += np.log(RELEVANT / (1 - RELEVANT)) - edge
+    return Evidence(*(round(float(weight), 1) for weight in weights))
 
 
 if __name__ == "__main__":
     with Library(sys.argv[1]) as opened:
-        main(opened, [Path(folder) for folder in sys.argv[2:]])
+        every = list(cases(opened, [Path(folder) for folder in sys.argv[2:]]))
+        for mode, rerank in product(("hybrid", "keyword", "vector"), (True, False)):
+            hits = [(case, hit) for case in every if (hit := first_hit(opened, case, mode, rerank))]
+            print(f"({mode!r}, {rerank}): Evidence{tuple(fit(hits))},", flush=True)

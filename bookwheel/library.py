@@ -301,7 +301,8 @@ class Store:
         """The best `k` passages for one query or several, best first.
 
         `where` filters by attributes, and `within` by the files or folders that documents came from.
-        The options are `min_score`, `explain` and `rewrite`, which also searches for each part of a question.
+        The options are `min_score`, `explain`, `rewrite`, which also searches for each part of a question,
+        and `history`, the messages of the conversation before it.
         """
         request = _request(query, k, mode, rerank, document_filter(where, within), options)
         store = self._find_or_warn()

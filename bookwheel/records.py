@@ -58,6 +58,7 @@ class Explanation:
     near_duplicate: bool
     matches: tuple[tuple[int, int], ...]
     milliseconds: Mapping[str, float]
+    understood: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of the query, by kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +80,7 @@ class Hit:
     end: int
     attributes: dict[str, Value]
     stale: bool = False  # its file has changed, and the new version has not been read
+    missing: tuple[str, ...] = ()  # the query's names, numbers and identifiers that its document lacks
     explanation: Explanation | None = None
 
 

@@ -15,6 +15,7 @@ from bookwheel.memory_records import Turn
 from bookwheel.models.cache import ModelCache
 from bookwheel.models.chat import Call, Messages
 from bookwheel.records import STALE, Answer, Citation
+from bookwheel.retrieval.query import History, check_history
 
 _UNFINISHED = {
     "length": "The answer was cut off, because it grew too long.",
@@ -28,14 +29,20 @@ def searching(tool: str, query: str) -> Call:
     return Call(tool, json.dumps({"query": query}, ensure_ascii=False))
 
 
-def answering(models: ModelCache, toolbox: Toolbox, question: str, steps: int) -> tuple[str, Iterator[Event]]:
+def answering(
+    models: ModelCache, toolbox: Toolbox, question: str, history: History, steps: int
+) -> tuple[str, Iterator[Event]]:
     """The model's name, and the events. The first searches are not left to it: a small one would guess."""
+    earlier = check_history(history)
+    toolbox = toolbox.following(history, question)
     offered = [tool.name for tool in toolbox.offered()]
     # Recall comes first: a small model that last read "nothing is remembered" says that it found nothing.
     opening = [searching(name, question) for name in ("recall", "file_search") if name in offered]
     if not models.has_chat:
         return quoting.MODEL, quoting.quote(toolbox, opening, models)
-    messages: Messages = [{"role": "user", "content": question}]
+    messages: Messages = [
+        {"role": role, "content": text} for role, text in (*earlier.turns, ("user", question))
+    ]
     if pinned := toolbox.memory and toolbox.memory.memory.context("", _PINNED_TOKENS):
         messages.insert(0, {"role": "system", "content": pinned})
     return models.chat().name, Loop(models.chat(), toolbox, messages, Sources(question), steps).run(opening)

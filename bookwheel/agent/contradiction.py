@@ -63,7 +63,7 @@ def _statements(text: str, heading: str) -> Iterator[str]:
         if question and (answer := _YES_OR_NO.match(sentence)):
             yield f"not {question}" if answer[1] else question
         question = sentence if sentence.endswith(("?", "？")) else ""
-        if sentence.startswith("|"):
+        if "\n|" in sentence:
             yield from _cells(sentence)
         elif item := _LIST_ITEM.match(sentence):
             yield sentence[item.end() :]  # for an answer that has the same list
@@ -75,7 +75,7 @@ def _statements(text: str, heading: str) -> Iterator[str]:
 
 def _cells(table: str) -> Iterator[str]:
     """Each cell with its row's name and its column's, since a "No" denies only its own cell."""
-    header, _, row = table.partition("\n")
+    header, row = table.split("\n")[-2:]
     name, *cells = row.strip("| ").split("|")
     for column, cell in zip(header.strip("| ").split("|")[1:], cells, strict=False):
         yield f"{name} {column} {cell}"

@@ -4,7 +4,10 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
+from itertools import islice
+from typing import Self
 
 from bookwheel.agent.definitions import Count, Texts, tool
 from bookwheel.agent.results import (
@@ -20,12 +23,14 @@ from bookwheel.agent.results import (
     fitting,
     narrowed,
     packed,
+    what_is_missing,
 )
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import Compound, Filter, HasId, all_of, parse_filter
 from bookwheel.library import Library
 from bookwheel.records import RELEVANT, STALE, DocumentInfo, Hit, Passage, StoreRecord, Value
 from bookwheel.retrieval.pipeline import Request
+from bookwheel.retrieval.query import History
 
 # A model reads better than the reranker does, so it gets weak matches too, marked as such.
 USUAL_SEARCH = Request(k=8, min_score=0.015, explain=True)
@@ -33,6 +38,7 @@ NOTHING = "Nothing relevant was found. Try other words, or say that the document
 WEAK = "Nothing clearly relevant was found. These are only the nearest passages, and may not answer it."
 _PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE = 50, 100
 _SAMPLE, _KEYS, _VALUES = 500, 12, 4  # a store's attributes are described from so many documents
+_WEAK_PASSAGES, _WEAK_TOKENS = 3, 800  # when nothing seems to answer
 _OVERVIEW_TOKENS = 500
 _LEAST_ROOM = 250  # tokens, for a passage to be of use
 _CONDITION = re.compile(r"([^=!<>]+)(==?|!=|>=|<=|>|<)(.+)", re.DOTALL)
@@ -52,6 +58,13 @@ class DocumentTools:
     ) -> None:
         self._library, self._stores = library.scoped(where=search.where), stores
         self._budget, self._search, self._least_share = budget, search, least_share
+        self._histories: dict[str, History] = {}
+
+    def following(self, history: History, question: str) -> Self:
+        """A search for the user's own words gets the conversation. A model's queries stand alone."""
+        tools = copy(self)
+        tools._histories = {question: history}
+        return tools
 
     @tool("reads", "queries", "passages")
     def file_search(
@@ -73,13 +86,17 @@ class DocumentTools:
         if document:
             narrower.append(HasId(tuple(info.id for _, info in self._find(stores, document))))
         request = replace(self._search, query=query, where=all_of(*narrower), rewrite=True, may_chat=False)
+        request = replace(request, history=self._histories.get(query, ()))
         queries, hits = self._library.find(request, [each.id for each in stores])
         hits = [hit for hit in hits if hit.score >= self._least_share * hits[0].score]
         shown = fitting((query[:300] for query in queries), self._budget // 4)
         result = Result(note=_note(hits, bool(where)), queries=shown, passages=[])
         firsts = _first_of_each_query(hits)
         wanted = self._excerpts([*firsts, *(hit for hit in hits if hit not in firsts)])
-        passages = packed(wanted, self._budget - cost(result), min(len(firsts), self._budget // _LEAST_ROOM))
+        room = self._budget - cost(result)
+        if hits and hits[0].score < RELEVANT:
+            wanted, room = islice(wanted, _WEAK_PASSAGES), min(room, _WEAK_TOKENS)
+        passages = packed(wanted, room, min(len(firsts), self._budget // _LEAST_ROOM))
         return replace(result, passages=sorted(passages, key=lambda excerpt: -(excerpt.score or 0)))
 
     @tool("reads", "passages", "next")
@@ -208,7 +225,7 @@ class DocumentTools:
 def _note(hits: Sequence[Hit], has_conditions: bool) -> str:
     if not hits:
         return f"{NOTHING} The conditions may be too narrow." if has_conditions else NOTHING
-    weak = "" if hits[0].score >= RELEVANT else f"{WEAK} "
+    weak = "" if hits[0].score >= RELEVANT else f"{WEAK}{what_is_missing(hits[0])} "
     return f"{weak}{IS_DATA}{_about_staleness(any(hit.stale for hit in hits))}"
 
 

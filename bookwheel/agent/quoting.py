@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bookwheel.agent.citations import Cited
 from bookwheel.agent.loop import Ended, Event, Finished, Started
-from bookwheel.agent.results import Excerpt, Remembered, Result, Source, parts_of
+from bookwheel.agent.results import Excerpt, Remembered, Result, Source, parts_of, what_is_missing
 from bookwheel.agent.toolbox import Toolbox
 from bookwheel.models.cache import ModelCache
 from bookwheel.models.chat import Call
@@ -18,9 +18,9 @@ from bookwheel.text.sentences import sentences
 
 MODEL = "bookwheel-quotations"
 _PREFACE = "No chat model is set, so these are quotations, not a written answer:"
-_NO_ANSWER = "I found no answer to that. Other words may find one."
 _PASSAGES, _SENTENCES, _QUOTATIONS, _MEMORIES = 3, 60, 3, 2  # the most for one query
 _LOGIT_MARGIN, _SCORE_SHARE = 3.0, 0.6  # within which another is nearly as good as the best
+_WORTH_READING = RELEVANT / 2  # beside a better passage; its other sentences may hide one that answers
 _PASSAGE_WEIGHT = 4.0  # in logits, for the whole range of a passage's score
 
 
@@ -31,6 +31,7 @@ class _Sentence(NamedTuple):
 
 def quote(toolbox: Toolbox, calls: Sequence[Call], models: ModelCache) -> Iterator[Event]:
     quoted: dict[str, Source] = {}
+    missing = ""
     for call in calls:
         yield Started(call)
         result = toolbox.call_or_raise(call.name, call.arguments)
@@ -39,7 +40,8 @@ def quote(toolbox: Toolbox, calls: Sequence[Call], models: ModelCache) -> Iterat
         if toolbox.documents and result.passages:
             reranker = models.reranker(toolbox.documents.preset_of(result.passages[0]))
             quoted |= dict(_found(result, reranker))
-    yield _PREFACE if quoted else _NO_ANSWER
+            missing = what_is_missing(result.passages[0])
+    yield _PREFACE if quoted else f"I found no answer to that.{missing} Other words may find one."
     for text, source in quoted.items():
         yield f"\n\n{text}"
         yield Cited(source, is_supported=True)
@@ -61,8 +63,8 @@ def _is_a_question(memory: Remembered, asked: str) -> bool:
 
 def _found(result: Result, reranker: CheckedReranker | None) -> Iterator[tuple[str, Source]]:
     every = (passage for excerpt in result.passages or () for passage in parts_of(excerpt))
-    relevant = sorted((p for p in every if (p.score or 0) >= RELEVANT), key=lambda p: -(p.score or 0))
-    queries = list(dict.fromkeys(passage.query for passage in relevant))
+    relevant = sorted((p for p in every if (p.score or 0) >= _WORTH_READING), key=lambda p: -(p.score or 0))
+    queries = list(dict.fromkeys(p.query for p in relevant if (p.score or 0) >= RELEVANT))
     for query in queries:
         passages = [passage for passage in relevant if passage.query == query][:_PASSAGES]
         most = max(1, _QUOTATIONS - len(queries) + 1)

@@ -28,6 +28,7 @@ class Excerpt:
     date: str | None = None
     stale: bool | None = None
     score: float | None = None
+    missing: tuple[str, ...] | None = None
     text: str
     is_cut: bool | None = None
     document: str
@@ -147,10 +148,17 @@ def excerpt_of_hit(hit: Hit, document: DocumentInfo) -> Excerpt:
     return replace(
         excerpt_of(hit, hit.position, hit.store_id, document),
         score=round(hit.score, 2),
+        missing=hit.missing or None,
         attributes=hit.attributes or None,
         query=hit.explanation.query if hit.explanation else "",
         focus=hit.end - len(hit.text) + rarest[0],
     )
+
+
+def what_is_missing(best: Hit | Excerpt) -> str:
+    """A sentence, or nothing."""
+    names = ", ".join(json.dumps(name[:60], ensure_ascii=False) for name in best.missing or ())
+    return names and f" The nearest document does not mention {names}."
 
 
 def parts_of(excerpt: Excerpt) -> tuple[Excerpt, ...]:

@@ -9,6 +9,7 @@ from bookwheel.agent.documents import DocumentTools
 from bookwheel.agent.memories import MemoryTools
 from bookwheel.agent.results import Result
 from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError, describe
+from bookwheel.retrieval.query import History
 
 TOOLS = [
     each for kind in (DocumentTools, MemoryTools) for each in vars(kind).values() if isinstance(each, Tool)
@@ -21,6 +22,9 @@ class Toolbox:
     memory: MemoryTools | None
     among: Sequence[Tool]
     explain: Callable[[BaseException], str] = describe  # a fault that is not the call's
+
+    def following(self, history: History, question: str) -> "Toolbox":
+        return replace(self, documents=self.documents and self.documents.following(history, question))
 
     def offered(self) -> list[Tool]:
         return [

@@ -8,7 +8,7 @@ from bookwheel.agent import BUDGET, LEAST_BUDGET, MOST_BUDGET, MOST_STEPS, STEPS
 from bookwheel.errors import InputError
 from bookwheel.library import Library, Paths, document_filter
 from bookwheel.records import Answer, check_name
-from bookwheel.retrieval.query import check_question
+from bookwheel.retrieval.query import History, check_question
 from bookwheel.settings import require_choice
 
 
@@ -71,6 +71,7 @@ class Tools:
         self,
         question: str,
         *,
+        history: History = (),
         steps: int = STEPS,
         remember: bool = False,
         on_text: Callable[[str], object] | None = None,
@@ -78,6 +79,7 @@ class Tools:
     ) -> Answer:
         """Answer with citations, asking the chat model at most `steps` times. Without one, it quotes.
 
+        `history` has the messages before the question.
         With `remember`, the exchange is recorded, and the model may note facts.
         """
         from bookwheel.agent.asking import Transcript, answering, turns
@@ -88,7 +90,7 @@ class Tools:
             raise InputError("To remember, the tools need a namespace, and must not be read-only.")
         effects = ("reads", "adds") if remember else ("reads",)
         toolbox = replace(self.toolbox, among=[t for t in self.toolbox.among if t.effect in effects])
-        model, events = answering(self._models, toolbox, question, steps)
+        model, events = answering(self._models, toolbox, question, history, steps)
         transcript = Transcript(on_text, on_call)
         for event in events:
             transcript.add(event)

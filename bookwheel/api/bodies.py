@@ -211,6 +211,7 @@ class SearchBody(Body):
     rewrite_query: bool | None = Field(False, description="Also search for each part of the question.")
     mode: Mode = "hybrid"
     explain: bool = False
+    history: list[dict[str, Any]] | None = Field(None, description="The messages before the query.")
     neighbours: int = Field(0, ge=0, le=5, description="How many passages to add before and after each hit.")
 
     def request(self) -> Request:
@@ -230,6 +231,7 @@ class SearchBody(Body):
             least,
             self.explain,
             bool(self.rewrite_query),
+            self.history or (),
             tuning=tuning,
         )
 

@@ -171,6 +171,7 @@ class SearchResult(BaseModel):
     start: int
     end: int
     stale: bool
+    missing: tuple[str, ...]
     neighbours: Neighbours | None
     explanation: Explanation | None
 

@@ -11,11 +11,13 @@ from bookwheel.cli import views
 from bookwheel.cli.files import sync_first
 from bookwheel.cli.options import (
     AsJson,
+    HistoryFile,
     Password,
     Paths,
     Preset,
     Where,
     parse_where,
+    read_history,
 )
 from bookwheel.cli.terminal import plain, print_json
 
@@ -48,6 +50,7 @@ def ask(
     namespace: Namespace = None,
     memory: WithMemory = True,
     remember: Annotated[bool, typer.Option("--remember", help="Write the exchange back to memory.")] = False,
+    history: HistoryFile = None,
     steps: Annotated[int, typer.Option(help="How often the chat model is asked, at most.")] = STEPS,
     budget: Budget = BUDGET,
     trace: Annotated[
@@ -68,6 +71,7 @@ def ask(
             library.search([], stores=stores or ["default"])  # refuses a mistyped name, or an empty library
         answer = tools.ask(
             question,
+            history=read_history(history),
             steps=steps,
             remember=remember,
             on_text=None if as_json else lambda text: print(plain(text).plain, end="", flush=True),

@@ -16,6 +16,7 @@ from bookwheel.cli.options import (
     AsJson,
     Attributes,
     DryRun,
+    HistoryFile,
     MinScore,
     Password,
     Paths,
@@ -26,6 +27,7 @@ from bookwheel.cli.options import (
     Yes,
     parse_attributes,
     parse_where,
+    read_history,
 )
 from bookwheel.cli.terminal import complain, out, plain, print_json
 
@@ -114,7 +116,10 @@ def search(
     where: Where = None,
     min_score: MinScore = 0.0,
     rewrite: Annotated[bool, typer.Option("--rewrite", help="Also search for each part of it.")] = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Show each stage's score and time.")] = False,
+    history: HistoryFile = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show what was understood, and each stage.")
+    ] = False,
     preset: Preset = None,
     password: Password = None,
     as_json: AsJson = False,
@@ -136,6 +141,7 @@ def search(
             min_score=min_score,
             explain=True,
             rewrite=rewrite,
+            history=read_history(history),
         )
     if as_json:
         print_json(hits if explain else [replace(hit, explanation=None) for hit in hits])

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from bookwheel import InputError
+from bookwheel.text.decoding import read_text
 
 _COMPARISONS = {"=": "eq", "!=": "ne", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 StoreName = Annotated[str, typer.Option("--store", "-s", help="The store's name or id.")]
@@ -21,6 +22,9 @@ Paths = Annotated[
     list[Path] | None, typer.Argument(help="Files or folders to sync first.", exists=True, readable=False)
 ]
 Attributes = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")]
+HistoryFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The conversation so far, as a JSON list of messages.")
+]
 Rerank = Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")]
 MinScore = Annotated[float, typer.Option(help="Leave out results below this score.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
@@ -35,6 +39,13 @@ Where = Annotated[
 
 def parse_where(filters: list[str] | None) -> dict[str, Any] | None:
     return {"type": "and", "filters": [_filter(text) for text in filters]} if filters else None
+
+
+def read_history(file: Path | None) -> Any:
+    try:
+        return json.loads(read_text(file)) if file else ()
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{file} is not JSON ({error}). Give a list of messages.") from error
 
 
 def parse_attributes(pairs: list[str] | None) -> dict[str, Any] | None:

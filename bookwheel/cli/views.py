@@ -19,11 +19,16 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
         complain("Nothing found.", "yellow")
     elif hits[0].score < RELEVANT:
         complain("Nothing seems to answer this. These are the nearest passages.\n", "yellow")
+    if explain and hits and hits[0].explanation:
+        for kind, values in hits[0].explanation.understood.items():
+            out.print(one_line(f"{kind}: {'; '.join(values)}", "dim"), soft_wrap=True)
     for rank, hit in enumerate(hits, 1):
         is_shared = any(other.name == hit.name and other.document_id != hit.document_id for other in hits)
         out.print(_citation(rank, hit, (hit.source or hit.name) if is_shared else hit.name), soft_wrap=True)
         if hit.stale:
             _print_indented(one_line(STALE, "yellow"))
+        if hit.missing:
+            _print_indented(one_line(f"Its document does not mention: {', '.join(hit.missing)}", "yellow"))
         if hit.headings:
             _print_indented(one_line(" > ".join(hit.headings), "cyan"))
         _print_indented(_marked(hit))

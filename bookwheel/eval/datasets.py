@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bookwheel.errors import InputError
-from bookwheel.eval.questions import Label, Question, question_text, questions_of
+from bookwheel.eval.questions import Label, Question, history_of, question_text, questions_of
 from bookwheel.eval.tables import Row, rows
 from bookwheel.memory_records import Turn
 from bookwheel.records import Document
@@ -38,7 +38,14 @@ def samples() -> Path:
 
 def load(path: Path, split: str = "test", skip: Mapping[str, str] | None = None) -> DataSet:
     """`skip` leaves out the questions that have one of these values."""
-    name, skip = path.resolve().name, skip or {}
+    data = _with_answers(path, split, skip or {})
+    if (file := path / "unanswerable.jsonl").is_file():
+        data.questions += questions_of([Row(r.place, r.fields | {"answerable": False}) for r in rows(file)])
+    return data
+
+
+def _with_answers(path: Path, split: str, skip: Mapping[str, str]) -> DataSet:
+    name = path.resolve().name
     if not path.is_dir():
         return DataSet(name, questions_of(_without(rows(path), skip)))
     if (path / "corpus.jsonl").is_file():
@@ -74,7 +81,11 @@ def _beir(folder: Path, split: str, skip: Mapping[str, str]) -> DataSet:
         labels[row.required("query-id")].append(Label(row.required("corpus-id"), grade=grade))
     questions = [
         Question(
-            name, question_text(row, "text"), tuple(labels[name]), row.within("metadata").text("conversation")
+            name,
+            question_text(row, "text"),
+            tuple(labels[name]),
+            row.within("metadata").text("conversation"),
+            history=history_of(row),
         )
         for row in _without(rows(folder / "queries.jsonl"), skip)
         if (name := row.required("_id")) in labels

@@ -22,6 +22,7 @@ class Found(NamedTuple):
     page: int | None = None
     start: int = 0
     end: int = 0
+    score: float | None = None  # if its system has scores that mean the same on every query
 
 
 def grades(question: Question) -> dict[str, int]:

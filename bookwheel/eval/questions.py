@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from bookwheel.errors import InputError
 from bookwheel.eval.tables import Row
-from bookwheel.retrieval.query import MAX_QUERY_LENGTH
+from bookwheel.retrieval.query import MAX_QUERY_LENGTH, History, check_history
 
 _DOCUMENT = ("file", "expected_file", "expected", "filename", "doc", "document", "source")
 
@@ -28,6 +29,8 @@ class Question:
     labels: tuple[Label, ...]
     namespace: str = ""  # of a dialogue
     labelled_by: str = ""
+    history: History = field(default=(), hash=False)
+    has_answer: bool = True
 
 
 def question_text(row: Row, *names: str) -> str:
@@ -38,14 +41,38 @@ def question_text(row: Row, *names: str) -> str:
 
 def questions_of(rows: Sequence[Row]) -> list[Question]:
     """Rows with the same question are one question. If every row has pages, they are what is judged."""
-    by_page = all(row.get("page", "pages") is not None for row in rows)
-    found: dict[tuple[str, str], Question] = {}
+    by_page = all(row.get("page", "pages") is not None for row in rows if _has_answer(row))
+    found: dict[tuple[str, ...], Question] = {}
     for row in rows:
         text, given_id = question_text(row, "question", "query", "text"), row.text("id", "_id")
-        known = found.get((given_id, text)) or Question(given_id, text, (), "", row.text("labelled_by"))
-        found[given_id, text] = replace(known, labels=(*known.labels, *_labels(row, by_page)))
+        new = Question(given_id, text, (), "", row.text("labelled_by"), history_of(row), _has_answer(row))
+        known = found.setdefault(same := (given_id, text, repr(new.history)), new)
+        if known.has_answer != new.has_answer:
+            raise row.error("another row says otherwise about whether this question has an answer")
+        found[same] = replace(
+            known, labels=(*known.labels, *(_labels(row, by_page) if new.has_answer else ()))
+        )
     has_ids = len({question.id for question in found.values()} - {""}) == len(found)
     return [q if has_ids else replace(q, id=f"q{n}") for n, q in enumerate(found.values(), 1)]
+
+
+def history_of(row: Row) -> History:
+    """A list of messages, or as in a spreadsheet's cell, the user's earlier turns with one on each line."""
+    given = row.get("history") or []
+    if isinstance(given, str):
+        given = [{"role": "user", "content": line} for line in given.splitlines()]
+    try:
+        check_history(given)
+    except InputError as error:
+        raise row.error("history must be a list of messages, each with a role and content") from error
+    return tuple(given)
+
+
+def _has_answer(row: Row) -> bool:
+    given = "yes" if row.get("answerable") is None else str(row.get("answerable")).strip().lower()
+    if given not in ("yes", "true", "1", "no", "false", "0"):
+        raise row.error("answerable must be yes or no")
+    return given in ("yes", "true", "1")
 
 
 def answerable(questions: Iterable[Question]) -> list[Question]:

@@ -41,10 +41,14 @@ def table(run: Run) -> list[list[str]]:
 
 
 def legend(run: Run) -> str:
-    return (
+    text = (
         f"{len(run.last.outcomes):,} questions. Evidence is the share found in {run.budget:,} tokens. "
         "± is half of the 95% interval."
     )
+    if flags := run.last.flagged:
+        rightly = f"rightly {flags.rightly:,} of {flags.unanswerable:,}, " if flags.unanswerable else ""
+        text += f" Flagged as not found: {rightly}wrongly {flags.wrongly:,} of {flags.answerable:,}."
+    return text
 
 
 def page(run: Run) -> str:

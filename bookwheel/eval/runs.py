@@ -15,7 +15,7 @@ from bookwheel.eval.questions import Question
 from bookwheel.eval.significance import Estimate, estimate
 from bookwheel.eval.subject import Subject
 from bookwheel.eval.systems import System
-from bookwheel.records import Progress
+from bookwheel.records import RELEVANT, Progress
 from bookwheel.settings import require_choice
 
 FORMAT = 1  # of the JSON
@@ -33,11 +33,22 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Flags:
+    """How many questions the search says it has no answer to: its best hit scores under 0.3."""
+
+    rightly: int
+    unanswerable: int
+    wrongly: int
+    answerable: int
+
+
+@dataclass(frozen=True)
 class Measured:
     outcomes: list[Outcome]
     metrics: dict[str, Estimate]
     median_ms: Estimate
     p95_ms: float
+    flagged: Flags | None
 
 
 @dataclass(frozen=True)
@@ -72,7 +83,8 @@ def evaluate(subject: Subject, rows: Sequence[str], k: int, budget: int, progres
             if progress:
                 progress(len(outcomes), len(subject.questions), row)
             outcomes.append(_ask(system, question, k, budget))
-        measured[row] = _summed_up(outcomes)
+        has_scores = subject.store and row != "bm25"
+        measured[row] = _summed_up(outcomes, _flags(system, subject, outcomes) if has_scores else None)
     return Run(subject.name, k, budget, measured, subject.notes)
 
 
@@ -112,10 +124,19 @@ def _ask(system: System, question: Question, k: int, budget: int) -> Outcome:
     return Outcome(question, ranking, scores, milliseconds, hits[:_SHOWN_HITS])
 
 
-def _summed_up(outcomes: list[Outcome]) -> Measured:
+def _flags(system: System, subject: Subject, outcomes: list[Outcome]) -> Flags:
+    def is_flagged(hits: list[Found]) -> bool:
+        return not hits or (hits[0].score or 0) < RELEVANT
+
+    rightly = sum(is_flagged(system(question, 1)) for question in subject.unanswerable)
+    wrongly = sum(is_flagged(outcome.best) for outcome in outcomes)
+    return Flags(rightly, len(subject.unanswerable), wrongly, len(outcomes))
+
+
+def _summed_up(outcomes: list[Outcome], flagged: Flags | None) -> Measured:
     times = [outcome.milliseconds for outcome in outcomes]
     metrics = {metric: estimate([outcome.scores[metric] for outcome in outcomes]) for metric in TITLES}
-    return Measured(outcomes, metrics, estimate(times, np.median), float(np.quantile(times, 0.95)))
+    return Measured(outcomes, metrics, estimate(times, np.median), float(np.quantile(times, 0.95)), flagged)
 
 
 def _digest(question: Question) -> str:
@@ -135,4 +156,5 @@ def _row_as_json(row: Measured) -> dict[str, Any]:
         }
         for o in row.outcomes
     ]
-    return {**row.metrics, "median_ms": row.median_ms, "p95_ms": row.p95_ms, "questions": questions}
+    times = {"median_ms": row.median_ms, "p95_ms": row.p95_ms}
+    return {**row.metrics, **times, "flagged": row.flagged, "questions": questions}

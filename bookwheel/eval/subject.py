@@ -28,6 +28,7 @@ class Subject:
     store: str | None  # None for dialogues
     questions: list[Question]
     notes: list[str]
+    unanswerable: list[Question]
 
 
 @contextmanager
@@ -42,7 +43,8 @@ def prepared(
         data = data or _from_feedback(library, name)
         if not (questions := answerable(data.questions)[:limit]):
             raise InputError(f"{data.name} has no question with an expected answer.")
-        subject = Subject(data.name, library, name, questions, _cautions(questions))
+        unanswerable = [question for question in data.questions if not question.has_answer][:limit]
+        subject = Subject(data.name, library, name, questions, _cautions(questions), unanswerable)
         if data.dialogues and not is_scratch:
             raise InputError(
                 "Dialogues are measured in a scratch library, and cannot be tuned. Leave out --store."

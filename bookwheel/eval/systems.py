@@ -17,13 +17,15 @@ _MODES: dict[str, Mode] = {"keyword": "keyword", "vector": "vector"}
 
 
 def found(hits: Sequence[Hit]) -> list[Found]:
-    return [Found(hit.name, hit.text, hit.page, hit.start, hit.end) for hit in hits]
+    return [Found(hit.name, hit.text, hit.page, hit.start, hit.end, hit.score) for hit in hits]
 
 
 def of_store(library: Library, name: str, row: str) -> System:
     store, mode = library.store(name), _MODES.get(row, "hybrid")
     if row != "bm25":
-        return lambda question, k: found(store.search(question.text, k, mode, rerank=row == "reranked"))
+        return lambda question, k: found(
+            store.search(question.text, k, mode, rerank=row == "reranked", history=question.history)
+        )
     reader = store.reader()
     baseline = _Baseline(
         [

@@ -71,7 +71,7 @@ class _Trials:
         if self._progress:
             self._progress(number, len(self._questions), f"trial {len(self._scores) + 1}")
         question = self._questions[number]
-        request = Request(question.text, HITS_A_UNIT * K, tuning=tuning)
+        request = Request(question.text, HITS_A_UNIT * K, history=question.history, tuning=tuning)
         hits = systems.found(self._library.find(request, [self.store.id]).hits)
         return measures(judging.ranking(question, hits), judging.grades(question), K)["ndcg"]
 

@@ -22,7 +22,8 @@ from bookwheel.retrieval.pipeline import (
     with_its_context,
 )
 from bookwheel.retrieval.query import Query
-from bookwheel.retrieval.scoring import calibrate
+from bookwheel.retrieval.scoring import score_subject
+from bookwheel.retrieval.wording import reword
 from bookwheel.storage.catalogue.memory_table import Place, read_places
 from bookwheel.storage.catalogue.rows import stored_passages
 from bookwheel.text.analysis import query_terms, terms
@@ -58,6 +59,7 @@ class Recall:
         return (
             choose_mode,
             keep_to_what_held,
+            reword,
             self.find_speakers,
             embed_query,
             find_candidates,
@@ -66,16 +68,14 @@ class Recall:
             read_shortlist,
             self.rerank,
             self.prefer_newest,
-            calibrate,
+            score_subject,
         )
 
     def find_speakers(self, search: Search) -> None:
         for target in search.targets:
             if target.store.kind == "turn":
                 with search.storage.namespaces.reading(target.store) as table:
-                    self._speakers[target], target.wording = speakers.about(
-                        search.query.text, table.speakers()
-                    )
+                    self._speakers[target], target.wording = speakers.about(search.text, table.speakers())
 
     def boost(self, search: Search) -> None:
         with search.timed("lift"):

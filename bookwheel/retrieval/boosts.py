@@ -2,29 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
-from bookwheel.filters import HasId
 from bookwheel.retrieval.pipeline import (
-    CANDIDATES,
     Candidate,
     Search,
     StoreQuery,
     by_target,
-    fuse,
     read_passages,
+    with_its_context,
 )
-from bookwheel.retrieval.query import Query
+from bookwheel.retrieval.query import Query, content_words
 from bookwheel.storage.catalogue.rows import first_vectors
-from bookwheel.text.analysis import query_terms, terms
+from bookwheel.text.analysis import query_terms, stems, terms
+from bookwheel.text.normalise import folded
 
 Boosts = dict[tuple[StoreQuery, int], float]  # by passage
 
+_CONVERSATION_WEIGHT, _CONVERSATION_CAP = 1.2, 0.4
 _BEST = 3  # hits that lead to others
-_LEAST_NAMED = 0.5  # of a name's words; file names have codes and versions that nobody says
 _FEEDBACK_POOL = 40  # candidates that are scored again
 _LEAST_FOR_FEEDBACK = 100  # candidates; in a smaller store, the best few seldom share a subject
+_SHORT_DOCUMENT = 2  # passages; a piece of a long one is too narrow to stand for a subject
+_PHRASE_POOL, _PHRASE_WEIGHT = 200, 2.0
 _HOP_WEIGHT = 0.4
 _HOP_NAMES, _HOP_PASSAGES = 30, 20  # the most that are looked for, and found
 _NAME = re.compile(r"(?<=[^.!?:\s] )[A-ZÀ-Þ][a-zß-ÿ]\w+")  # a capital that does not start a sentence
@@ -32,47 +34,60 @@ _NEIGHBOUR_POOL = 20
 _NEIGHBOUR_SHARE = 0.15  # of each neighbour's score
 
 
-def boost(search: Search) -> None:
-    """At most one of focus, second hop and feedback, and then neighbours."""
-    query, ranked, best = search.query, search.ranked, search.ranked[:_BEST]
+def follow_best_hits(search: Search) -> None:
+    """When the best hits are from different documents, none has the whole answer, and they lead to others."""
+    query, best = search.query, search.ranked[:_BEST]
+    if not best or query.is_identifier:  # a look-up wants the thing itself, not what is like it
+        return
     with search.timed("lift"):
-        if not ranked or query.is_identifier:  # a look-up wants the thing itself, not what is like it
-            return
         read_passages(best)
-        if _opens_with_name(query, best[0]):
-            ranked = _focus(search)
-        elif len({hit.stored.document.id for hit in best}) == len(best):  # no one document has the answer
-            named = [hit for hit in best if query.names(hit.stored.document) == 1]
-            if named and search.request.mode == "hybrid" and _lacks_a_word(best[0]):
-                ranked = _second_hop(ranked, named)
-            else:
-                ranked = _feedback(ranked, best, search.tuning.feedback_weight)
-        search.ranked = _neighbours(ranked)
+        if len({hit.stored.document.id for hit in best}) < len(best):
+            return
+        named = [hit for hit in best if _is_named(hit, query)]
+        if named and search.request.mode == "hybrid" and _lacks_a_word(best[0]):
+            search.ranked = _second_hop(search.ranked, named)
+        elif all(hit.stored.document.passages <= _SHORT_DOCUMENT for hit in best):
+            search.ranked = _feedback(search.ranked, best, search.tuning.feedback_weight)
 
 
-def drop_opening(search: Search) -> None:
-    """An opening that only names the document would mislead the reranker too."""
-    if search.ranked and _opens_with_name(search.query, search.ranked[0]):
-        search.question = search.query.last_part
+def boost_phrases(search: Search) -> None:
+    """For '"change of control"', boost the passages that have those words in that order."""
+    boosts: Boosts = {}
+    for phrase in search.query.phrases if search.mode != "vector" else ():
+        pattern = re.compile(r"\b" + r"\W+".join(re.findall(r"\w+", folded(phrase))) + r"\b")
+        share = len(phrase) / len(search.query.text)
+        with search.timed("lift"):
+            found = [c for target in search.targets for c in copy(target).by_keyword(phrase, _PHRASE_POOL)]
+            read_passages(found)
+        for each in (each for each in found if pattern.search(folded(with_its_context(each)))):
+            target = next(target for target in search.targets if target.store is each.target.store)
+            boosts[target, each.key] = boosts.get((target, each.key), 0.0) + _PHRASE_WEIGHT * share
+    search.ranked = boosted(search.ranked, boosts, keep_best=False)
 
 
-def _opens_with_name(query: Query, best: Candidate) -> bool:
-    document = best.stored.document
-    has_opening = query.last_part != query.text
-    return has_opening and document.passages > 1 and query.names(document, in_opening=True) >= _LEAST_NAMED
+def _is_named(hit: Candidate, query: Query) -> bool:
+    words = content_words(re.sub(r"\([^()]*\)", " ", hit.stored.document.title))  # as in "Mercury (planet)"
+    return bool(words) and stems(" ".join(words)) <= stems(query.text)
 
 
-def _focus(search: Search) -> list[Candidate]:
-    """For "Acme supply contract: can they raise prices?", search that document for the question alone.
+def note_conversation(search: Search) -> None:
+    if search.query.conversation:
+        search.other_texts.append(search.query.conversation)
+        search.question = Query(search.question or search.text, search.query.earlier).standalone
 
-    The opening matches the passages in which a document speaks of itself, and those seldom answer.
+
+def follow_conversation(search: Search) -> None:
+    """For "And for bicycles?", boost what the conversation is about.
+
+    The boost is capped, so that all passages on the subject get the same, and the last turn chooses one.
     """
-    target, document = search.ranked[0].target, search.ranked[0].stored.document
-    inside = target.narrowed(HasId((document.id,)))
-    inside.vector = target.last_part
-    by_words = inside.by_keyword(search.query.last_part, CANDIDATES) if target.terms else []
-    found = fuse(by_words, inside.by_vector(CANDIDATES), CANDIDATES, search.tuning.vector_weight)
-    return _boosted(search.ranked, {(target, each.key): each.fused for each in found}, keep_best=False)
+    if not (talk := search.query.conversation):
+        return
+    with search.timed("lift"):
+        found = {(t, c.key): c.fused for t in search.targets for c in t.searched_for(talk, search)}
+        cap = _CONVERSATION_CAP * max(found.values(), default=0)
+        boosts = {place: _CONVERSATION_WEIGHT * min(score, cap) for place, score in found.items()}
+        search.ranked = boosted(search.ranked, boosts, keep_best=False)
 
 
 def _lacks_a_word(best: Candidate) -> bool:
@@ -91,7 +106,7 @@ def _second_hop(ranked: list[Candidate], sources: Sequence[Candidate]) -> list[C
         for key, share in _sharing_names(source).items():
             place = source.target, key
             boosts[place] = max(boosts.get(place, 0.0), _HOP_WEIGHT * share)
-    return _boosted(ranked, boosts)
+    return boosted(ranked, boosts)
 
 
 def _sharing_names(source: Candidate) -> dict[int, float]:
@@ -122,12 +137,12 @@ def _feedback(ranked: list[Candidate], best: Sequence[Candidate], weight: float)
     vectors = np.array([known[c.target][c.key] for c in pool])
     likeness = vectors @ (vectors[: len(best)].mean(axis=0) - vectors.mean(axis=0))
     boosts = weight * (likeness - likeness.min()) / (embedder.related - embedder.unrelated)
-    return _boosted(ranked, {(c.target, c.key): each for c, each in zip(pool, boosts.tolist(), strict=True)})
+    return boosted(ranked, {(c.target, c.key): each for c, each in zip(pool, boosts.tolist(), strict=True)})
 
 
-def _neighbours(ranked: list[Candidate]) -> list[Candidate]:
+def boost_neighbours(search: Search) -> None:
     """An answer often runs on over a cut, so a passage gains from a match next to it in its section."""
-    pool = {(candidate.target, candidate.key): candidate for candidate in ranked[:_NEIGHBOUR_POOL]}
+    pool = {(candidate.target, candidate.key): candidate for candidate in search.ranked[:_NEIGHBOUR_POOL]}
     pairs = [
         (first, pool[target, key + 1]) for (target, key), first in pool.items() if (target, key + 1) in pool
     ]
@@ -138,16 +153,17 @@ def _neighbours(ranked: list[Candidate]) -> list[Candidate]:
             for taker, giver in ((first, second), (second, first)):
                 place = taker.target, taker.key
                 boosts[place] = boosts.get(place, 0.0) + _NEIGHBOUR_SHARE * giver.fused
-    return _boosted(ranked, boosts)
+    search.ranked = boosted(search.ranked, boosts)
 
 
-def _boosted(ranked: list[Candidate], boosts: Boosts, *, keep_best: bool = True) -> list[Candidate]:
+def boosted(ranked: list[Candidate], boosts: Boosts, *, keep_best: bool = True) -> list[Candidate]:
     """Add to the scores, and scale them back so that the top one is what it was.
 
     The best hit gets the largest gain, so that what is only like it or near it cannot take its place.
     """
-    if not boosts or not (top := ranked[0].fused):
+    if not any(boosts.values()):
         return ranked
+    top = (ranked[0].fused if ranked else 0) or min(1.0, max(boosts.values()))
     if keep_best:
         boosts = boosts | {(ranked[0].target, ranked[0].key): max(boosts.values())}
     merged = {(candidate.target, candidate.key): candidate for candidate in ranked}

@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from bookwheel.text.dates import ENGLISH_MONTHS, MONTHS, find_dates
+
 
 class Period(NamedTuple):
     start: datetime
@@ -15,26 +17,22 @@ class Period(NamedTuple):
 
 Span = tuple[datetime, datetime]
 
-_MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _COUNTS = "one two three four five six seven eight nine ten eleven twelve"
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # as in the north
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 30.4, "year": 365.25}
 _YEARS_BACK = 10  # in which a date with no year may lie
 
-_MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in _MONTHS.split())}|sept)\b\.?"
-_DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b", r"(?P<year>(?:19|20)\d\d)\b"
+_MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in ENGLISH_MONTHS)}|sept)\b\.?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 _UNIT = rf"(?P<unit>{'|'.join(_UNIT_DAYS)})"
 _COUNT = rf"(?P<count>\d{{1,3}}|an?|{_COUNTS.replace(' ', '|')})"
 _WHICH = r"(?P<which>last|this)"
-# The most exact first. "May" and "march" are verbs too, so a month alone needs a word in front.
+# Besides calendar dates, and the most exact first.
+# "May" and "march" are verbs too, so a month alone needs a word in front.
 _FORMS = [
     rf"\b{form}"
     for form in (
-        rf"{_YEAR}-(?P<month>[01]\d)(?:-(?P<day>[0-3]\d))?",
-        rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
-        rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
-        rf"{_MONTH},? (?:of )?{_YEAR}",
         rf"(?:{_WHICH}|in|during|of|early|late|mid|from|around)[ -]{_MONTH}",
         rf"(?P<season>{'|'.join(_SEASONS)}),? (?:of )?{_YEAR}",
         rf"{_WHICH} (?P<season>{'|'.join(_SEASONS)})\b",
@@ -54,12 +52,20 @@ _PAST = re.compile(r"last|past|ago|yesterday|\d{4}")
 def find_periods(question: str, now: datetime) -> list[Period]:
     text, found = " ".join(question.lower().split()), list[Period]()
     looks_back = _PAST_TENSE.search(text)
+    for date in find_dates(text):
+        if looks_back or date.year:
+            named = {part: value and str(value) for part, value in date._asdict().items()}
+            with suppress(ValueError):  # such as 31 June
+                found += [
+                    Period(*span, f"{date.day or ''} {date.name}".strip()) for span in _meant(named, now)
+                ]
+        text = text[: date.start] + "|" * (date.end - date.start) + text[date.end :]
     for form in _FORMS:
         for match in (match for match in re.finditer(form, text) if looks_back or _PAST.search(match[0])):
-            with suppress(ValueError, OverflowError):  # such as 31 June
+            with suppress(ValueError, OverflowError):
                 named = match.groupdict()
-                words = f"{named.get('day') or ''} {named.get('month') or named.get('year') or ''}"
-                found += [Period(*span, words.strip()) for span in _meant(named, now)]
+                words = named.get("month") or named.get("year") or ""
+                found += [Period(*span, words) for span in _meant(named, now)]
         text = re.sub(form, "|", text)
     return found
 
@@ -110,7 +116,7 @@ def _in_year(words: dict[str, str | None], new_year: datetime) -> Span:
     if not month:
         start = new_year.replace(month=_SEASONS[season]) if season else new_year
         return start, _months_later(start, 3 if season else 12)
-    number = int(month) if month.isdigit() else [name[:3] for name in _MONTHS.split()].index(month[:3]) + 1
+    number = int(month) if month.isdigit() else MONTHS[month]
     start = new_year.replace(month=number, day=int(day or 1))
     return start, start + timedelta(1) if day else _months_later(start, 1)
 

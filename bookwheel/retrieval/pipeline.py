@@ -20,8 +20,8 @@ from bookwheel.errors import InputError
 from bookwheel.filters import Filter
 from bookwheel.models.cache import ModelCache, reads_only_english
 from bookwheel.models.interfaces import CheckedEmbedder, CheckedReranker
-from bookwheel.records import Hit, Mode, StoredPassage, StoreRecord, Tuning, Vectors
-from bookwheel.retrieval.query import Query, check_queries
+from bookwheel.records import DocumentInfo, Hit, Mode, StoredPassage, StoreRecord, Tuning, Vectors
+from bookwheel.retrieval.query import History, Query, check_history, check_queries
 from bookwheel.settings import require_choice
 from bookwheel.storage import Storage
 from bookwheel.storage.catalogue.rows import stored_passages
@@ -32,6 +32,7 @@ from bookwheel.text.languages import is_latin
 
 MAX_HITS = 1000
 CANDIDATES = 100  # from each of keyword and vector search
+SHORTLIST = 30  # candidates that are always read, so that the top of the list does not depend on k
 _SPARE = 10  # hits beyond k, to take the place of near-duplicates
 # A list's best earns the full weight in fusion only if it is this good. Otherwise the nearest of many
 # unrelated vectors would outrank the one passage that has a rare word.
@@ -45,6 +46,7 @@ class Options(TypedDict, total=False):
     min_score: float
     explain: bool
     rewrite: bool
+    history: History
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Request:
     min_score: float = 0.0
     explain: bool = False
     rewrite: bool = False  # also search for each part of the question
+    history: History = ()  # the conversation before the query
     may_chat: bool = True  # whether the chat model may write those parts
     tuning: Tuning | None = None  # in place of the stores' own
     as_of: datetime | None = None  # the time at which the question is taken to be asked
@@ -64,7 +67,8 @@ class Request:
 
     def __post_init__(self) -> None:
         now = self.as_of or datetime.now(UTC)
-        object.__setattr__(self, "queries", tuple(Query(text, now=now) for text in check_queries(self.query)))
+        earlier = check_history(self.history)
+        object.__setattr__(self, "queries", tuple(Query(q, earlier, now) for q in check_queries(self.query)))
         require_choice("The mode", self.mode, ("hybrid", "keyword", "vector"))
         if isinstance(self.k, bool) or not isinstance(self.k, int) or not 1 <= self.k <= MAX_HITS:
             raise InputError(f"k must be a whole number from 1 to {MAX_HITS:,}, not {self.k!r}.")
@@ -83,9 +87,11 @@ class StoreQuery:
 
     store: StoreRecord
     where: Filter | None
-    wording: str  # what is embedded
+    wording: str = ""  # what is embedded, if not the search's text
     vector: Vectors | None = None
-    last_part: Vectors | None = None  # the vector of Query.last_part
+    embedded: dict[str, Vectors] = field(default_factory=dict)  # the vectors of Search.other_texts
+    # By key: the documents that the query names, and how surely.
+    named: dict[int, tuple[DocumentInfo, float]] = field(default_factory=dict)
     view: View = field(init=False)
     terms: list[Term] = field(default_factory=list)
     full_score: float = 1.0
@@ -103,6 +109,13 @@ class StoreQuery:
         narrower = copy(self)
         narrower.view = self.view.narrowed(where)
         return narrower
+
+    def searched_for(self, text: str, search: "Search", where: Filter | None = None) -> list["Candidate"]:
+        """A further search of the same view, for one of `search.other_texts`."""
+        other = self.narrowed(where) if where else copy(self)
+        other.vector = self.embedded.get(text)
+        by_keyword = other.by_keyword(text, CANDIDATES) if search.mode != "vector" else []
+        return fuse(by_keyword, other.by_vector(CANDIDATES), CANDIDATES, search.tuning.vector_weight)
 
     def by_keyword(self, text: str, depth: int) -> list["Candidate"]:
         self.terms = query_terms(text, self.view.languages)
@@ -130,6 +143,9 @@ class Candidate:
     blended: float = 0.0
     score: float = 0.0
     near_duplicate: bool = False
+    missing: tuple[str, ...] = ()
+    has_every_word: bool = False  # of a terse query
+    is_about_another: bool = False  # than what the query names
 
 
 class Search:
@@ -142,15 +158,29 @@ class Search:
         query: Query,
     ) -> None:
         self.storage, self.models, self.request, self.query = storage, models, request, query
-        self.targets = [StoreQuery(store, request.where, query.text) for store in stores]
+        self.targets = [StoreQuery(store, request.where) for store in stores]
         tunings = {store.tuning for store in stores}  # stores that differ are searched with the defaults
         self.tuning = request.tuning or (tunings.pop() if len(tunings) == 1 else Tuning())
-        self.wanted = max(self.tuning.rerank_depth, request.k + _SPARE)  # the candidates that are read
+        self.wanted = max(
+            SHORTLIST, self.tuning.rerank_depth, request.k + _SPARE
+        )  # the candidates that are read
         self.mode, self.reranks = request.mode, request.rerank
-        self.question = query.text  # what the reranker is asked
+        self.text = query.text  # in the stores' own words, once `reword` has run
+        self.rest = ""  # the text without the name of a document, if it names one
+        self.question = ""  # what the reranker is asked, if not the text
+        self.rewordings: dict[str, str] = {}  # by the word that was typed
+        self.other_texts: list[str] = []  # that later stages search for
         self.ranked: list[Candidate] = []
         self.views = ExitStack()
         self.milliseconds: dict[str, float] = {}
+
+    def open_views(self) -> ExitStack:
+        """Until `views` is closed. No model may be called meanwhile."""
+        with self.timed("open"):
+            for target in self.targets:
+                indexes = self.storage.indexes(target.store.id)
+                target.view = self.views.enter_context(indexes.view(target.store, target.where))
+        return self.views
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:
@@ -172,27 +202,22 @@ def choose_mode(search: Search) -> None:
 
 
 def embed_query(search: Search) -> None:
-    """This comes before any view is opened, so that none is held across a model call."""
-    query, embed = search.query, cache(_embed_query)
+    """No view is open meanwhile."""
+    embed = cache(_embed_query)
     with search.timed("load"):
         embedders = {t: search.models.embedder(t.store) for t in search.targets if search.mode != "keyword"}
     with search.timed("embed"):
         for target, embedder in embedders.items():
-            target.vector = embed(embedder, target.wording)
-            target.last_part = embed(embedder, query.last_part) if query.last_part != query.text else None
+            target.vector = embed(embedder, target.wording or search.text)
+            target.embedded = {text: embed(embedder, text) for text in search.other_texts}
 
 
 def find_candidates(search: Search) -> None:
     """Each store's best passages by keyword and by vector, as one list."""
     depth, targets = max(CANDIDATES, search.wanted), search.targets
-    with search.timed("open"):
-        for target in targets:
-            indexes = search.storage.indexes(target.store.id)
-            target.view = search.views.enter_context(indexes.view(target.store, target.where))
+    search.open_views()
     with search.timed("keyword"):
-        by_keyword = [
-            c for t in targets if search.mode != "vector" for c in t.by_keyword(search.query.text, depth)
-        ]
+        by_keyword = [c for t in targets if search.mode != "vector" for c in t.by_keyword(search.text, depth)]
     with search.timed("vector"):
         by_vector = [candidate for target in targets for candidate in target.by_vector(depth)]
     with search.timed("fuse"):
@@ -202,7 +227,7 @@ def find_candidates(search: Search) -> None:
 def read_shortlist(search: Search) -> None:
     """Keep the best, read their text, and give each the score of the search that did not find it."""
     del search.ranked[search.wanted :]
-    with search.timed("read"), search.views:  # the views are closed here, before the reranker runs
+    with search.timed("read"):
         read_passages(search.ranked)
         for target, own in by_target(search.ranked).items():
             for candidate in own.values():
@@ -213,6 +238,10 @@ def read_shortlist(search: Search) -> None:
                     own[key].bm25 = score
 
 
+def cut_shortlist(search: Search) -> None:
+    del search.ranked[max(search.tuning.rerank_depth, search.request.k + _SPARE) :]
+
+
 def with_its_context(candidate: Candidate) -> str:
     document, passage = candidate.stored.document, candidate.stored.passage
     return with_context(context_line(document.name, document.title, passage.headings), passage.text)
@@ -220,12 +249,13 @@ def with_its_context(candidate: Candidate) -> str:
 
 def rerank(search: Search, text_of: Callable[[Candidate], str] = with_its_context) -> None:
     """Blend the cross-encoder's score with the fused one. Alone, it ranks worse than fusion does."""
+    search.views.close()  # before a model runs
     if not (search.ranked and search.reranks and (reranker := _reranker(search))):
         return
     with search.timed("rerank"):
         depth, weight = search.tuning.rerank_depth, search.tuning.rerank_weight
         top = search.ranked[:depth]
-        logits = reranker.score(search.question, list(map(text_of, top)))
+        logits = reranker.score(search.question or search.text, list(map(text_of, top)))
         low, spread = min(logits), max(max(logits) - min(logits), _LEAST_SPREAD)
         for candidate in search.ranked:
             candidate.blended = (1 - weight) * candidate.fused

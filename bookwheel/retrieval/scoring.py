@@ -5,48 +5,100 @@ that do not depend on the other candidates, and is then fitted to the order that
 """
 
 import math
-from collections.abc import Sequence
-from functools import cache
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 from bookwheel.records import Mode
 from bookwheel.retrieval.pipeline import Candidate, Search
+from bookwheel.storage.engine import POSITION_BITS
 
 _POOLED = 10  # no list is cut shorter than this, whatever k is
+_SHORT = 7  # words of a query, without function words
+_ABOUT_ANOTHER = -1.4  # log odds: a score of 0.2
 
-# By mode and whether it was reranked: the weights of `evidence`. benchmarks/calibrate.py fits them.
-WEIGHTS: dict[tuple[Mode, bool], tuple[float, float, float, float]] = {
-    ("hybrid", True): (-3.2, 1.9, 4.7, 3.0),
-    ("hybrid", False): (-7.3, 4.6, 5.8, 0.0),
-    ("keyword", True): (1.6, 0.9, 0.0, 5.2),
-    ("keyword", False): (-6.3, 8.5, 0.0, 0.0),
-    ("vector", True): (-2.4, 0.0, 5.4, 3.6),
-    ("vector", False): (-6.2, 0.0, 8.2, 0.0),
+
+class Evidence(NamedTuple):
+    """Each is of size about 1. The same type holds their weights."""
+
+    constant: float
+    coverage: float  # of the query's words
+    similarity: float
+    logit: float  # the cross-encoder's
+    about_another: float = 0.0  # unless the query names its document: its other names are then by the way
+    # Models give low marks to a word or two, such as "kayak". Having the words is enough then.
+    every_word: float = 0.0
+    # The cross-encoder is surest about a short question and a whole document, where it lacks no context.
+    whole: float = 0.0
+    whole_logit: float = 0.0
+
+
+Weights = dict[tuple[Mode, bool], Evidence]  # by mode, and whether the candidate was reranked
+# For whether a passage is on the query's subject, which is all that a memory has to be.
+ON_SUBJECT: Weights = {
+    ("hybrid", True): Evidence(-3.2, 1.9, 4.7, 3.0),
+    ("hybrid", False): Evidence(-7.3, 4.6, 5.8, 0.0),
+    ("keyword", True): Evidence(1.6, 0.9, 0.0, 5.2),
+    ("keyword", False): Evidence(-6.3, 8.5, 0.0, 0.0),
+    ("vector", True): Evidence(-2.4, 0.0, 5.4, 3.6),
+    ("vector", False): Evidence(-6.2, 0.0, 8.2, 0.0),
 }
-_KEPT_SHARE = 0.85  # of a near-duplicate's score, so that it never falls below a clearly worse hit
-_LEAST_OVERLAP = 0.75  # the share of their pairs of neighbouring words that two passages have in common
+# For whether it answers. benchmarks/calibrate.py fits these.
+ANSWERS: Weights = {
+    ("hybrid", True): Evidence(-2.5, 0.6, 3.8, 1.5, -3.8, 1.3, -1.8, 2.6),
+    ("hybrid", False): Evidence(-5.4, 1.8, 5.6, 0.0, -3.4, 2.0),
+    ("keyword", True): Evidence(1.6, 0.9, 0.0, 5.2, -4.0),
+    ("keyword", False): Evidence(-4.0, 5.4, 0.0, 0.0, -3.1),
+    ("vector", True): Evidence(-2.4, 0.0, 5.4, 3.6, -4.0),
+    ("vector", False): Evidence(-5.3, 0.0, 6.7, 0.0, -3.7),
+}
 
 
-def evidence(candidate: Candidate) -> tuple[float, float, float, float]:
-    """A constant, keyword coverage, vector similarity and the cross-encoder's logit, each of size about 1."""
+def evidence(candidate: Candidate, search: Search) -> Evidence:
     target = candidate.target
-    similarity = 0.0 if candidate.cosine is None else target.similarity(candidate.cosine)
-    return 1.0, math.sqrt(target.coverage(candidate.bm25 or 0.0)), similarity, (candidate.logit or 0.0) / 10
+    words, coverage = search.query.length, target.coverage(candidate.bm25 or 0.0)
+    logit = (candidate.logit or 0.0) / 10
+    is_short_question = words <= _SHORT and search.query.asks and not search.query.conversation
+    is_whole = is_short_question and candidate.logit is not None and candidate.stored.document.passages == 1
+    return Evidence(
+        constant=1.0,
+        coverage=math.sqrt(coverage),
+        similarity=0.0 if candidate.cosine is None else target.similarity(candidate.cosine),
+        logit=logit,
+        about_another=candidate.is_about_another and candidate.key >> POSITION_BITS not in target.named,
+        every_word=candidate.has_every_word,
+        whole=is_whole,
+        whole_logit=logit if is_whole else 0.0,
+    )
 
 
-def calibrate(search: Search) -> None:
+def score_answers(search: Search) -> None:
+    """In a short query every name matters, so what is about another cannot answer, however alike it is."""
+    is_short = search.query.length <= _SHORT
+
+    def log_odds(candidate: Candidate) -> float:
+        own = _log_odds(candidate, search, ANSWERS)
+        return min(own, _ABOUT_ANOTHER) if is_short and candidate.is_about_another else own
+
+    _score(search, log_odds)
+
+
+def score_subject(search: Search) -> None:
+    _score(search, lambda candidate: _log_odds(candidate, search, ON_SUBJECT))
+
+
+def _log_odds(candidate: Candidate, search: Search, weights: Weights) -> float:
+    pairs = zip(weights[search.mode, candidate.logit is not None], evidence(candidate, search), strict=True)
+    return sum(weight * value for weight, value in pairs)
+
+
+def _score(search: Search, log_odds: Callable[[Candidate], float]) -> None:
     """Give scores that never rise down the list. Those at the top do not depend on how long it is."""
     with search.timed("score"):
-        own = [_relevance(candidate, search.mode) for candidate in search.ranked]
+        own = [1 / (1 + math.exp(-max(-30.0, log_odds(candidate)))) for candidate in search.ranked]
         falling = accumulate(_never_rising(own[:_POOLED]) + own[_POOLED:], min)
         for candidate, score in zip(search.ranked, falling, strict=True):
             candidate.score = score
-
-
-def _relevance(candidate: Candidate, mode: Mode) -> float:
-    weights = WEIGHTS[mode, candidate.logit is not None]
-    log_odds = sum(weight * value for weight, value in zip(weights, evidence(candidate), strict=True))
-    return 1 / (1 + math.exp(-max(-30.0, log_odds)))
 
 
 def _never_rising(scores: Sequence[float]) -> list[float]:
@@ -59,36 +111,3 @@ def _never_rising(scores: Sequence[float]) -> list[float]:
             mean, size = (above * count + mean * size) / (count + size), count + size
         pools.append((mean, size))
     return [mean for mean, size in pools for _ in range(size)]
-
-
-def demote_duplicates(search: Search) -> None:
-    """So that copies of one passage do not fill the list."""
-    pairs = cache(_pairs)
-    originals: dict[str, list[str]] = {}
-    for candidate in search.ranked:
-        text = candidate.stored.passage.text.casefold()
-        landmarks = _landmarks(text)
-        suspects = {other for landmark in landmarks for other in originals.get(landmark, ())}
-        if any(_overlap(pairs(text), pairs(other)) for other in suspects):
-            candidate.near_duplicate = True
-            candidate.score *= _KEPT_SHARE
-        else:
-            for landmark in landmarks:
-                originals.setdefault(landmark, []).append(text)
-    search.ranked.sort(key=lambda candidate: -candidate.score)
-
-
-def _landmarks(text: str) -> set[str]:
-    """Near-duplicates share a start, an end or a sentence. Comparing all pairs would take milliseconds."""
-    return {" ".join(text[:64].split())[:24], " ".join(text[-64:].split())[-24:], *text.split(". ")}
-
-
-def _pairs(text: str) -> set[tuple[str, str]]:
-    """Of neighbouring words, or of characters in a script without spaces."""
-    words = text.split()
-    return set(pairwise(["", *(words if 16 * len(words) > len(text) else "".join(words))]))
-
-
-def _overlap(these: set[tuple[str, str]], those: set[tuple[str, str]]) -> bool:
-    shared = len(these & those)
-    return shared >= _LEAST_OVERLAP * (len(these) + len(those) - shared)

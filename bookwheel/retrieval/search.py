@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from bookwheel.errors import IndexDiscardedError, StoreGoneError
 from bookwheel.models.cache import ModelCache
 from bookwheel.records import Explanation, Hit, StoreRecord
-from bookwheel.retrieval.boosts import boost, drop_opening
+from bookwheel.retrieval.boosts import (
+    boost_neighbours,
+    boost_phrases,
+    follow_best_hits,
+    follow_conversation,
+    note_conversation,
+)
+from bookwheel.retrieval.missing import check_every_word, find_missing
+from bookwheel.retrieval.naming import find_named_documents, search_named_documents
+from bookwheel.retrieval.ordering import demote_duplicates, demote_unwanted, prefer_newest_version, spread
 from bookwheel.retrieval.parts import search_in_parts
 from bookwheel.retrieval.pipeline import (
     Candidate,
@@ -17,25 +26,39 @@ from bookwheel.retrieval.pipeline import (
     Results,
     Search,
     choose_mode,
+    cut_shortlist,
     embed_query,
     find_candidates,
     read_shortlist,
     rerank,
 )
 from bookwheel.retrieval.query import Query
-from bookwheel.retrieval.scoring import calibrate, demote_duplicates
+from bookwheel.retrieval.scoring import score_answers
+from bookwheel.retrieval.wording import reword
 from bookwheel.storage import Storage
 from bookwheel.text.analysis import matches
 
 DOCUMENTS: Ranking = (
     choose_mode,
+    reword,
+    find_named_documents,
+    note_conversation,
     embed_query,
     find_candidates,
-    boost,
+    search_named_documents,
+    follow_conversation,
+    boost_phrases,
+    follow_best_hits,
+    boost_neighbours,
     read_shortlist,
-    drop_opening,
+    spread,
+    cut_shortlist,
+    find_missing,
+    check_every_word,
     rerank,
-    calibrate,
+    demote_unwanted,
+    prefer_newest_version,
+    score_answers,
     demote_duplicates,
 )
 _ACTIVITY_SECONDS = 60
@@ -109,6 +132,7 @@ def _hit(candidate: Candidate, search: Search) -> Hit:
         position=candidate.stored.position,
         attributes=document.attributes,
         stale=document.stale,
+        missing=candidate.missing,
         explanation=_explanation(candidate, search) if search.request.explain else None,
     )
 
@@ -125,4 +149,20 @@ def _explanation(candidate: Candidate, search: Search) -> Explanation:
         near_duplicate=candidate.near_duplicate,
         matches=matches(stored.passage.text, stored.document.language, candidate.target.terms),
         milliseconds=search.milliseconds,
+        understood=_understood(search),
     )
+
+
+def _understood(search: Search) -> dict[str, tuple[str, ...]]:
+    query = search.query
+    found = {
+        "names": query.names,
+        "read as": [f"{typed}: {new}" for typed, new in search.rewordings.items()],
+        "documents": [document.name for target in search.targets for document, _ in target.named.values()],
+        "searched there for": [search.rest],
+        "phrases": query.phrases,
+        "without": query.wanted_and_not[1:],
+        "prefers": ["the newest version"] if query.wants_newest else [],
+        "conversation": [query.conversation],
+    }
+    return {kind: tuple(values) for kind, values in found.items() if any(values)}

@@ -126,6 +126,9 @@ class View(Protocol):
     def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
         """The BM25 scores of those of these passages that have any of the terms."""
 
+    def known(self, terms: Sequence[Term]) -> list[bool]:
+        """Whether the index has each. It takes no notice of the filter, and may count deleted passages."""
+
     def vector(self, query: Vectors, limit: int) -> Scores:
         """Cosines. A passage scores as its best window."""
 

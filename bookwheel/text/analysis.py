@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -9,13 +10,15 @@ from typing import Any, NamedTuple
 import regex
 import Stemmer
 
+from bookwheel.text.dates import Date, find_dates
 from bookwheel.text.function_words import FUNCTION_WORDS
 from bookwheel.text.languages import language_of_word, likeliest, signs_of
 from bookwheel.text.normalise import canonical, without_accents
 
 # Keyword indexes record this and are rebuilt when it differs, so raise it whenever `terms` changes.
-VERSION = f"1, stemmer {Stemmer.version()}"
+VERSION = f"2, stemmer {Stemmer.version()}"
 _LONGEST_TERM = 64
+MOST_REPEATS = 4
 
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _SOUTH_EAST_ASIAN = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -23,7 +26,7 @@ _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_CJK}{_SOUTH_EAST_ASIAN}]]"
 _WORD = (
     rf"{_LETTER}++(?:(?:\+\+|#)(?!\p{{L}})|'(?i:s|t|d|m|ll|re|ve)(?!{_LETTER}))?"  # with C++, C# and don't
 )
-_JOINER = r"(?:_+|::|[./\\:@'-]|(?<=\d),(?=\d{3}(?!\d)))"
+_JOINER = r"(?:_+|::|[./\\:@'-]|(?<=\d),(?=\d))"
 _UNSPACED = rf"[{_CJK}]{{1,500}}|[{_SOUTH_EAST_ASIAN}]{{1,500}}"
 
 _TOKEN = regex.compile(rf"{_UNSPACED}|{_WORD}(?:{_JOINER}{_WORD}){{0,16}}", regex.V1)
@@ -35,6 +38,14 @@ _VERSION = regex.compile(r"[vV](\d+(?:\.\d+)+)")
 _ACRONYM_PLURAL = regex.compile(r"(?<=^\p{Lu}{2,})s$")
 # e-mail, O'Brien, U.S.A and 1,000
 _ALSO_WRITTEN_JOINED = regex.compile(r"\p{L}+(?:['-]\p{L}+)+|\p{L}(?:\.\p{L})+|\d+(?:,\d{3})+")
+_DECIMAL_COMMA = regex.compile(r"(\d+|\d{1,3}(?:\.\d{3})+),(\d{1,2}|\d{4,})")
+_AMOUNT = regex.compile(r"\d{1,3}(?:,\d{3})+\.\d+")
+_FISCAL_YEAR = regex.compile(r"(?:FY|CY)'?(\d\d)(?!\d)", regex.IGNORECASE)
+_COMPOUNDING, _SHORTEST_COMPOUND, _SHORTEST_PART = ("de", "nl", "sv", "da", "no"), 9, 4
+_SYLLABLE = regex.compile(
+    r"(?=(?:sch[lmnrw]?|s[kpt]r?|p?f[lr]?|[bgkpv][lr]|[dt]r|kn|zw|[bdghjklmnprstvwz])[aeiouyäöüåøæ]"
+    r"|an|ab|au[fs]|ein|er[fghklsz]|ord|un[ft]|um|amt|arbeit|arzt)"
+)
 _INNER_BOUNDARY = regex.compile(
     r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L}{2})(?=\d)|(?<=\d)(?=\p{L}{2})", regex.V1
 )
@@ -49,11 +60,15 @@ class _Form(NamedTuple):
 
 def terms(text: str, language: str) -> list[str]:
     """Function words are indexed too, so that "to be or not to be" can be found."""
-    tokens = _TOKEN.findall(canonical(text))
+    tokens = _TOKEN.findall(text := canonical(text))
     # A passage with little sign of its document's language may well be English.
     is_sure = language == "en" or signs_of(language, map(str.casefold, tokens)) >= 3
     languages = (language,) if is_sure else (language, "en")
-    return [term for token in tokens for term in _token_terms(token, languages)]
+    found = [term for token in tokens for term in _token_terms(token, languages)]
+    for date in find_dates(text):
+        forms = _date_forms(date)
+        found += (term for form in forms if form.text not in tokens for term in _term(form, languages))
+    return found
 
 
 def stems(text: str) -> set[str]:
@@ -62,10 +77,28 @@ def stems(text: str) -> set[str]:
 
 
 def query_terms(query: str, languages: Sequence[str]) -> list[Term]:
-    """The query's terms, stemmed in each of a store's languages (commonest first)."""
-    forms = [form for token in _TOKEN.findall(canonical(query)) for form in _forms(token)]
+    """The query's terms, stemmed in each of a store's languages (commonest first).
+
+    A word that the query repeats is listed again, up to a limit, and so weighs more.
+    """
+    text, forms = canonical(query), []
+    for date in find_dates(text):
+        forms += _date_forms(date)
+        text = text[: date.start] + " " * (date.end - date.start) + text[date.end :]
+    forms = [form for token in _TOKEN.findall(text) for form in dict.fromkeys(_forms(token))] + forms
     wanted = _without_function_words(forms, languages) or forms
-    return list(dict.fromkeys(_term(form, [*languages, "en"]) for form in wanted))
+    counts = Counter(_term(form, [*languages, "en"]) for form in wanted)
+    return [term for term, count in counts.items() for _ in range(min(count, MOST_REPEATS))]
+
+
+def date_terms(date: Date, languages: Sequence[str]) -> list[Term]:
+    """Those that every spelling of it has, in any language."""
+    return [_term(form, languages) for form in _date_forms(date)[1:]]
+
+
+def word_term(word: str, languages: Sequence[str]) -> Term:
+    """The term of a word as a whole, without those of its parts."""
+    return _term(_Form(canonical(word), is_word=word.isalpha()), [*languages, "en"])
 
 
 def idf(frequency: int, passages: int) -> float:
@@ -107,7 +140,17 @@ def _without_function_words(forms: list[_Form], languages: Sequence[str]) -> lis
 
 @lru_cache(maxsize=1 << 16)
 def _token_terms(token: str, languages: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(term for form in _forms(token) for term in _term(form, languages))
+    forms = _forms(token) + (_compound_parts(token) if languages[0] in _COMPOUNDING else [])
+    return tuple(term for form in forms for term in _term(form, languages))
+
+
+def _compound_parts(word: str) -> list[_Form]:
+    """With no dictionary, Heizungswartung is cut at each syllable. Nobody asks for a wrong piece."""
+    if not (word.isalpha() and _SHORTEST_COMPOUND <= len(word) <= _LONGEST_TERM):
+        return []
+    cuts = (found.start() for found in _SYLLABLE.finditer(word.lower(), _SHORTEST_PART))
+    parts = (part for cut in cuts if len(word) - cut >= _SHORTEST_PART for part in (word[:cut], word[cut:]))
+    return [_Form(part, is_word=True) for part in parts]
 
 
 def _term(form: _Form, languages: Sequence[str]) -> Term:
@@ -119,16 +162,30 @@ def _forms(token: str) -> list[_Form]:
     if grams := [_Form(gram, is_word=False) for _, gram in _grams(token)]:
         return grams
     words = _WORDS.findall(token)
-    if _ALSO_WRITTEN_JOINED.fullmatch(token):
+    if number := _DECIMAL_COMMA.fullmatch(token):  # 1.234,50 is 1234.50
+        forms = [_Form(f"{number[1].replace('.', '')}.{number[2]}", is_word=False)]
+    elif _AMOUNT.fullmatch(token):
+        forms = [_Form(token.replace(",", ""), is_word=False)]
+    elif _ALSO_WRITTEN_JOINED.fullmatch(token):
         forms = [_Form("".join(words), is_word=True)]
     else:
         wholes = dict.fromkeys([token, *_PATH_SEPARATOR.split(token), *_VERSION.findall(token)])
         forms = [_Form(whole, is_word=False) for whole in wholes if whole not in words]
+    if year := _FISCAL_YEAR.match(token):
+        forms.append(_Form(f"20{year[1]}", is_word=True))
     for word in words:
         word = _ACRONYM_PLURAL.sub("", word)
         parts = _INNER_BOUNDARY.split(word) if len(word) <= _LONGEST_TERM else [word]
         forms += [_Form(part, is_word=True) for part in ([word, *parts] if len(parts) > 1 else parts)]
     return forms
+
+
+def _date_forms(date: Date) -> list[_Form]:
+    """What all spellings of a date share: 2026-02-06 gives february, 2026, @2026-02 and @02-06."""
+    forms = [_Form(date.name, is_word=True)]
+    if date.year:
+        forms += [_Form(str(date.year), is_word=True), _Form(f"@{date.year}-{date.month:02}", is_word=False)]
+    return forms + ([_Form(f"@{date.month:02}-{date.day:02}", is_word=False)] if date.day else [])
 
 
 def _grams(token: str) -> Iterator[tuple[int, str]]:

@@ -28,6 +28,7 @@ _LANGUAGES = {script: codes.split() for script, codes in _SCRIPTS.items()}
 _KNOWN = sorted(code for codes in _LANGUAGES.values() for code in codes)
 _SCRIPT_RUN = regex.compile("|".join(rf"(?P<{name}>\p{{{name}}}[\p{{{name}}}\p{{M}}]*)" for name in _SCRIPTS))
 _WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
+_CLEAR_SIGNS = 4  # function words
 _SAMPLE = 600  # characters, taken from each of three places
 
 
@@ -52,6 +53,14 @@ def detect_language(text: str) -> str:
     language = likeliest(words, _LANGUAGES[script])
     is_doubtful = text.isascii() and signs_of(language, words) < 2  # "Los Angeles", "die casting"
     return "en" if is_doubtful else language
+
+
+def language_of_passage(text: str, language: str) -> str:
+    """Its document's, unless it is clearly in another one of the same script."""
+    words = set(text.casefold().split())
+    candidates = next(codes for codes in _LANGUAGES.values() if language in codes)
+    other = likeliest(words, [language, *candidates])
+    return other if signs_of(other, words) >= 2 * signs_of(language, words) + _CLEAR_SIGNS else language
 
 
 def _main_script(text: str) -> str:

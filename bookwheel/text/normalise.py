@@ -38,3 +38,8 @@ def without_accents(word: str) -> str:
         return word
     bare = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
     return bare.translate(_PLAIN_LETTERS)
+
+
+def folded(text: str) -> str:
+    """For finding words in a text as they stand, whatever their case and accents."""
+    return without_accents(canonical(text).casefold())

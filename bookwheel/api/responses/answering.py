@@ -43,7 +43,9 @@ def respond(
             f"A conversation may have {MOST_ITEMS:,} items and {BODY_BYTES >> 20} MB. Begin anew."
         )
     items, models, toolbox = _ITEMS.validate_python(given), library.models, _toolbox(library, body, explain)
-    events = (_by_model if models.has_chat else _by_quoting)(models, toolbox, body, items)
+    conversation, question = history.question_of(items)
+    toolbox = toolbox.following(conversation, question)
+    events = (_by_model if models.has_chat else _by_quoting)(models, toolbox, body, items, question)
     output = Output(body, models.chat().name if models.has_chat else quoting.MODEL)
     yield from map(output.whole, ("created", "in_progress"))
     try:
@@ -88,8 +90,10 @@ def _toolbox(library: Library, body: NewResponse, explain: Callable[[BaseExcepti
     return Toolbox(documents, None, [_FILE_SEARCH], explain)
 
 
-def _by_model(models: ModelCache, toolbox: Toolbox, body: NewResponse, items: list[Item]) -> Iterator[Event]:
-    messages, question = history.messages_of(items, body.instructions), history.question_of(items)
+def _by_model(
+    models: ModelCache, toolbox: Toolbox, body: NewResponse, items: list[Item], question: str
+) -> Iterator[Event]:
+    messages = history.messages_of(items, body.instructions)
     loop = Loop(models.chat(), toolbox, messages, Sources(question), options=body.chat_options())
     if body.tool_choice != "none":
         functions = (tool.model_dump(exclude={"type"}, exclude_none=True) for tool in body.functions)
@@ -109,7 +113,7 @@ def _by_model(models: ModelCache, toolbox: Toolbox, body: NewResponse, items: li
 
 
 def _by_quoting(
-    models: ModelCache, toolbox: Toolbox, body: NewResponse, items: list[Item]
+    models: ModelCache, toolbox: Toolbox, body: NewResponse, items: list[Item], question: str
 ) -> Iterator[Event]:
     history.messages_of(items, body.instructions)  # refuses what a server with a chat model would
     must_call = body.forced or body.tool_choice == "required"
@@ -121,6 +125,6 @@ def _by_quoting(
         raise InputError("Structured output and function calls need a chat model, and this server has none.")
     if not toolbox.documents:
         return iter([_NOTHING_TO_QUOTE, Ended("answered")])
-    if not (question := history.question_of(items)):
+    if not question:
         raise InputError("input has no message of the user's. Give a question.")
     return quoting.quote(toolbox, [searching("file_search", question)], models)

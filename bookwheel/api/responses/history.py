@@ -6,7 +6,8 @@ from typing import TypeGuard
 from bookwheel.api.responses.body import FunctionCall, FunctionOutput, Item, Message, SearchCall, text_of
 from bookwheel.errors import InputError
 from bookwheel.models.chat import Call, Messages, calling
-from bookwheel.retrieval.query import MAX_QUERY_LENGTH, Query
+from bookwheel.retrieval.query import MAX_QUERY_LENGTH, History
+from bookwheel.text.normalise import storable
 
 
 def messages_of(items: Sequence[Item], instructions: str | None) -> Messages:
@@ -28,10 +29,15 @@ def messages_of(items: Sequence[Item], instructions: str | None) -> Messages:
     return [{"role": "system", "content": "\n\n".join(system)}] * bool(system) + messages
 
 
-def question_of(items: Sequence[Item]) -> str:
-    """The user's last message, as a query."""
-    *earlier, last = [text_of(i.content)[-MAX_QUERY_LENGTH // 4 :] for i in items if _is_users(i)] or [""]
-    return Query(last, tuple(earlier)).standalone.strip()
+def question_of(items: Sequence[Item]) -> tuple[History, str]:
+    """The messages before the user's last, and that one as a query."""
+    said = [
+        {"role": item.role, "content": text_of(item.content)} for item in items if isinstance(item, Message)
+    ]
+    for n in reversed(range(len(said))):
+        if said[n]["role"] == "user":
+            return said[:n], storable(said[n]["content"][-MAX_QUERY_LENGTH // 4 :]).strip()
+    return [], ""
 
 
 def open_searches(items: Sequence[Item]) -> list[str]:

@@ -139,6 +139,15 @@ def stored_passages(view: View, keys: Sequence[int]) -> dict[int, StoredPassage]
     return found
 
 
+def read_openings(view: View, keys: Sequence[int], least: int) -> Iterator[tuple[int, DocumentInfo, str]]:
+    """Of those documents that have at least so many passages: the key, and the text of the first few."""
+    query = f"""SELECT key, {INFO} FROM documents
+        WHERE key IN (SELECT value FROM json_each(?)) AND store = ? AND passages >= ? ORDER BY +key"""
+    for key, *row in view.db.execute(query, (Integers(keys), view.store, least)).fetchall():
+        first = run_of_passages(view.db, view.store, key, 0, 4)
+        yield key, document_of(row), " ".join(passage.text for passage in first)
+
+
 def first_vectors(view: View, keys: Sequence[int]) -> dict[int, Vectors]:
     """The vector of each passage's first window. This is much faster than `stored_passages`."""
     rows = view.db.execute(

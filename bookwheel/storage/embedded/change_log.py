@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bookwheel.records import Vectors
 from bookwheel.storage.catalogue.rows import OF_DOCUMENT, decode_vectors, keyword_text
 from bookwheel.storage.engine import POSITION_BITS
+from bookwheel.text.languages import language_of_passage
 
 Keys = NDArray[np.int64]
 _VECTORS_AT_ONCE = 16_384
@@ -85,7 +86,7 @@ class ChangeLog:
         """The key, language and keyword text of each passage that the changed documents now have."""
         rows = self._rows("p.key, language, name, title, headings, text", "passages p ON p.key", since)
         for key, language, *columns in rows:
-            yield key, language, keyword_text(*columns)
+            yield key, language_of_passage(columns[-1], language), keyword_text(*columns)
 
     def vectors(self, since: Mark) -> Iterator[tuple[Keys, Vectors]]:
         """Those passages' vectors in batches, with a passage key for each row."""

@@ -55,6 +55,10 @@ class EmbeddedView:
         with self._watching_for_damage():
             return self.keywords.search(terms, len(keys), "passage", Selection(set(keys)))
 
+    def known(self, terms: Sequence[Term]) -> list[bool]:
+        with self._watching_for_damage():
+            return list(map(self.keywords.has, terms))
+
     def vector(self, query: Vectors, limit: int) -> Scores:
         return self.vectors.search(query, limit, self.allowed)
 

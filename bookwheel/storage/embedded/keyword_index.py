@@ -73,6 +73,9 @@ class KeywordIndex:
         keys = cast(list[int], self._searcher.fast_field_values("passage", [address for _, address in hits]))
         return sorted(zip(keys, (score for score, _ in hits), strict=True), key=lambda hit: (-hit[1], hit[0]))
 
+    def has(self, term: analysis.Term) -> bool:
+        return any(self._searcher.doc_freq("terms", _hashed(spelling)) for spelling in term)
+
     def full_score(self, terms: Sequence[analysis.Term]) -> float:
         return sum(analysis.idf(self._frequency(term), self._searcher.num_docs) for term in terms)
 

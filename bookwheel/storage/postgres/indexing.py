@@ -9,6 +9,7 @@ from bookwheel.storage.engine import POSITION_BITS, Integers
 from bookwheel.storage.postgres.connection import Connection, Halves
 from bookwheel.storage.postgres.graph import has_graph
 from bookwheel.text import analysis
+from bookwheel.text.languages import language_of_passage
 
 _AT_ONCE = 1000  # documents, and also passages
 _PASSAGES = f"""SELECT p.key, language, name, title, headings, text, data, windows FROM passages p
@@ -74,6 +75,7 @@ def _remove(db: Connection, store: int, documents: Integers) -> None:
 def _add_words(db: Connection, store: int, rows: list[Any]) -> None:
     wordings, (terms, passages, counts, lengths) = [], (Integers() for _ in range(4))
     for key, language, *columns, _, _ in rows:
+        language = language_of_passage(columns[-1], language)
         counted = Counter(map(analysis.term_hash, analysis.terms(keyword_text(*columns), language)))
         wordings.append((store, key, counted.total(), language, Integers(counted)))
         terms += counted

@@ -17,6 +17,8 @@ _SCANNED = 20_000  # passages; a filter that leaves fewer is searched exactly
 _LOOKED_UP = 2000  # passages; if a filter leaves fewer, only their postings are read
 _FREQUENCIES = """SELECT wanted, (SELECT count(*) FROM postings WHERE store = ? AND term = wanted)
     FROM unnest(?) wanted"""
+_KNOWN = """SELECT wanted FROM unnest(?) wanted,
+    LATERAL (SELECT 1 FROM postings WHERE store = ? AND term = wanted LIMIT 1) first"""
 _POSTINGS = f"""SELECT passage, word, weight * score AS score
     FROM unnest(:terms, :words, :weights::FLOAT[]) wanted (term, word, weight), LATERAL (
         SELECT passage,
@@ -52,6 +54,11 @@ class PostgresView:
         query, values = self._bm25(self._weights(terms), "passage = ANY(:among)")
         values |= {"store": self.store, "among": Integers(keys)}
         return self.db.execute(f"{query} ORDER BY score DESC, passage", values).fetchall()
+
+    def known(self, terms: Sequence[Term]) -> list[bool]:
+        spellings = [set(map(term_hash, term)) for term in terms]
+        found = {key for (key,) in self.db.execute(_KNOWN, (Integers(set().union(*spellings)), self.store))}
+        return [bool(keys & found) for keys in spellings]
 
     def vector(self, query: Vectors, limit: int) -> Scores:
         values: dict[str, object] = {"query": Halves.of(query)}

@@ -1,0 +1,168 @@
+"""Which documents a query names, and searching those for the rest of it.
+
+In "Can Acme raise its prices?", the name matches the passages in which Acme's contract speaks of itself, and
+those seldom answer. So the name chooses the document, and the other words choose the passage.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from bookwheel.filters import HasId
+from bookwheel.records import DocumentInfo
+from bookwheel.retrieval.boosts import Boosts, boosted
+from bookwheel.retrieval.pipeline import CANDIDATES, Search
+from bookwheel.retrieval.query import LONGEST_QUESTION, asks, content_words
+from bookwheel.storage.catalogue.rows import read_openings
+from bookwheel.storage.engine import POSITION_BITS, View
+from bookwheel.text.analysis import Term, query_terms, stems, word_term
+from bookwheel.text.context import context_line
+
+_COMPARED = 12  # documents, of those that match the query's words best
+_LEAST_PASSAGES = 2  # a single passage has no inside to search
+_OPENING = 1000  # characters
+_LEAST_OWN = 0.5  # of the passages with a word, for it to name the documents that they are in
+_MOST_NAMED = 6  # documents, by one name
+# What each sign adds to how surely a document is meant.
+_NAME_IN_LABEL, _NAME_IN_OPENING, _PLAIN_WORDS = 1.0, 0.5, 0.4
+_NUMBER_IN_LABEL, _NUMBER_IN_OPENING = 0.25, 0.05
+_WEIGHT = 2.0  # of the search inside the documents, beside 1 for the search of everything
+_LEAST_SURE = 0.3
+_LONGEST_ASIDE = 3  # words, besides the name
+_stems = lru_cache(1024)(stems)  # the same documents come up again and again
+_CLAUSE_END = re.compile(r"(?<=[,;:?.])\s+")
+_BEFORE_A_NAME = r"(?i:\b(?:in|on|for|of|at|from|under|by|with) )?(?i:\bthe )?"
+
+
+@dataclass(frozen=True, eq=False)
+class _Known:
+    """A document, with the words that it is known by."""
+
+    key: int
+    document: DocumentInfo
+    first_lines: str
+
+    @cached_property
+    def label(self) -> set[str]:
+        return stems(context_line(self.document.name, self.document.title, ()))
+
+    @cached_property
+    def opening(self) -> set[str]:
+        front_matter = " ".join(map(str, self.document.attributes.values()))[:_OPENING]
+        return self.label | _stems(f"{self.first_lines} {front_matter}")
+
+    def label_within(self, said: set[str]) -> str:
+        """Its title or its file's name, without numbers, if those words are a part of what is said."""
+        file = context_line(self.document.name.rpartition("/")[2], "", ())
+        for label in (self.document.title, file):
+            words = " ".join(content_words(" ".join(re.findall(r"\b[^\W\d]{2,}\b", label))))
+            if words and stems(words) < said:
+                return words
+        return ""
+
+
+def find_named_documents(search: Search) -> None:
+    if len(search.text) > LONGEST_QUESTION or search.query.is_identifier:
+        return
+    names = [search.rewordings.get(name, name).partition(" (")[0] for name in search.query.names]
+    runs, found = _runs(search.text, names), {}
+    with search.timed("understand"), search.open_views():
+        for target in search.targets:
+            for known, signs in _signs(target.view, search.text, runs).items():
+                found[target, known] = signs, sum(signs.values()) + _by_numbers(known, names)
+    best, used = max((total for _, total in found.values()), default=0), set()
+    for (target, known), (signs, total) in found.items():
+        if (sureness := min(1, best) * (total / best) ** 2) >= _LEAST_SURE:
+            target.named[known.key] = known.document, sureness
+            used |= {words for words, weight in signs.items() if weight > _PLAIN_WORDS}
+    if any(target.named for target in search.targets):
+        search.rest = _without(search.text, used) if used else search.text
+        search.question = search.rest if best >= _NAME_IN_LABEL else search.text
+        search.other_texts.append(search.rest)
+
+
+def search_named_documents(search: Search) -> None:
+    boosts: Boosts = {}
+    for target in (target for target in search.targets if target.named):
+        with search.timed("lift"):
+            inside = HasId(tuple(document.id for document, _ in target.named.values()))
+            for each in target.searched_for(search.rest, search, inside):
+                _, sureness = target.named.get(
+                    each.key >> POSITION_BITS, (None, 0.0)
+                )  # unless it has changed
+                boosts[target, each.key] = _WEIGHT * sureness * each.fused
+    search.ranked = boosted(search.ranked, boosts, keep_best=False)
+
+
+def _runs(text: str, names: list[str]) -> list[str]:
+    """Names that follow each other, such as "Best Buy", are one. A query's first word may be a name too."""
+    first = [word for word in content_words(text)[:1] if word.istitle() and text.startswith(word)]
+    words = [name for name in (*names, *first) if re.search(r"[^\W\d_]{3}", name) and not name.islower()]
+    name = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    return re.findall(rf"(?<!\w)(?:{name})(?: (?:{name}))*(?!\w)", text) if words else []
+
+
+def _signs(view: View, text: str, runs: list[str]) -> dict[_Known, dict[str, float]]:
+    """For each document that is named, the words that name it, with their weights."""
+    joined = {run: word_term("".join(run.split()), view.languages) for run in runs}
+    probes = [
+        query_terms(" ".join(runs), view.languages) + list(joined.values()),
+        query_terms(text, view.languages),
+    ]
+    documents = list(_likely(view, probes))
+    asked = stems(" ".join(content_words(text)))
+    signs: dict[_Known, dict[str, float]] = {}
+    for run in runs if documents else ():
+        terms = [word_term(word, view.languages) for word in run.split()]
+        bearers = [known for known in documents if all(known.opening.intersection(term) for term in terms)]
+        if run not in text[1:] and len(terms) == 1:  # its capital may be only that of a first word
+            bearers = [known for known in bearers if known.label.intersection(terms[0])]
+        as_one_word = [known for known in documents if known.label.intersection(joined[run])]
+        if _is_their_own(view, [joined[run]], as_one_word) or _is_their_own(view, terms, bearers):
+            for known in {*as_one_word, *bearers}:
+                is_label = known in as_one_word or any(known.label.intersection(term) for term in terms)
+                signs.setdefault(known, {})[run] = _NAME_IN_LABEL if is_label else _NAME_IN_OPENING
+    for known in documents:
+        words = "" if known in signs else known.label_within(asked)
+        if words and _is_their_own(view, query_terms(words, view.languages), [known]):
+            signs[known] = {words: _PLAIN_WORDS}
+    return signs
+
+
+def _likely(view: View, probes: list[list[Term]]) -> Iterator[_Known]:
+    passages = [key for terms in probes if terms for key, _ in view.keyword(terms, CANDIDATES // 2)[0]]
+    keys = list(dict.fromkeys(key >> POSITION_BITS for key in passages))[:_COMPARED]
+    for key, document, first_lines in read_openings(view, keys, _LEAST_PASSAGES):
+        yield _Known(key, document, first_lines[:_OPENING])
+
+
+def _is_their_own(view: View, terms: list[Term], bearers: list[_Known]) -> bool:
+    """Words name documents if few others use one of them: "Acme" does, and "Report" does not."""
+    own = {known.key for known in bearers}
+
+    def share(term: Term) -> float:
+        keys = view.keyword([term], 2 * CANDIDATES)[0]
+        return sum(key >> POSITION_BITS in own for key, _ in keys) / max(1, len(keys))
+
+    return 0 < len(own) <= _MOST_NAMED and any(share(term) >= _LEAST_OWN for term in terms)
+
+
+def _by_numbers(known: _Known, names: list[str]) -> float:
+    """A year or a version chooses among the documents of one name."""
+    numbers = {stem for stem in stems(" ".join(names)) if re.search(r"\d", stem) and len(stem) > 1}
+    return _NUMBER_IN_LABEL * len(numbers & known.label) or _NUMBER_IN_OPENING * bool(numbers & known.opening)
+
+
+def _without(text: str, names: set[str]) -> str:
+    """A short clause that only says where to look goes whole: "According to Acme's contract, ..."."""
+    name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    mention = re.compile(rf"{_BEFORE_A_NAME}[\"“]?(?<!\w)(?:{name})[\"”]?(?:['’]s?)?(?!\w)")
+
+    def is_aside(clause: str) -> bool:
+        is_short = len(content_words(mention.sub("", clause))) <= _LONGEST_ASIDE
+        return bool(mention.search(clause)) and is_short and not asks(clause.rstrip("?"))
+
+    kept = " ".join(clause for clause in _CLAUSE_END.split(text) if not is_aside(clause))
+    rests = (" ".join(mention.sub("", each).split()) for each in (kept, text))
+    return next((rest for rest in rests if content_words(rest)), text)
