@@ -62,6 +62,9 @@ class Builder:
         self.warnings += [prefix + message for message in reading.warnings]
         self.unread += [prefix + message for message in reading.unread]
 
+    def has_body(self) -> bool:
+        return any(piece.block.kind != "heading" for piece in self._pieces)
+
     def finish(self, title: str = "") -> Reading:
         self._attach_captions()
         pieces, blocks, offset = [piece for piece in self._pieces if piece.text], [], 0

@@ -1,11 +1,21 @@
 """From a grid of cells to a table: which rows are its title, which its header, and how it is written."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median_high
 
 Row = list[str]
+
+
+class _Covered(str):
+    """An empty cell that can be told from others by `is`."""
+
+
+# Stands in a grid where a merged cell reaches over from the left.
+COVERED = _Covered()
 
 CAPTION = re.compile(
     r"(?:Tab(?:le|elle|leau|la|ela|ella|el|\.)|Exhibit|Таблица|表)\s*[A-Z]?[\dIVX]+(?![a-z])", re.IGNORECASE
@@ -13,6 +23,10 @@ CAPTION = re.compile(
 _FIGURE = re.compile(r"[^\w]*\d[\d\W]*(?:T[\d\W]+Z?|[a-zA-Z]{1,3})?")  # a number, amount, date or time
 _YEARS = re.compile(r"(?:19|20)\d\d(?:\s?[-–/]\s?(?:\d\d){1,2})?\W{0,3}")
 _UNIT = re.compile(r"\(.{1,20}\)|\[.{1,20}\]|[$€£%]")
+_REMARK = re.compile(r" ?\[comment: .*\]|\[hidden row\] ")
+_MARKED = re.compile(r"\[(?:hidden|struck out): ([^\]]*)\]")
+_NOTE_MARK = re.compile(r"\s*\^?\(\w\)$|\*+$")
+_DIGITS = re.compile(r"\d+")
 _SAMPLE = 50  # rows that are looked at to tell what the body is like
 _MOST_TITLE_ROWS = 8
 _MOST_HEADER_ROWS = 3
@@ -38,21 +52,23 @@ class Table:
         return (self.label() + "\n".join(map(_line, self.rows))).rstrip("\n")
 
 
+def merge(grid: list[Row], rows: range, columns: range) -> None:
+    """Merge cells in place. The first cell is repeated in each row, so that every row makes sense alone."""
+    text = grid[rows[0]][columns[0]]
+    for n in rows if text else ():
+        grid[n][columns.start : columns.stop] = [text, *[COVERED] * (len(columns) - 1)]
+
+
 def tables_in(grid: Iterable[Sequence[str]]) -> Iterator[Table]:
-    """A sheet may hold several tables, one below another with empty rows between."""
-    rows = [[" ".join(cell.split()) for cell in row] for row in grid]
-    part: list[Row] = []
-    has_figures = False
-    for n, row in enumerate(rows):
-        if not any(row):
-            continue
-        if has_figures and not any(rows[n - 1]) and _opens_table(rows[n : n + _MOST_TITLE_ROWS], part[-1]):
-            yield to_table(_without_empty_columns(part))
-            part, has_figures = [], False
-        part.append(row)
-        has_figures = has_figures or (_filled(row) > 1 and bool(figures(row)))
-    if part:
-        yield to_table(_without_empty_columns(part))
+    """A sheet may hold several tables, below one another or side by side."""
+    rows = [[cell and " ".join(cell.split()) for cell in row] for row in grid]
+    width = max(map(len, rows), default=0)
+    for row in rows:
+        row += [""] * (width - len(row))
+    for stacked in _below_one_another(rows):
+        sides = _side_by_side(stacked)
+        for part in sides if len(sides) == 1 else (p for side in sides for p in _below_one_another(side)):
+            yield to_table(_without_empty_columns([row for row in part if any(row)]))
 
 
 def to_table(rows: list[Row]) -> Table:
@@ -60,12 +76,13 @@ def to_table(rows: list[Row]) -> Table:
     titles = _count_titles(rows)
     caption, rows = [" ".join(filter(None, row)) for row in rows[:titles]], rows[titles:]
     height = _count_header_rows(rows)
-    return Table(caption, _joined_header(rows[:height]), rows[height:])
+    return Table(caption, _joined_header(rows, height), [_with_spans(row) for row in rows[height:]])
 
 
 def figures(row: Row) -> set[int]:
     """The columns that hold a figure. Years do not count, because they head columns."""
-    return {n for n, cell in enumerate(row) if _FIGURE.fullmatch(cell) and not _YEARS.fullmatch(cell)}
+    values = (_MARKED.sub(r"\1", _REMARK.sub("", cell)) if "[" in cell else cell for cell in row)
+    return {n for n, value in enumerate(values) if _FIGURE.fullmatch(value) and not _YEARS.fullmatch(value)}
 
 
 def _line(row: Row) -> str:
@@ -76,12 +93,97 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _opens_table(rows: list[Row], last: Row) -> bool:
+def _used(row: Row) -> list[bool]:
+    return list(map(bool, row))
+
+
+def _below_one_another(rows: list[Row]) -> Iterator[list[Row]]:
+    part: list[Row] = []
+    full: list[Row] = []  # those of its rows that have several cells
+    has_figures = False
+    for n, row in enumerate(rows):
+        if full and any(row):
+            is_after_gap, ahead = not any(rows[n - 1]), rows[n : n + _MOST_TITLE_ROWS]
+            opens = _opens_table if has_figures else _opens_table_of_words
+            if (is_after_gap and opens(ahead, full)) or (has_figures and _has_other_years(row, full[0])):
+                yield part
+                part, full, has_figures = [], [], False
+        if part or any(row):
+            part.append(row)
+        if _filled(row) > 1:
+            full.append(row)
+            has_figures = has_figures or bool(figures(row))
+    if part:
+        yield part
+
+
+def _opens_table(rows: list[Row], above: list[Row]) -> bool:
     """Whether `rows` start with a new header, and not with a data row that has a word for a figure."""
-    full = [row for row in rows if _filled(row) > 1]
-    if len(full) < 2 or figures(full[0]):
+    full, last = [row for row in rows if _filled(row) > 1], above[-1]
+    if len(full) < 2 or (figures(full[0]) and not _counts_up(full[0])):
         return False
-    return full[0] is not rows[0] or _filled(full[0]) != _filled(last) or len(figures(last)) > 1
+    if figures(full[0]):  # dates or ordinals, which head columns only if the first table's did
+        return _counts_up(above[0])
+    is_over_figures = bool(figures(last)) and figures(last) <= figures(full[1])
+    is_renamed = is_over_figures and all(full[0][n] for n in figures(last)) and full[0][0] == above[0][0]
+    return full[0] is not rows[0] or _filled(full[0]) != _filled(last) or len(figures(last)) > 1 or is_renamed
+
+
+def _opens_table_of_words(rows: list[Row], above: list[Row]) -> bool:
+    """The same, under a table without figures: the new one has figures, or fills other columns."""
+    full = [row for row in rows if _filled(row) > 1]
+    if len(full) < 2 or len(above) < 3 or figures(full[0]) or _used(full[0]) != _used(full[1]):
+        return False
+    is_even = all(_used(row) == _used(above[0]) for row in above[:_SAMPLE])
+    return is_even and (_used(full[0]) != _used(above[0]) or bool(figures(full[1])))
+
+
+def _has_other_years(row: Row, header: Row) -> bool:
+    """Whether `row` is the header again but for its years, which starts a new table even with no gap."""
+    if row[0] != header[0] or row == header or figures(row):
+        return False
+    return all(_DIGITS.sub("0", a) == _DIGITS.sub("0", b) for a, b in zip(row, header, strict=True))
+
+
+def _side_by_side(rows: list[Row]) -> list[list[Row]]:
+    """Split at each empty column that stands between two tables, and is not just spacing within one."""
+    used = [any(row[n] for row in rows) for n in range(len(rows[0]))]
+    starts = [n for n, is_used in enumerate(used) if is_used and (n == 0 or not used[n - 1])]
+    if len(starts) < 2:
+        return [rows]
+    sides = [[row[: starts[1]] for row in rows]]
+    for start, end in pairwise([*starts[1:], len(used)]):
+        block = [row[start:end] for row in rows]
+        if _are_two_tables(sides[-1], block):
+            sides.append(block)
+        else:
+            for row, more in zip(sides[-1], block, strict=True):
+                row += more
+    return sides
+
+
+def _are_two_tables(left: list[Row], right: list[Row]) -> bool:
+    """A table that goes on after a spacing column has no row labels there, and no rows of its own."""
+    ours, theirs = ([n for n, row in enumerate(side) if _filled(row) > 1] for side in (left, right))
+    if len(ours) < 2 or len(theirs) < 2:
+        return False
+    labels = [right[n][0] for n in theirs[1:]]
+    has_labels = all(labels) and not figures(labels) and all(any(map(str.isalnum, cell)) for cell in labels)
+    has_same_start = right[theirs[0]][0] == next(filter(None, left[ours[0]]))
+    if not has_labels:
+        return has_same_start or (theirs[-1] > ours[-1] and not any(left[theirs[-1]]))
+    if has_same_start or ours[-1] != theirs[-1]:
+        return True
+    both_have_figures = bool(figures(left[ours[-1]]) and figures(right[theirs[-1]]))
+    return both_have_figures and len(set(labels)) == len(labels)
+
+
+def _with_spans(row: Row) -> Row:
+    """A merged cell stands under each of its headers. One that starts the row is a label, and stands once."""
+    for n in range(2, len(row)) if "" in row else ():
+        if row[n] is COVERED:
+            row[n] = row[n - 1]
+    return row
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:
@@ -103,9 +205,15 @@ def _is_title(row: Row, below: Row, widest: int) -> bool:
     if len("".join(row)) > _LONGEST_TITLE:
         return False
     if _filled(row) == 1:
-        return widest > (1 if row[0] else 2)
-    is_group = not below[0] and not row[-1]  # "Region | Sales | |" over " | Q1 | Q2 | Q3"
+        is_group = _has_span(row) and not row[0] and not all(cell or cell is COVERED for cell in row[1:])
+        return widest > (1 if row[0] else 2) and not is_group
+    is_group = below[0] in ("", row[0]) and not row[-1]  # "Region | Sales | |" over " | Q1 | Q2 | Q3"
+    is_group = is_group or (_has_span(row[2:]) and _filled(below) > 2 and not figures(below))
     return _filled(row) == 2 and widest >= 4 and bool(row[0]) and not is_group
+
+
+def _has_span(row: Row) -> bool:
+    return any(cell is COVERED for cell in row)
 
 
 def _count_header_rows(rows: list[Row]) -> int:
@@ -115,15 +223,25 @@ def _count_header_rows(rows: list[Row]) -> int:
     is_like_the_rest = len(figures(rows[0])) >= usual and _with_units(rows[0]) <= _with_units(rows[1])
     if usual and is_like_the_rest and rows[0][0] and not _counts_up(rows[0]):
         return 0
-    most = min(_MOST_HEADER_ROWS, len(rows) - 1) if usual else 1
-    return next((n for n in range(1, most) if not _adds_to_header(rows[n - 1], rows[n])), most)
+    most = min(_MOST_HEADER_ROWS, len(rows) - 1)
+    for n, (above, row) in enumerate(pairwise(rows[:most]), 1):
+        if not (_is_under_spans(above, row) or (usual and _adds_to_header(above, row))):
+            return n
+    return most
+
+
+def _is_under_spans(above: Row, row: Row) -> bool:
+    """Whether `row` names the columns of merged cells. A row of data would have a label of its own."""
+    is_split = any(over is COVERED and cell for over, cell in zip(above, row, strict=True))
+    has_no_label = row[0] in ("", above[0]) or not above[0]
+    return is_split and has_no_label and (not figures(row) or row[0] in ("", above[0]))
 
 
 def _adds_to_header(above: Row, row: Row) -> bool:
     """Whether `row` names the columns under a group's name, or gives their years or units."""
     fills_gaps = any(cell and not over for cell, over in zip(row[1:], above[1:], strict=True))
     qualifies = all(_YEARS.fullmatch(cell) or _UNIT.fullmatch(cell) for cell in row[1:] if cell)
-    return not figures(row) and any(row[1:]) and (fills_gaps or (qualifies and not row[0]))
+    return not figures(row) and any(row[1:]) and (fills_gaps or (qualifies and row[0] in ("", above[0])))
 
 
 def _with_units(row: Row) -> int:
@@ -139,13 +257,54 @@ def _counts_up(row: Row) -> bool:
     return len(cells) > 2 and (are_numbered or (are_dates and len(cells) >= len(row) - 1))
 
 
-def _joined_header(rows: list[Row]) -> Row:
+def _joined_header(rows: list[Row], height: int) -> Row:
     """One name for each column. A name over a group of columns goes to each of them."""
-    names: list[list[str]] = [[] for _ in rows[0]] if rows else []
-    for depth, row in enumerate(rows):
-        group = ""
-        for n, cell in enumerate(row):
-            is_over_others = depth + 1 < len(rows) and n > 0 and rows[depth + 1][n]
-            group = (cell or group) if is_over_others else ""
-            names[n].append(cell or group)
-    return [" ".join(dict.fromkeys(filter(None, parts))) for parts in names]
+    if not height:
+        return []
+    first_figure = min((n for row in rows[height:_SAMPLE] for n in figures(row)), default=0)
+    names: list[list[str]] = [[] for _ in rows[0]]
+    for row in reversed(rows[:height]):
+        spread = _spread(row, [" ".join(parts) for parts in names], first_figure)
+        names = [[cell, *parts] if cell else parts for cell, parts in zip(spread, names, strict=True)]
+    return [" ".join(dict.fromkeys(parts)) for parts in names]
+
+
+def _spread(row: Row, below: Row, first_figure: int) -> Row:
+    """A header row with each name written over all its columns. In doubt, a name keeps to its own."""
+    spread = list(row)
+    if _has_span(row):
+        for n in range(1, len(row)):
+            spread[n] = spread[n - 1] if row[n] is COVERED else row[n]
+    else:
+        for group in _repeated_groups(row, below) or _groups_from_the_left(row, below, first_figure):
+            spread[group.start : group.stop] = ["".join(row[group.start : group.stop])] * len(group)
+    return spread
+
+
+def _repeated_groups(row: Row, below: Row) -> list[range]:
+    """Names that repeat below, as in "Q1 Q2 Q1 Q2", show the groups, wherever in its group a name stands."""
+    names = [_NOTE_MARK.sub("", name) for name in below]
+    counts = Counter(names)
+    opener = next((name for name in names if name and counts[name] > 1), None)
+    starts = [n for n, name in enumerate(names) if name == opener]
+    if not starts:
+        return []
+    size = starts[1] - starts[0]
+    groups = [range(start, start + size) for start in starts]
+    are_alike = all(names[group.start : group.stop] == names[starts[0] : starts[1]] for group in groups)
+    return groups if are_alike and all(_filled(row[g.start : g.stop]) == 1 for g in groups) else []
+
+
+def _groups_from_the_left(row: Row, below: Row, first_figure: int) -> list[range]:
+    """Each name goes to the columns on its right, as when merged cells are saved as CSV."""
+    groups: list[range] = []
+    for n in range(1, len(row)):
+        if below[n] and row[n]:
+            groups.append(range(n, n + 1))
+        elif below[n] and groups and groups[-1].stop == n:
+            groups[-1] = range(groups[-1].start, n + 1)
+    if not groups:
+        return []
+    skips_columns = any(below[n] and not row[n] for n in range(max(1, first_figure), groups[0].start))
+    is_centred = skips_columns and len(groups) > 1
+    return [] if is_centred or len(groups[-1]) == 1 else groups
