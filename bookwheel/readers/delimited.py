@@ -11,6 +11,10 @@ from bookwheel.text.decoding import decode
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _LONG_WORD = re.compile(r'[^\s,;|"]{100,}')  # CleverCSV's pattern for URLs takes quadratic time
+# A header with no separator, over numbers whose only commas are decimal ones.
+_ONE_COLUMN_OF_DECIMALS = re.compile(
+    r"\s*+(?:[^,;\t|\n]*+\n)++(?:[-+€ ]*+[\d. ]++(?:,\d++)?[ %€]*+(?:\n++|$))++"
+)
 _SAMPLE_ROWS = 100
 _SAMPLE_LENGTH = 16_384  # characters
 
@@ -23,6 +27,9 @@ def read(file: File) -> Reading:
         separator, text = hint[1], text[hint.end() :]
     elif file.name.lower().endswith((".tsv", ".tab")) and "\t" in text:
         separator = "\t"
+    elif _ONE_COLUMN_OF_DECIMALS.fullmatch(text[:_SAMPLE_LENGTH].rpartition("\n")[0]):
+        separator = ";"  # as the program that saved it would have used, had there been a second column
+        warnings.append("It was read as one column with decimal commas. If wrong, start it with sep=,")
     elif not (separator := detect_separator(text)):
         separator = ","
         if re.search("[;\t|]", text[:_SAMPLE_LENGTH]):

@@ -20,12 +20,18 @@ COVERED = _Covered()
 CAPTION = re.compile(
     r"(?:Tab(?:le|elle|leau|la|ela|ella|el|\.)|Exhibit|Таблица|表)\s*[A-Z]?[\dIVX]+(?![a-z])", re.IGNORECASE
 )
-_FIGURE = re.compile(r"[^\w]*\d[\d\W]*(?:T[\d\W]+Z?|[a-zA-Z]{1,3})?")  # a number, amount, date or time
+_CURRENCY = r"[A-Z]{3} (?!(?:19|20)\d\d$)|[A-Z]{1,2}\$|kr\b"
+# A number, amount, date or time.
+_FIGURE = re.compile(rf"(?:-?(?:{_CURRENCY}))?\W*\d[\d\W]*(?:[TE][\d\W]+Z?|[a-zA-Z]{{1,3}})?")
+_DASHES = {"-", "–", "—"}
+_NO_VALUE = re.compile(
+    r"\W*|#.*|n\W?[adm]\W?|tb[acd]|none|nil|free|pending|unknown|closed|missing", re.IGNORECASE
+)
 _YEARS = re.compile(r"(?:19|20)\d\d(?:\s?[-–/]\s?(?:\d\d){1,2})?\W{0,3}")
 _UNIT = re.compile(r"\(.{1,20}\)|\[.{1,20}\]|[$€£%]")
 _REMARK = re.compile(r" ?\[comment: .*\]|\[hidden row\] ")
 _MARKED = re.compile(r"\[(?:hidden|struck out): ([^\]]*)\]")
-_NOTE_MARK = re.compile(r"\s*\^?\(\w\)$|\*+$")
+_NOTE_MARK = re.compile(r"\s*\(\w\)$|\*+$")
 _DIGITS = re.compile(r"\d+")
 _SAMPLE = 50  # rows that are looked at to tell what the body is like
 _MOST_TITLE_ROWS = 8
@@ -124,9 +130,11 @@ def _opens_table(rows: list[Row], above: list[Row]) -> bool:
         return False
     if figures(full[0]):  # dates or ordinals, which head columns only if the first table's did
         return _counts_up(above[0])
-    is_over_figures = bool(figures(last)) and figures(last) <= figures(full[1])
-    is_renamed = is_over_figures and all(full[0][n] for n in figures(last)) and full[0][0] == above[0][0]
-    return full[0] is not rows[0] or _filled(full[0]) != _filled(last) or len(figures(last)) > 1 or is_renamed
+    if full[0] is not rows[0] or _filled(full[0]) != _filled(last) or len(figures(last)) > 1:
+        return True
+    # With one column of figures, only the word over them can tell.
+    words = [(full[0][n], above[0][n]) for n in figures(last) & figures(full[1])]
+    return any(not _NO_VALUE.fullmatch(new) and new[0].isupper() == old[:1].isupper() for new, old in words)
 
 
 def _opens_table_of_words(rows: list[Row], above: list[Row]) -> bool:
@@ -224,17 +232,27 @@ def _count_header_rows(rows: list[Row]) -> int:
     if usual and is_like_the_rest and rows[0][0] and not _counts_up(rows[0]):
         return 0
     most = min(_MOST_HEADER_ROWS, len(rows) - 1)
+    has_figures = usual or _is_sparse(rows[1:_SAMPLE])
     for n, (above, row) in enumerate(pairwise(rows[:most]), 1):
-        if not (_is_under_spans(above, row) or (usual and _adds_to_header(above, row))):
+        if not (_is_under_spans(above, row, rows[0]) or (has_figures and _adds_to_header(above, row))):
             return n
     return most
 
 
-def _is_under_spans(above: Row, row: Row) -> bool:
+def _is_sparse(rows: list[Row]) -> bool:
+    """Whether these are rows of figures, though most have only dashes."""
+    with_figures, with_dashes = (
+        sum(bool(figures(row)) for row in rows),
+        sum(bool(_DASHES & {*row}) for row in rows),
+    )
+    return with_figures > 0 and with_figures + with_dashes >= len(rows) / 2
+
+
+def _is_under_spans(above: Row, row: Row, top: Row) -> bool:
     """Whether `row` names the columns of merged cells. A row of data would have a label of its own."""
     is_split = any(over is COVERED and cell for over, cell in zip(above, row, strict=True))
-    has_no_label = row[0] in ("", above[0]) or not above[0]
-    return is_split and has_no_label and (not figures(row) or row[0] in ("", above[0]))
+    is_second = above is top and not above[0] and not figures(row)  # its first cell may name the labels
+    return is_split and (row[0] in ("", above[0]) or is_second)
 
 
 def _adds_to_header(above: Row, row: Row) -> bool:

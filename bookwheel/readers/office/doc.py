@@ -22,7 +22,7 @@ from bookwheel.readers.office.text import PAGE_NUMBER
 
 # The codes of character properties.
 _DELETED, _ITALIC, _STRIKE, _HIDDEN, _HEIGHT, _DOUBLE_STRIKE = 0x0800, 0x0836, 0x0837, 0x083C, 0x2A48, 0x2A53
-_FONT, _SYMBOL = 0x4A4F, 0x6A09
+_STYLE, _FONT, _SYMBOL = 0x4A30, 0x4A4F, 0x6A09
 _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, 0, 3)  # by a code's top three bits; 0 if the operand starts with its size
 # Where the file's header says that each table lies.
 _STYLES, _MARGINS, _PROPERTY_PAGES, _FONTS, _PIECES = 0xA2, 0xF2, 0xFA, 0x112, 0x1A2
@@ -62,6 +62,7 @@ class _File:
         self.problems: dict[str, None] = {}
         self._pieces = list(_pieces(self._table(_PIECES)))
         self._sorted = sorted(self._pieces)
+        self._hiding_styles = set(_hiding_styles(self._table(_STYLES)))
         self._fonts = list(_font_names(self._table(_FONTS)))
 
     def rewrite(self) -> None:
@@ -115,7 +116,8 @@ class _File:
                     yield start, end, page + 2 * offset
 
     def _rewrite_text(self, start: int, end: int, properties: dict[int, int]) -> None:
-        is_unseen = any(self.main[properties[code]] & 1 for code in (_DELETED, _HIDDEN) if code in properties)
+        is_hidden = self._is_hidden(properties)
+        is_unseen = is_hidden or (_DELETED in properties and self.main[properties[_DELETED]] & 1)
         at = properties.get(_SYMBOL) or properties.get(_FONT)
         number = struct.unpack_from("<H", self.main, at)[0] if at else len(self._fonts)
         font = marks.of_font("".join(self._fonts[number : number + 1]))
@@ -125,7 +127,7 @@ class _File:
             old = _decoded(self.main[piece.start : piece.end], piece.encoding)
             if is_unseen:
                 new = re.sub("[^\0-\x1f]", "\x1f", old)
-                if _HIDDEN in properties and new != old:
+                if is_hidden and new != old:
                     self.problems["Its hidden text was left out."] = None
             else:
                 symbol = (
@@ -135,6 +137,12 @@ class _File:
                 )
                 new = marks.resolve(marks.wrap(symbol * len(old) or old, font))
             self._write(piece, new)
+
+    def _is_hidden(self, properties: dict[int, int]) -> bool:
+        if _HIDDEN in properties:
+            return bool(self.main[properties[_HIDDEN]] & 1)
+        at = properties.get(_STYLE)
+        return at is not None and struct.unpack_from("<H", self.main, at)[0] in self._hiding_styles
 
     def _write(self, piece: _Piece, text: str) -> None:
         """Word keeps Western text in one byte a letter, which has a micro sign but no Greek."""
@@ -162,6 +170,16 @@ def _pieces(table: bytes) -> Iterator[_Piece]:
             yield _Piece(start // 2, start // 2 + last - first, "cp1252")
         else:
             yield _Piece(start, start + 2 * (last - first), "utf-16-le")
+
+
+def _hiding_styles(table: bytes) -> Iterator[int]:
+    """The numbers of the styles that hide their text. Each style starts with its size, as does the table."""
+    at, number = 0, -1
+    while at + 2 <= len(table):
+        end = at + 2 + struct.unpack_from("<H", table, at)[0]
+        if re.search(rb"\x3c\x08[\x01\x81]", table[at:end]):
+            yield number
+        at, number = end, number + 1
 
 
 def _font_names(table: bytes) -> Iterator[str]:

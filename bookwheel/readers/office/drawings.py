@@ -1,7 +1,5 @@
 """DrawingML, in which Word, Excel and PowerPoint files all keep their shapes and charts."""
 
-from decimal import Decimal, InvalidOperation
-
 from bookwheel.readers.office import marks, numbers
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.package import Element, Package, attribute, child, every, name_of
@@ -31,8 +29,4 @@ def format_charts(package: Package, part: str) -> None:
         for cache in every(package.xml(name), "numCache", "numLit"):
             code = cache.findtext("{*}formatCode") or "General"
             for value in every(cache, "v"):
-                try:
-                    Decimal(value.text or "")
-                except InvalidOperation:  # such as #N/A
-                    continue
                 value.text = numbers.shown(value.text or "", code)

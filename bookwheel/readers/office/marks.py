@@ -17,6 +17,7 @@ _FIRST = 0xFDD0
 _MARK = re.compile("([\ufdd0-\ufdef])")
 # Raised by habit, with no change of meaning: the endings of ordinals, and trade marks.
 _NO_EXPONENT = re.compile(r"st|nd|rd|th|er|re|e|ème|[ºª]|TM|SM|[®™©°*†‡]+")
+_NOTE = re.compile(r"\(\w\)|\[\w+\]")  # its brackets already set it apart
 
 
 class Mark(IntEnum):
@@ -74,7 +75,7 @@ def box(is_ticked: bool) -> str:
 
 def take(text: str, mark: Mark) -> tuple[str, list[str]]:
     """The text without the parts that have this mark, and those parts, each resolved to one line."""
-    parts = re.split(f"{mark.start}([^{mark.end}]*){mark.end}", text)
+    parts = re.split(f"{mark.start}([^{mark.start}{mark.end}]*){mark.end}", text)
     taken = (" ".join(resolve(part).split()) for part in parts[1::2])
     return "".join(parts[::2]), list(filter(None, taken))
 
@@ -117,7 +118,8 @@ def _shown(words: str, mark: Mark, before: str) -> str:
         return f"[{_NAMES[mark]}: {words}]"
     if mark in _LETTERS:
         return symbols.translate(words, _LETTERS[mark])
-    if mark is Mark.RAISED and not _NO_EXPONENT.fullmatch(words):
+    is_note = _NOTE.fullmatch(words) and not before.isdigit()
+    if mark is Mark.RAISED and not is_note and not _NO_EXPONENT.fullmatch(words):
         return f"^{words}"
     # H2O is clear as it stands, but a lowered digit must not join a number.
     return f"_{words}" if mark is Mark.LOWERED and before.isdigit() else words

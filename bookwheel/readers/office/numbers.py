@@ -4,32 +4,33 @@ Number formats are described in ECMA-376, part 1, section 18.8.31. So that a val
 file, thousands are not separated, a negative number has a minus and no brackets, and dates are ISO.
 """
 
-import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from operator import eq, ge, gt, le, lt, ne
 
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 
 EPOCH = datetime(1899, 12, 30)
 EPOCH_1904 = datetime(1904, 1, 1)  # of workbooks from old Macs
-# The formats that files refer to by number alone. Those that differ only in what is left out here are alike.
+# The formats that files refer to by number alone, reduced to what matters here.
 BUILT_IN = (
-    {1: "0", 2: "0.00", 3: "0", 4: "0.00", 9: "0%", 10: "0.00%", 11: "0.00E+00", 17: "mmm-yy", 22: "d h"}
-    | {39: "0.00", 40: "0.00", 43: "0.00", 45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0", 48: "0.0E+0"}
-    | dict.fromkeys([14, 15, 16, *range(27, 32), 34, 35, 36, *range(50, 59)], "d")
-    | dict.fromkeys([18, 19, 20, 21, 32, 33], "h")
+    {1: "0", 3: "0", 9: "0%", 10: "0.00%", 11: "0E+0", 17: "mmm-yy", 46: "[h]", 48: "0E+0"}
+    | dict.fromkeys([2, 4, 39, 40, 43], "0.00")
+    | dict.fromkeys([5, 6, 42], "$0")
+    | dict.fromkeys([7, 8, 44], "$0.00")
+    | dict.fromkeys([14, 15, 16, 22, *range(27, 32), 34, 35, 36, *range(50, 59)], "d")
+    | dict.fromkeys([18, 19, 20, 21, 32, 33, 45, 47], "h")
 )
+_NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d{1,3})?\s*")
 _TOKEN = re.compile(r'"[^"]*"?|\[[^\]]*\]|[\\_*].|General|AM/PM|A/P|E[+-]0+|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[([<>=]+)\s*(-?\d+(?:\.\d+)?)\]")
 _Test = Callable[[Decimal, Decimal], bool]
-_TESTS: dict[str, _Test] = {
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq, "<>": operator.ne,
-}  # fmt: skip
+_TESTS: dict[str, _Test] = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "<>": ne}
 _DIGITS = ("0", "#", "?")
 _EXACT_INTEGERS = 2**53
 
@@ -50,7 +51,7 @@ class _Section:
 
 def shown(stored: str, code: str, epoch: datetime = EPOCH) -> str:
     """`stored` is a number as the file spells it, and `code` its format."""
-    if code == "General" and stored.isdigit():
+    if (code == "General" and stored.isdigit()) or not _NUMBER.fullmatch(stored):
         return stored
     value = _exact(stored)
     if not value.is_finite():
@@ -117,7 +118,14 @@ def _time(value: Decimal, letters: str, epoch: datetime) -> str:
     # Excel counts a 29 February 1900, which never was.
     moment = epoch + timedelta(days=epoch == EPOCH and value < 60, seconds=round(milliseconds / 1000))
     text = str(moment).removesuffix(" 00:00:00")
-    return text.removesuffix("-01") if "y" in letters and "d" not in letters else text
+    return shortened(text, letters)
+
+
+def shortened(date: str, letters: str) -> str:
+    """A format that shows only a month or a year is given its first day, which means nothing."""
+    if "y" not in letters or "d" in letters:
+        return date
+    return date.removesuffix("-01") if "m" in letters else date.removesuffix("-01-01")
 
 
 @lru_cache(maxsize=1024)
@@ -133,7 +141,7 @@ def _sections(code: str) -> tuple[_Section, ...]:
 
 def _section(tokens: list[str]) -> _Section:
     found = next(filter(None, map(_CONDITION.fullmatch, tokens)), None)
-    condition = (_TESTS.get(found[1], operator.eq), Decimal(found[2])) if found else None
+    condition = (_TESTS.get(found[1], eq), Decimal(found[2])) if found else None
     tokens = ["#" if token.lower() in ("general", "@") else token for token in tokens]
     if time := "".join(t[0].lower() for t in tokens if re.fullmatch(r"[ymdhs]|\[[hms]+\]", t, re.IGNORECASE)):
         is_date = not any(token in ("#", "?") for token in tokens) and ("0" not in tokens or "s" in time)
@@ -161,8 +169,11 @@ def _section(tokens: list[str]) -> _Section:
 
 
 def _ungrouped(whole: tuple[str, ...]) -> tuple[str, ...]:
-    """Text between the digits is kept in a code such as 000-000, but not as in # ##0, where it groups them."""
-    return tuple(place for place in whole if place in _DIGITS) if '" ' in whole and whole[0] == "#" else whole
+    """Text between digits is kept in a code such as 000-000, but not in # ##0, where it groups them."""
+    is_grouping = whole[:1] == ("#",) and all(
+        place in _DIGITS or not place.strip("\"' \xa0") for place in whole
+    )
+    return tuple(place for place in whole if place in _DIGITS) if is_grouping else whole
 
 
 def _literal(tokens: list[str]) -> str:

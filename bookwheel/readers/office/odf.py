@@ -34,6 +34,8 @@ class Styles:
                 own = {
                     key.rpartition("}")[2]: value for part in (style, *style) for key, value in part.items()
                 }
+                if "text-line-through-type" in own:  # some programs write only this
+                    own.setdefault("text-line-through-style", own["text-line-through-type"])
                 self._known[key] = self.settings(family, own.get("parent-style-name", "")) | own
         return self._known[key]
 

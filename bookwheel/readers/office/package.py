@@ -29,9 +29,14 @@ class Package:
         self._zip = zipfile.ZipFile(io.BytesIO(data))
         self.names = {name.lower(): name for name in self._zip.namelist()}  # links may differ in case
         self._trees: dict[str, Element] = {}
+        self._written: dict[str, bytes] = {}
 
     def read(self, name: str) -> bytes:
         return self._zip.read(self.names[name.lower()])
+
+    def write(self, name: str, data: bytes) -> None:
+        """Replace a part in `saved`."""
+        self._written[name.lower()] = data
 
     def xml(self, name: str) -> Element:
         """A part's root, which is empty if the part is missing. Changes to it go into `saved`."""
@@ -72,12 +77,12 @@ class Package:
         return next(iter(self.linked("", "officeDocument")), usual)
 
     def saved(self) -> bytes:
+        changed = self._written | {
+            key: etree.tostring(tree, encoding="utf-8") for key, tree in self._trees.items()
+        }
         with zipfile.ZipFile(copy := io.BytesIO(), "w") as package:
             for key, name in self.names.items():
-                tree = self._trees.get(key)
-                package.writestr(
-                    name, self.read(name) if tree is None else etree.tostring(tree, encoding="utf-8")
-                )
+                package.writestr(name, changed.get(key) or self.read(name))
         return copy.getvalue()
 
 

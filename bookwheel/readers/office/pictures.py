@@ -25,7 +25,10 @@ class Pictures:
 
         try:
             reading = ocr.read(File("picture", data, heartbeat=self._file.heartbeat))
-        except (InputError, MissingExtraError) as error:
+        except MissingExtraError:
+            self._problems[str(MissingExtraError("Reading pictures needs OCR", "ocr"))] += 1
+            return
+        except InputError as error:
             self._problems[str(error)] += 1
             return
         # Large type in a picture is no heading of the document.

@@ -2,17 +2,21 @@
 
 import io
 import struct
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 import olefile
 
 from bookwheel.errors import InputError
+from bookwheel.readers import tables
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.order import Place, Shape, in_reading_order
+from bookwheel.readers.office.pictures import Pictures
+from bookwheel.readers.office.records import PICTURE_ENTRY, Record, children, number, picture
 from bookwheel.readers.office.text import PROTECTED, linked, slide_title
 from bookwheel.readers.reading import File, Reading
 
@@ -20,8 +24,10 @@ from bookwheel.readers.reading import File, Reading
 _NOTES_ATOM, _SLIDE_PERSIST, _SLIDE_SHOW, _SLIDE_LIST = 1009, 1011, 1017, 4080
 _TEXT_REFERENCE, _TEXT_HEADER, _TEXT_UTF16, _TEXT_STYLES, _TEXT_BYTES = 3998, 3999, 4000, 4001, 4008
 _STRING, _LINK_ID, _LINK, _LINK_RANGE, _ACTION = 4026, 4051, 4055, 4063, 4083
-_TAG_DATA, _COMMENT = 5003, 12000
+_COMMENT = 12000
 _GROUP, _SHAPE, _CHILD_ANCHOR, _ANCHOR = 0xF003, 0xF004, 0xF00F, 0xF010
+_OPTIONS = (0xF00B, 0xF122)
+_PICTURE_OPTION, _TABLE_OPTION = 0x104, 0x39F
 _SLIDES, _NOTES = 0, 2  # instances of a slide list
 _TITLE_TYPES = (0, 6)
 _ENCRYPTED_TOKEN = 0xF3D1C4DF
@@ -33,17 +39,14 @@ _RUN_SETTINGS = {0xFFFF: 2, 0x10000: 2, 0x200000: 2, 0x400000: 2, 0x800000: 2, 0
 _TAB_STOPS, _HEIGHT = 0x100000, 0x80000
 
 
-class _Record(NamedTuple):
-    kind: int
-    instance: int
-    is_container: bool
-    body: memoryview
+_Grid = list[list[str]]
+_Shape = Shape[_Grid | int]  # its content is a table, or the number of its picture, which is 0 for none
 
 
 class _Page(NamedTuple):
     id: int
-    listed: list[list[_Record]]  # the texts of its placeholders, which the document keeps in one list
-    own: _Record
+    listed: list[list[Record]]  # the texts of its placeholders, which the document keeps in one list
+    own: Record
 
 
 def read(file: File) -> Reading:
@@ -51,88 +54,119 @@ def read(file: File) -> Reading:
         with olefile.OleFileIO(io.BytesIO(file.data)) as ole:
             user = ole.openstream("Current User").read()
             stream = memoryview(ole.openstream("PowerPoint Document").read())
-            has_pictures = ole.exists("Pictures") and ole.get_size("Pictures") > 0
-        if _number(user, 12) == _ENCRYPTED_TOKEN:
+            stored = memoryview(ole.openstream("Pictures").read() if ole.exists("Pictures") else b"")
+        if number(user, 12) == _ENCRYPTED_TOKEN:
             raise InputError(PROTECTED)
-        reading = _read_slides(*_live_objects(stream, _number(user, 16)))
+        document, objects = _live_objects(stream, number(user, 16))
+        images = {n: picture(entry, stored) for n, entry in enumerate(document.every(PICTURE_ENTRY), 1)}
+        return _read_slides(document, objects, images, Pictures(file))
     except InputError:
         raise
     except (OSError, struct.error, LookupError, StopIteration) as error:
         raise InputError("It is damaged. Open it in PowerPoint, and save it as .pptx.") from error
-    if has_pictures:
-        reading.warnings.append("Any text in its pictures was not read. Save it as .pptx.")
-    return reading
 
 
-def _read_slides(document: _Record, objects: dict[int, _Record]) -> Reading:
-    lists = {record.instance: record for record in _children(document.body) if record.kind == _SLIDE_LIST}
-    notes = {_number(_every(p.own, _NOTES_ATOM)[0].body, 0): p for p in _pages(lists.get(_NOTES), objects)}
-    links = {_number(_every(link, _LINK_ID)[0].body, 0): _string(link, 1) for link in _every(document, _LINK)}
+def _read_slides(
+    document: Record, objects: dict[int, Record], images: dict[int, bytes], pictures: Pictures
+) -> Reading:
+    lists = {record.instance: record for record in children(document.body) if record.kind == _SLIDE_LIST}
+    notes = {number(p.own.every(_NOTES_ATOM)[0].body, 0): p for p in _pages(lists.get(_NOTES), objects)}
+    links = {number(link.every(_LINK_ID)[0].body, 0): _string(link, 1) for link in document.every(_LINK)}
     builder = Builder()
-    for number, page in enumerate(_pages(lists.get(_SLIDES), objects), 1):
-        builder.page = number
+    for position, page in enumerate(_pages(lists.get(_SLIDES), objects), 1):
+        builder.page = position
         shapes = _page_shapes(page, links)
         if shapes:
             title = " ".join(shape.text for shape in shapes if shape.is_title)
-            is_hidden = any(show.body[10] & _HIDDEN for show in _every(page.own, _SLIDE_SHOW))
-            builder.heading(slide_title(title, number, is_hidden), 2)
+            is_hidden = any(show.body[10] & _HIDDEN for show in page.own.every(_SLIDE_SHOW))
+            builder.heading(slide_title(title, position, is_hidden), 2)
         spoken = _page_shapes(notes[page.id], links) if page.id in notes else []
         for shape in [shape for shape in shapes if not shape.is_title] + spoken:
-            builder.paragraph(shape.text)
-        for comment in _every(page.own, _COMMENT):
+            if isinstance(shape.content, int):
+                builder.paragraph(shape.text)
+                pictures.add(images.get(shape.content, b""), builder)
+            else:
+                builder.grid(shape.content)
+        for comment in page.own.every(_COMMENT):
             builder.paragraph(marks.resolve(marks.wrap(_string(comment, 1), [Mark.COMMENT])))
+    pictures.report(builder)
     return builder.finish()
 
 
-def _live_objects(stream: memoryview, edit: int) -> tuple[_Record, dict[int, _Record]]:
+def _live_objects(stream: memoryview, edit: int) -> tuple[Record, dict[int, Record]]:
     """The document, and every object by id. A quick save leaves old text in the stream."""
-    document, seen = _number(stream, edit + 24), set()
+    document, seen = number(stream, edit + 24), set()
     offsets: dict[int, int] = {}
     while edit and edit not in seen:
         seen.add(edit)
-        directory, at = next(_children(stream[_number(stream, edit + 20) :])).body, 0
+        directory, at = next(children(stream[number(stream, edit + 20) :])).body, 0
         while at < len(directory):
-            count, first = divmod(_number(directory, at), 1 << 20)
-            offsets = {first + n: _number(directory, at + 4 + 4 * n) for n in range(count)} | offsets
+            count, first = divmod(number(directory, at), 1 << 20)
+            offsets = {first + n: number(directory, at + 4 + 4 * n) for n in range(count)} | offsets
             at += 4 + 4 * count
-        edit = _number(stream, edit + 16)
-    objects = {key: next(_children(stream[offset:])) for key, offset in offsets.items()}
+        edit = number(stream, edit + 16)
+    objects = {key: next(children(stream[offset:])) for key, offset in offsets.items()}
     return objects[document], objects
 
 
-def _pages(listing: _Record | None, objects: dict[int, _Record]) -> list[_Page]:
+def _pages(listing: Record | None, objects: dict[int, Record]) -> list[_Page]:
     pages: list[_Page] = []
-    for record in _children(listing.body) if listing else ():
+    for record in children(listing.body) if listing else ():
         if record.kind == _SLIDE_PERSIST:
-            pages.append(_Page(_number(record.body, 12), [], objects[_number(record.body, 0)]))
+            pages.append(_Page(number(record.body, 12), [], objects[number(record.body, 0)]))
         elif pages and record.kind == _TEXT_HEADER:
             pages[-1].listed.append([record])
         elif pages and pages[-1].listed:
-            pages[-1].listed[-1] += _within(record)
+            pages[-1].listed[-1] += record.within()
     return pages
 
 
-def _page_shapes(page: _Page, links: dict[int, str]) -> list[Shape[None]]:
-    placed = {_number(reference.body, 0) for reference in _every(page.own, _TEXT_REFERENCE)}
+def _page_shapes(page: _Page, links: dict[int, str]) -> list[_Shape]:
+    placed = {number(reference.body, 0) for reference in page.own.every(_TEXT_REFERENCE)}
     shapes = [_shape(records, None, links) for n, records in enumerate(page.listed) if n not in placed]
-    for tree in _every(page.own, _GROUP)[:1]:
+    for tree in page.own.every(_GROUP)[:1]:
         shapes += _shapes(tree, page, links)
-    return [shape for shape in in_reading_order(shapes) if shape.text]
+    return [shape for shape in in_reading_order(shapes) if shape.text or shape.content]
 
 
-def _shapes(group: _Record, page: _Page, links: dict[int, str]) -> Iterator[Shape[None]]:
+def _shapes(group: Record, page: _Page, links: dict[int, str]) -> Iterator[_Shape]:
     """A group within it counts as one shape. A table is such a group, with a shape for each cell."""
-    for record in _children(group.body):
+    for record in children(group.body):
         if record.kind == _GROUP:
             inner = in_reading_order(list(_shapes(record, page, links)))
-            yield Shape(None, "\n".join(shape.text for shape in inner if shape.text), _place(record))
+            is_table = _options(next(children(record.body)).within()).get(_TABLE_OPTION, 0) & 1
+            text = "\n".join(shape.text for shape in inner if shape.text)
+            yield Shape(_grid(inner) if is_table else 0, text, _place(record))
+            yield from (Shape(shape.content, "", None) for shape in inner if shape.content and not shape.text)
         elif record.kind == _SHAPE:
-            listed = [page.listed[_number(each.body, 0)] for each in _every(record, _TEXT_REFERENCE)]
-            yield _shape(listed[0] if listed else list(_within(record)), _place(record), links)
+            listed = [page.listed[number(each.body, 0)] for each in record.every(_TEXT_REFERENCE)]
+            yield _shape([*record.within(), *(listed[0] if listed else ())], _place(record), links)
 
 
-def _place(shape: _Record) -> Place | None:
-    for record in _within(shape):
+def _grid(shapes: list[_Shape]) -> _Grid:
+    """Rows and columns start where cells do. A cell's own extent says how many of them it spans."""
+    cells = [
+        (shape.text, place) for shape in shapes if (place := shape.place) and place.width and place.height
+    ]
+    tops, lefts = sorted({place.top for _, place in cells}), sorted({place.left for _, place in cells})
+    grid = [[""] * len(lefts) for _ in tops]
+    for text, place in cells:
+        rows = range(bisect_left(tops, place.top), bisect_left(tops, place.top + 0.9 * place.height))
+        columns = range(bisect_left(lefts, place.left), bisect_left(lefts, place.left + 0.9 * place.width))
+        if text and rows and columns:
+            grid[rows.start][columns.start] = text
+            tables.merge(grid, rows, columns)
+    return grid
+
+
+def _options(records: Iterable[Record]) -> dict[int, int]:
+    """A shape's settings, by their codes."""
+    lists = (record.body[: 6 * record.instance] for record in records if record.kind in _OPTIONS)
+    return {code & 0x3FFF: value for options in lists for code, value in struct.iter_unpack("<HI", options)}
+
+
+def _place(shape: Record) -> Place | None:
+    for record in shape.within():
         if record.kind == _ANCHOR:
             top, left, right, bottom = struct.unpack("<4h" if len(record.body) == 8 else "<4i", record.body)
             return Place(left, top, right - left, bottom - top)
@@ -142,12 +176,12 @@ def _place(shape: _Record) -> Place | None:
     return None
 
 
-def _shape(records: list[_Record], place: Place | None, links: dict[int, str]) -> Shape[None]:
+def _shape(records: list[Record], place: Place | None, links: dict[int, str]) -> _Shape:
     letters: list[str] = []
     is_title, address = False, ""
     for record in records:
         if record.kind == _TEXT_HEADER:
-            is_title = _number(record.body, 0) in _TITLE_TYPES
+            is_title = number(record.body, 0) in _TITLE_TYPES
         elif record.kind in (_TEXT_UTF16, _TEXT_BYTES):
             letters = list(
                 bytes(record.body).decode("utf-16-le" if record.kind == _TEXT_UTF16 else "latin-1", "replace")
@@ -156,14 +190,15 @@ def _shape(records: list[_Record], place: Place | None, links: dict[int, str]) -
             with suppress(struct.error):  # damaged styles must not cost the text
                 _mark_heights(letters, record.body)
         elif record.kind == _ACTION:
-            address = links.get(_number(record.body, 4), "")
+            address = links.get(number(record.body, 4), "")
         elif record.kind == _LINK_RANGE and ":" in address:
-            start, end = _number(record.body, 0), _number(record.body, 4)
+            start, end = number(record.body, 0), number(record.body, 4)
             if span := letters[start:end]:
                 letters[start:end] = [linked("".join(span), address), *[""] * (len(span) - 1)]
     text = marks.resolve("".join(letters)).replace("\r", "\n").replace("\v", "\n")
     # A lone star stands for a field, such as the slide's number.
-    return Shape(None, text if text.strip("*\n ") else "", place, is_title)
+    text = text if text.strip("*\n ") else ""
+    return Shape(_options(records).get(_PICTURE_OPTION, 0), text, place, is_title)
 
 
 def _mark_heights(letters: list[str], styles: memoryview) -> None:
@@ -187,29 +222,6 @@ def _mark_heights(letters: list[str], styles: memoryview) -> None:
         done += count
 
 
-def _string(container: _Record, instance: int) -> str:
-    found = (record.body for record in _every(container, _STRING) if record.instance == instance)
+def _string(container: Record, instance: int) -> str:
+    found = (record.body for record in container.every(_STRING) if record.instance == instance)
     return bytes(next(found, b"")).decode("utf-16-le", "replace")
-
-
-def _every(container: _Record, kind: int) -> list[_Record]:
-    return [record for record in _within(container) if record.kind == kind]
-
-
-def _within(record: _Record) -> Iterator[_Record]:
-    """The record, and all those inside it."""
-    yield record
-    for inner in _children(record.body) if record.is_container or record.kind == _TAG_DATA else ():
-        yield from _within(inner)
-
-
-def _children(data: memoryview) -> Iterator[_Record]:
-    at = 0
-    while at + 8 <= len(data):
-        head, kind, length = struct.unpack_from("<HHI", data, at)
-        yield _Record(kind, head >> 4, head & 15 == 15, data[at + 8 : at + 8 + length])
-        at += 8 + length
-
-
-def _number(data: bytes | memoryview, at: int) -> int:
-    return int(struct.unpack_from("<I", data, at)[0])

@@ -27,6 +27,7 @@ _ASIDES = (
 )
 # Groups whose contents are not text to be shown.
 _DATA = {"fonttbl", "colortbl", "stylesheet", "info", "pict", "objdata", "listtext", "pntext", "fldinst"}
+_DATA |= {"sn", "sv", "shprslt"}  # a shape's settings, and a copy of it for older programs
 _SHOWN = {"shpinst", "footnote"}  # text, though they may start with the \* that means "skip if unknown"
 _BREAKS = {"par", "line", "tab", "cell", "row"}
 _KEPT_IN_ASIDES = {"f", "uc", "lquote", "rquote", "ldblquote", "rdblquote", "endash", "emdash", "bullet"}
@@ -85,8 +86,9 @@ class _Rewriter:
 
     def _text(self, text: str, state: _State) -> str:
         if state.is_data and state.aside is not None:
-            is_page = self._is_page_field = self._is_page_field or bool(_PAGE_FIELD.match(text))
-            return _letters(PAGE_NUMBER) if is_page and _PAGE_FIELD.match(text) else ""
+            is_page_field = bool(_PAGE_FIELD.match(text))
+            self._is_page_field |= is_page_field
+            return _letters(PAGE_NUMBER) if is_page_field else ""
         if state.is_data or not text.strip():
             return text
         if state.is_deleted:

@@ -9,10 +9,9 @@ from bookwheel.readers.reading import Reading
 
 PROTECTED = "It is protected by a password. Save a copy without one."
 PAGE_NUMBER = "\ufdef"  # stands for a field with the page's number, or the count of pages
-_PAGE_LABEL = re.compile(
-    rf"(?:\b(?:page|seite|página|pagina|slide|p\.) ?)?(?:- ?)?{PAGE_NUMBER}(?: ?\S{{1,3}} ?{PAGE_NUMBER}| ?-)?",
-    re.IGNORECASE,
-)
+_PAGE_WORD = r"\b(?:page|seite|página|pagina|slide|p\.) ?"
+# Such as "Page 2 of 9" and "- 2 -".
+_PAGE_LABEL = re.compile(rf"(?:{_PAGE_WORD})?(?:- ?)?{PAGE_NUMBER}(?: ?\S{{1,3}} ?{PAGE_NUMBER}| ?-)?", re.I)
 
 
 class Margins:

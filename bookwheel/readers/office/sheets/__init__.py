@@ -42,7 +42,7 @@ def _sheets(data: bytes, kind: str, warnings: list[str]) -> Iterator[Sheet]:
     if not data.startswith(b"PK"):
         from bookwheel.readers.office.sheets import xls
 
-        return xls.sheets(data, warnings)
+        return xls.sheets(data)
     package = Package(data)
     if package.main_part("").endswith(".bin"):
         warnings.append("Only its bare values were read, with no formats or comments. Save it as .xlsx.")

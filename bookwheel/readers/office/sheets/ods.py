@@ -22,6 +22,7 @@ _NUMBER_STYLES = (
     "time-style",
 )
 _DURATION = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
+_LOCAL_CURRENCY = "¤"  # for a style that names none; the cell's text shows which it is
 _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 
 
@@ -136,16 +137,24 @@ def _value(cell: Element, code: str) -> str | None:
     """None for a cell whose text is all there is."""
     kind = cell.get(f"{_OFFICE}value-type")
     if kind in ("float", "percentage", "currency") and (stored := cell.get(f"{_OFFICE}value")):
-        if kind != "float" and code == "General":
-            code = "0%" if kind == "percentage" else f'General" {cell.get(f"{_OFFICE}currency", "")}"'
-        return numbers.shown(stored, code)
+        return _number(cell, stored, code)
     if kind == "date" and (stored := cell.get(f"{_OFFICE}date-value")):
         text = stored.partition(".")[0].replace("T", " ").removesuffix(" 00:00:00")
-        return text.removesuffix("-01") if code == "y" else text
+        return numbers.shortened(text, code)
     if kind == "time" and (parts := _DURATION.fullmatch(cell.get(f"{_OFFICE}time-value", ""))):
         days = timedelta(hours=int(parts[2]), minutes=int(parts[3]), seconds=float(parts[4])) / timedelta(1)
         return parts[1] + numbers.shown(repr(days), "[h]")
     return cell.get(f"{_OFFICE}boolean-value", "").upper() or None
+
+
+def _number(cell: Element, stored: str, code: str) -> str:
+    shown = "".join(map(odf.text_of, cell)).strip()
+    if shown.strip("#") and not any(map(str.isdigit, shown)):  # such as TRUE, or a dash for zero
+        return shown
+    if code == "General":
+        kind, currency = cell.get(f"{_OFFICE}value-type"), cell.get(f"{_OFFICE}currency", "")
+        code = "0%" if kind == "percentage" else f'General" {currency}"' if currency else code
+    return numbers.shown(stored, code).replace(_LOCAL_CURRENCY, shown.strip("0123456789.,()- \xa0"))
 
 
 def _format_codes(roots: list[Element]) -> dict[str, str]:
@@ -163,11 +172,13 @@ def _format_codes(roots: list[Element]) -> dict[str, str]:
 
 def _section(style: Element) -> str:
     if name_of(style) == "date-style":
-        return "y" if every(style, "year") and not every(style, "day") else "d"
+        return "".join(name_of(part)[0] for part in every(style, "year", "month", "day")) or "d"
     parts = []
     for part in style:
         match name_of(part):
-            case "text" | "currency-symbol":
+            case "currency-symbol":
+                parts.append(f'"{part.text or _LOCAL_CURRENCY}"')
+            case "text":
                 is_percentage = name_of(style) == "percentage-style"
                 parts += [c if c == "%" and is_percentage else f"\\{c}" for c in part.text or ""]
             case "number":

@@ -3,7 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 
 import olefile
 import xlrd
@@ -11,6 +11,7 @@ import xlrd
 from bookwheel.errors import InputError
 from bookwheel.readers.office import marks, numbers
 from bookwheel.readers.office.marks import Mark
+from bookwheel.readers.office.records import PICTURE_ENTRY, children, picture
 from bookwheel.readers.office.sheets.sheet import Sheet, margin
 from bookwheel.readers.office.text import PROTECTED
 
@@ -28,20 +29,15 @@ _HEADER, _FOOTER, _CONTINUE, _SHEET_ENTRY, _DRAWING_GROUP, _TEXT_OBJECT, _START 
 _END = 10
 
 
-def sheets(data: bytes, warnings: list[str]) -> Iterator[Sheet]:
+def sheets(data: bytes) -> Iterator[Sheet]:
     try:
         book = xlrd.open_workbook(
             file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
         )
-    except xlrd.XLRDError as error:
+    except xlrd.biffh.XLRDError as error:
         damaged = f"It is damaged ({error}). Open it in Excel, and save it as .xlsx."
         raise InputError(PROTECTED if "encrypted" in str(error) else damaged) from error
     records = _records_by_sheet(data) if book.biff_version >= 80 else {}
-    if any(
-        kind == _DRAWING_GROUP and (b"\x89PNG" in body or b"\xff\xd8\xff" in body)
-        for kind, body in records.get("", [])
-    ):
-        warnings.append("Any text in its pictures was not read. Save it as .xlsx.")
     for source in book.sheets():
         sheet = Sheet(source.name, bool(source.visibility))
         _add_cells(sheet, source, book)
@@ -51,13 +47,25 @@ def sheets(data: bytes, warnings: list[str]) -> Iterator[Sheet]:
         sheet.hidden_rows = {n for n, row in source.rowinfo_map.items() if row.hidden}
         sheet.hidden_columns = {n for n, column in source.colinfo_map.items() if column.hidden}
         for (row, column), link in source.hyperlink_map.items():
-            sheet.link(row, column, link.url_or_path if link.type == "url" else "")
+            sheet.link(row, column, str(link.url_or_path) if link.type == "url" else "")
         for (row, column), note in source.cell_note_map.items():
             sheet.comment(row, column, note.text)
         _add_boxes_and_margins(
             sheet, records.get(source.name, []), {n.text for n in source.cell_note_map.values()}
         )
         yield sheet
+    # Which sheet a picture is on is not worked out.
+    yield Sheet("Pictures", pictures=_pictures(records.get("", [])))
+
+
+def _pictures(shared: list[tuple[int, bytes]]) -> list[bytes]:
+    """They lie in one long record, which goes on in those that follow it."""
+    rest = dropwhile(lambda record: record[0] != _DRAWING_GROUP, shared)
+    data = b"".join(
+        body for _, body in takewhile(lambda record: record[0] in (_DRAWING_GROUP, _CONTINUE), rest)
+    )
+    entries = (entry for group in children(memoryview(data)) for entry in group.every(PICTURE_ENTRY))
+    return [picture(entry, memoryview(b"")) for entry in entries]
 
 
 def _add_cells(sheet: Sheet, source: xlrd.sheet.Sheet, book: xlrd.Book) -> None:
@@ -75,7 +83,7 @@ def _add_cells(sheet: Sheet, source: xlrd.sheet.Sheet, book: xlrd.Book) -> None:
             elif cell.ctype == xlrd.XL_CELL_TEXT:
                 text = str(cell.value)
             else:
-                code = numbers.BUILT_IN.get(style.format_key) or book.format_map[style.format_key].format_str
+                code = book.format_map[style.format_key].format_str or numbers.BUILT_IN.get(style.format_key)
                 text = numbers.shown(repr(cell.value), code or "General", epoch)
             runs = [
                 (0, style.font_index),
