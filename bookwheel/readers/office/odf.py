@@ -98,6 +98,13 @@ def comment_of(annotation: Element) -> str:
     return marks.wrap(paragraphs_of(annotation), [Mark.COMMENT])
 
 
+def chart_warnings(package: Package) -> list[str]:
+    """Each chart is a folder of the package, which anydoc passes over."""
+    kinds = (attribute(entry, "media-type") for entry in package.xml("META-INF/manifest.xml"))
+    has_charts = any(kind.endswith("opendocument.chart") for kind in kinds)
+    return ["The values in its charts were not read. Save it as .docx or .pptx."] if has_charts else []
+
+
 def margins(package: Package, in_use: set[str]) -> str:
     """The marked headers and footers of the page styles that are named, and of those that follow them."""
     root = package.xml("styles.xml")

@@ -38,7 +38,7 @@ def prepare(data: bytes) -> Prepared:
         end = END_OF_HIDDEN_SLIDE if is_hidden else END_OF_SLIDE
         slide.extend(etree.fromstring(_TEXT_BOX.format(escape(text))) for text in [*comments, end])
     footers = (marks.wrap(footer.text or "", [Mark.FOOTER]) for footer in every(content, "footer-decl"))
-    return Prepared(package.saved(), "".join(footers))
+    return Prepared(package.saved(), "".join(footers), odf.chart_warnings(package))
 
 
 def _sort(group: Element) -> None:

@@ -15,7 +15,7 @@ def prepare(data: bytes) -> Prepared:
     _write_choices(content)
     paragraphs = {attribute(paragraph, "style-name") for paragraph in every(content, "p", "h")}
     pages = {styles.settings("paragraph", name).get("master-page-name", "") for name in paragraphs}
-    return Prepared(package.saved(), odf.margins(package, pages | {"Standard"}))
+    return Prepared(package.saved(), odf.margins(package, pages | {"Standard"}), odf.chart_warnings(package))
 
 
 def _write_choices(content: Element) -> None:
