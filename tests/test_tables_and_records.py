@@ -63,6 +63,44 @@ def test_headers_of_two_rows_and_tables_below_one_another(store, tmp_path):
     ]
 
 
+def test_a_group_name_goes_to_its_own_columns(store, tmp_path):
+    cases = [
+        (",,2025,,2026", "A,B,A,B", "2025 A | 2025 B | 2026 A | 2026 B"),
+        (",,2025,,,2026,", "A,B,C,A,B,C", "2025 A | 2025 B | 2025 C | 2026 A | 2026 B | 2026 C"),
+        (",2025,,2026,,", "A,B,A,B,Total", "2025 A | 2025 B | 2026 A | 2026 B | Total"),
+        (",Sales,,,Costs,", "A,B,C,D,E", "Sales A | Sales B | Sales C | Costs D | Costs E"),
+        # Which columns these names stand over cannot be told, so each keeps to its own.
+        (",,Sales,,,Costs,", "A,B,C,D,E,F", "A | Sales B | C | D | Costs E | F"),
+        (",Unit,,Total", "price,count,cost", "Unit price | count | Total cost"),
+    ]
+    for n, (groups, names, header) in enumerate(cases):
+        body = ",7" * len(names.split(","))
+        text = read(store, tmp_path / f"{n}.csv", f"{groups}\nZone,{names}\nNorth{body}\nSouth{body}\n")
+        assert text.partition("\n")[0] == f"| Zone | {header} |"
+
+
+def test_neighbouring_tables_keep_their_own_headers(store, tmp_path):
+    cases = [
+        ("Room,Seats,,Van,Miles\nAttic,8,,Blue,412\nLoft,9,,Red,889\n", ["Room | Seats", "Van | Miles"]),
+        ("Room,Key,,Van,Driver\nAttic,Al,,Blue,Bo\nLoft,Cy,,,\n", ["Room | Key", "Van | Driver"]),
+        ("Zone,Sales,,Costs,Tax\nNorth,8,,5,1\nSouth,9,,,\nWest,7,,6,2\n", ["Zone | Sales | Costs | Tax"]),
+        ("Room,Seats\nAttic,8\nLoft,9\n\nVan,Miles\nBlue,412\n", ["Room | Seats", "Van | Miles"]),
+        ("Room,Key\nAttic,Al\nLoft,Cy\n\nVan,Miles\nBlue,412\n", ["Room | Key", "Van | Miles"]),
+        (
+            "Zone,2025,2026\nNorth,1,2\nZone,2023,2024\nNorth,3,4\n",
+            ["Zone | 2025 | 2026", "Zone | 2023 | 2024"],
+        ),
+        (",Old,,,New,\n,A,B,,A,B\nNorth,1,2,,3,4\n", ["Old A | Old B | New A | New B"]),
+    ]
+    for n, (content, headers) in enumerate(cases):
+        tables = read(store, tmp_path / f"{n}.csv", content).split("\n\n")
+        assert [table.partition("\n")[0].strip("| ") for table in tables] == headers
+
+
+def test_one_column_of_decimal_commas_is_not_split(store, tmp_path):
+    assert read(store, tmp_path / "a.csv", "Preis\n1,50\n2\n3,10\n") == "| Preis |\n| 1,50 |\n| 2 |\n| 3,10 |"
+
+
 @pytest.mark.parametrize(
     "start",
     [

@@ -37,6 +37,7 @@ _SAMPLE = 50  # rows that are looked at to tell what the body is like
 _MOST_TITLE_ROWS = 8
 _MOST_HEADER_ROWS = 3
 _LONGEST_TITLE = 300
+_LONGEST_GROUP_NAME = 50
 
 
 @dataclass
@@ -140,10 +141,10 @@ def _opens_table(rows: list[Row], above: list[Row]) -> bool:
 def _opens_table_of_words(rows: list[Row], above: list[Row]) -> bool:
     """The same, under a table without figures: the new one has figures, or fills other columns."""
     full = [row for row in rows if _filled(row) > 1]
-    if len(full) < 2 or len(above) < 3 or figures(full[0]) or _used(full[0]) != _used(full[1]):
+    if len(full) < 2 or len(above) < 3 or figures(full[0]):
         return False
-    is_even = all(_used(row) == _used(above[0]) for row in above[:_SAMPLE])
-    return is_even and (_used(full[0]) != _used(above[0]) or bool(figures(full[1])))
+    is_even = all(_used(row) == _used(part[0]) for part in (above, full[:3]) for row in part[:_SAMPLE])
+    return is_even and (bool(figures(full[1])) or (len(full) > 2 and _used(full[0]) != _used(above[0])))
 
 
 def _has_other_years(row: Row, header: Row) -> bool:
@@ -175,15 +176,15 @@ def _are_two_tables(left: list[Row], right: list[Row]) -> bool:
     ours, theirs = ([n for n, row in enumerate(side) if _filled(row) > 1] for side in (left, right))
     if len(ours) < 2 or len(theirs) < 2:
         return False
-    labels = [right[n][0] for n in theirs[1:]]
-    has_labels = all(labels) and not figures(labels) and all(any(map(str.isalnum, cell)) for cell in labels)
-    has_same_start = right[theirs[0]][0] == next(filter(None, left[ours[0]]))
-    if not has_labels:
-        return has_same_start or (theirs[-1] > ours[-1] and not any(left[theirs[-1]]))
-    if has_same_start or ours[-1] != theirs[-1]:
+    first = min(_used(left[n]).index(True) for n in ours)
+    if left[ours[0]][first] and left[ours[0]][first] == right[theirs[0]][0]:
+        return not _YEARS.fullmatch(right[theirs[0]][0])  # the header starts over
+    if theirs[-1] > ours[-1] and not any(left[theirs[-1]]):
         return True
-    both_have_figures = bool(figures(left[ours[-1]]) and figures(right[theirs[-1]]))
-    return both_have_figures and len(set(labels)) == len(labels)
+    labels = [right[n][0] for n in theirs[1:]]
+    if figures(labels) or any(map(_NO_VALUE.fullmatch, labels)) or len(set(labels)) < len(labels):
+        return False
+    return ours[-1] != theirs[-1] or bool(figures(left[ours[-1]]) and figures(right[theirs[-1]]))
 
 
 def _with_spans(row: Row) -> Row:
@@ -213,7 +214,9 @@ def _is_title(row: Row, below: Row, widest: int) -> bool:
     if len("".join(row)) > _LONGEST_TITLE:
         return False
     if _filled(row) == 1:
-        is_group = _has_span(row) and not row[0] and not all(cell or cell is COVERED for cell in row[1:])
+        # A merged cell over the columns of figures, such as "Year ended 31 March", is part of the header.
+        is_group = _has_span(row) and not row[0] and len("".join(row)) <= _LONGEST_GROUP_NAME
+        is_group = is_group and _filled(below) > 1 and not figures(below)
         return widest > (1 if row[0] else 2) and not is_group
     is_group = below[0] in ("", row[0]) and not row[-1]  # "Region | Sales | |" over " | Q1 | Q2 | Q3"
     is_group = is_group or (_has_span(row[2:]) and _filled(below) > 2 and not figures(below))

@@ -8,6 +8,7 @@ from bookwheel.readers.builder import Builder
 from bookwheel.readers.office import marks, numbers
 from bookwheel.readers.office.package import Package
 from bookwheel.readers.office.pictures import Pictures
+from bookwheel.readers.office.sheets import ods, xlsx
 from bookwheel.readers.office.sheets.sheet import Sheet
 from bookwheel.readers.office.text import Margins
 from bookwheel.readers.reading import File, Reading
@@ -35,8 +36,6 @@ def read(file: File, kind: str) -> Reading:
 
 
 def _sheets(data: bytes, kind: str, warnings: list[str]) -> Iterator[Sheet]:
-    from bookwheel.readers.office.sheets import ods, xlsx
-
     if kind == "ods":
         return ods.sheets(Package(data))
     if not data.startswith(b"PK"):

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from bookwheel.errors import InputError
 from bookwheel.readers.office import marks, numbers, odf
+from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.package import Element, Package, attribute, every, name_of, replace
 from bookwheel.readers.office.sheets.sheet import Sheet
 from bookwheel.readers.office.text import PROTECTED
@@ -53,6 +54,7 @@ class _Book:
         self._styles, self._codes = odf.Styles(*self._roots), _format_codes(self._roots)
         self._sheet, self._row = Sheet(""), 0
         self._column_styles: list[str] = []
+        self._marks: dict[str, set[Mark]] = {}  # by cell style
 
     def add_styles(self, element: Element) -> None:
         self._roots.append(deepcopy(element))
@@ -108,7 +110,9 @@ class _Book:
                 replace(inner)
         if name_of(cell) == "covered-table-cell":
             return ""
-        text = self._text(cell, settings)
+        if style not in self._marks:
+            self._marks[style] = self._styles.marks_of(settings)
+        text = self._text(cell, settings, self._marks[style])
         if not text:
             self._sheet.boxes += filter(None, [comments])
             return ""
@@ -117,11 +121,12 @@ class _Book:
             self._sheet.merged.append((range(self._row, self._row + height), range(column, column + width)))
         return text + comments
 
-    def _text(self, cell: Element, settings: dict[str, str]) -> str:
+    def _text(self, cell: Element, settings: dict[str, str], found: set[Mark]) -> str:
         value = _value(cell, self._codes.get(settings.get("data-style-name", ""), "General"))
         if value is not None:
-            return marks.wrap(value, self._styles.marks_of(settings))
-        self._styles.mark(cell, settings)
+            return marks.wrap(value, found)
+        if found or any(map(len, cell)):  # most cells are plain, and have no spans
+            self._styles.mark(cell, settings)
         return "".join(map(odf.text_of, cell)).strip() or cell.get(f"{_OFFICE}string-value", "")
 
 
