@@ -314,7 +314,7 @@ def test_an_epub_in_the_order_of_its_spine(store, tmp_path):
 def test_archives_damage_and_bombs_are_explained(store, tmp_path):
     docx.Document().save(tmp_path / "whole.docx")
     write(tmp_path / "docs/1.docx", (tmp_path / "whole.docx").read_bytes()[:3000])
-    with zipfile.ZipFile(tmp_path / "docs/2.zip", "w") as archive:
+    with zipfile.ZipFile(tmp_path / "docs/2.docx", "w") as archive:
         archive.writestr("a.txt", "text")
     with (
         zipfile.ZipFile(tmp_path / "whole.docx") as whole,

@@ -43,7 +43,7 @@ class Mark(IntEnum):
         return chr(_FIRST + 2 * self + 1)
 
 
-_Piece = tuple[str, frozenset[Mark]]
+_Piece = tuple[str, set[int]]
 _NAMES = {Mark.HIDDEN: "hidden", Mark.STRUCK: "struck out"}
 _FONTS = {"symbol": Mark.SYMBOL, "wingdings": Mark.WINGDINGS, "wingdings 2": Mark.WINGDINGS_2}
 _LETTERS = {
@@ -96,17 +96,18 @@ def _pieces(text: str) -> list[_Piece]:
             number, is_end = divmod(ord(part) - _FIRST, 2)
             depths[number] += -1 if is_end else 1
         elif part:
-            pieces.append((part, frozenset(mark for mark in Mark if depths[mark] > 0)))
+            pieces.append((part, {number for number, depth in depths.items() if depth > 0}))
     return pieces
 
 
 def _write(pieces: list[_Piece], level: int) -> str:
-    """Neighbouring pieces with the same mark are written as one."""
-    if not any(marks for _, marks in pieces) or level == len(Mark):
+    """Neighbouring pieces with the same mark are written as one. Marks before `level` are done with."""
+    outermost = min((n for _, marks in pieces for n in marks if level <= n < len(Mark)), default=None)
+    if outermost is None:
         return "".join(text for text, _ in pieces)
-    mark, parts = Mark(level), [""]
+    mark, parts = Mark(outermost), [""]
     for is_marked, group in groupby(pieces, key=lambda piece: mark in piece[1]):
-        text = _write(list(group), level + 1)
+        text = _write(list(group), mark + 1)
         if is_marked and (words := text.strip()):
             text = text.replace(words, _shown(words, mark, before=parts[-1][-1:]), 1)
         parts.append(text)
