@@ -113,8 +113,9 @@ def test_the_measures_are_those_of_pytrec_eval(run, graded, tmp_path, k):
         "sep=;\nquestion;file\nherons;heron.md\nowls;Käuzchen.md".encode("cp1252"),
         "query\tdocument\nherons\theron.md\nowls\tKäuzchen.md\n".encode("utf-16"),
         '{"question": "herons", "file": ["heron.md"]}\r\n{"text": "owls", "doc": "Käuzchen.md"}'.encode(),
+        'Question;\n"Birds, 2026";\n;\nquestion;file\nherons;heron.md\nowls;Käuzchen.md'.encode(),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_users_questions_as_people_save_them(run, birds, tmp_path, content):
     assert scores(run("eval", write(tmp_path / "q.csv", content), "-s", "test", "--json")) == [1, 1]
@@ -124,7 +125,9 @@ def test_a_users_questions_as_people_save_them(run, birds, tmp_path, content):
     ("content", "named"),
     [
         ("", "no question"),
-        ("frage,datei\na,b", "line 2: it has no question. Its fields are: frage, datei"),
+        ("frage,datei\na,b", "line 1: the header is missing, or names no question column: 'frage,datei'"),
+        ("Our questions\n\nherons,heron.md", "line 3: the header is missing"),
+        ("Our questions\n\nquestion,file\nowls,", "line 4: it has no file"),
         ("question,file\nherons,heron.md\nowls,", "line 3: it has no file"),
         ("question,file\nherons, or owls,heron.md", "more cells"),
         ('question,file\n"herons,heron.md', "cannot be read"),

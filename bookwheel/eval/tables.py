@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,9 @@ from bookwheel.errors import InputError
 from bookwheel.readers.delimited import detect_separator
 from bookwheel.text.decoding import read_text
 from bookwheel.text.normalise import storable
+
+_QUESTION_COLUMNS = {"question", "query", "text", "query-id"}  # every header has one of them
+_MOST_LINES_ABOVE_HEADER = 50
 
 
 class Row(NamedTuple):
@@ -52,7 +56,7 @@ def rows(file: Path) -> list[Row]:
     is_json = file.suffix.lower() in (".jsonl", ".json") or text.lstrip().startswith(("{", "["))
     found = _objects(file, text) if is_json else _table(file, text)
     return [
-        Row(f"{file}, line {line}", {name.strip().lower().replace(" ", "_"): v for name, v in fields.items()})
+        Row(f"{file}, line {line}", {_field_name(name): v for name, v in fields.items()})
         for line, fields in found
     ]
 
@@ -71,11 +75,11 @@ def _objects(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _table(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """The separator is detected from the header alone, because questions are full of commas."""
-    lines = text.lstrip("\n").split("\n", 1)
-    skipped = lines[0].lower().startswith("sep=")  # Excel's hint
-    body = lines[-1] if skipped else "\n".join(lines)
-    separator = detect_separator(body.partition("\n")[0]) or ","
-    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = text.split("\n")
+    skipped = _header_line(file, lines)
+    separator = detect_separator(lines[skipped]) or ","
+    body = io.StringIO("\n".join(lines[skipped:]))
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header = next(reader, [])
         for cells in reader:
@@ -86,3 +90,23 @@ def _table(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 yield reader.line_num + skipped, dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise InputError(f"{file}, line {reader.line_num + skipped}: it cannot be read ({error}).") from error
+
+
+def _header_line(file: Path, lines: list[str]) -> int:
+    """From 0. Above it may stand a title, empty rows, and Excel's `sep=`."""
+    top = lines[:_MOST_LINES_ABOVE_HEADER]
+    names = [[_field_name(cell) for cell in re.split("[,;\t|]", line.replace('"', ""))] for line in top]
+    found = [n for n, cells in enumerate(names) if not _QUESTION_COLUMNS.isdisjoint(cells)]
+    filled = [n for n, cells in enumerate(names) if any(cells) and not cells[0].startswith("sep=")]
+    # A title has one cell, and may even be the word "Question".
+    line = max(found or filled, key=lambda n: sum(map(bool, names[n])) > 1, default=0)
+    if filled and not found:
+        raise InputError(
+            f"{file}, line {line + 1}: the header is missing, or names no question column: {top[line][:60]!r}. "
+            "Start the table with a row such as question,file."
+        )
+    return line
+
+
+def _field_name(name: str) -> str:
+    return name.strip().lower().replace(" ", "_")

@@ -1,7 +1,8 @@
 """Blocks to passages: cut along the document's structure, and measure in the model's tokens.
 
 A section, and a page, always starts a passage. Within one, the text is broken into small units, and each
-passage ends at the strongest boundary that leaves it between half and all of the budget.
+passage ends at the strongest boundary that leaves it between half and all of the budget. In source code each
+definition is a section, and small ones share a passage.
 """
 
 import re
@@ -9,7 +10,8 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
+from typing import NamedTuple
 
 from bookwheel.records import Block, Passage
 from bookwheel.text.sentences import AFTER_STOP
@@ -37,15 +39,20 @@ class _Unit:
     header: str = ""  # of its table, for a passage that starts here
 
 
+class _Section(NamedTuple):
+    headings: tuple[str, ...]
+    blocks: list[Block]
+
+
 def chunk(text: str, blocks: Sequence[Block], budget: int, count: Count, overlap: int = 0) -> list[Passage]:
     cutter = _Cutter(text, budget, count)
     passages = []
-    for headings, section in _sections(blocks):
-        for first, last in cutter.pack(cutter.units(section), overlap):
+    for sections, units in cutter.runs(_sections(blocks)):
+        opening = sections[0].blocks[0]
+        for first, last in cutter.pack(units, overlap):
             body = first.header + text[first.start : last.end]
-            passages.append(
-                Passage(body, first.start, last.end, section[0].page, headings, section[0].seconds)
-            )
+            headings = _headings(sections, first.start, last.end)
+            passages.append(Passage(body, first.start, last.end, opening.page, headings, opening.seconds))
     return passages
 
 
@@ -69,7 +76,7 @@ def windows(text: str, limit: int, count: Count) -> list[str]:
     return [window for piece in pieces for window in windows(piece, limit, count)]
 
 
-def _sections(blocks: Sequence[Block]) -> Iterator[tuple[tuple[str, ...], list[Block]]]:
+def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
     """Runs of blocks on one page under one heading path. A heading stays with the text that follows it."""
     path: list[Block] = []
     section: list[Block] = []
@@ -77,20 +84,59 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[tuple[str, ...], list[B
         is_heading = block.kind == "heading"
         has_moved = section and (block.page, block.seconds) != (section[-1].page, section[-1].seconds)
         if has_moved or (section and is_heading and section[-1].kind != "heading"):
-            yield tuple(heading.label for heading in path), section
+            yield _Section(tuple(heading.label for heading in path), section)
             section = []
         if is_heading:
             path = [heading for heading in path if heading.level < block.level] + [block]
         section.append(block)
     if section:
-        yield tuple(heading.label for heading in path), section
+        yield _Section(tuple(heading.label for heading in path), section)
+
+
+def _headings(sections: list[_Section], start: int, end: int) -> tuple[str, ...]:
+    """For a span with several definitions, what they share and then their names: ("Cart", "add, total")."""
+    paths = [path for path, blocks in sections if blocks[0].start < end and start < blocks[-1].end]
+    levels = zip(*paths, strict=False)
+    shared = tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+    own = ", ".join(dict.fromkeys(name for path in paths for name in path[len(shared) :]))
+    return (*shared, own) if own else shared
+
+
+def _are_neighbouring_definitions(before: _Section, after: _Section) -> bool:
+    """Only source code has a level. The heading of a file in an archive has a lower one than any code."""
+    last = before.blocks[-1]
+    return last.kind == "code" and 0 < last.level <= after.blocks[0].level
 
 
 class _Cutter:
     def __init__(self, text: str, budget: int, count: Count) -> None:
         self._text, self._budget, self._count = text, budget, count
 
-    def units(self, section: list[Block]) -> list[_Unit]:
+    def runs(self, sections: Iterator[_Section]) -> Iterator[tuple[list[_Section], list[_Unit]]]:
+        """The sections that are cut together, and their units. No definition that fits a passage is cut."""
+        run: list[_Section] = []
+        units: list[_Unit] = []
+        for section in sections:
+            own = self._units(section.blocks)
+            if run and not (
+                _are_neighbouring_definitions(run[-1], section) and self._go_together(units, own)
+            ):
+                yield run, units
+                run, units = [], []
+            run.append(section)
+            units += own
+        if run:
+            yield run, units
+
+    def _go_together(self, earlier: list[_Unit], later: list[_Unit]) -> bool:
+        """Both fit one passage, or a small one can open the first passage of one that is cut anyway."""
+        is_cut_anyway = self._size(later) > self._budget and self._size(earlier) < self._budget // 2
+        return is_cut_anyway or self._size(earlier + later) <= self._budget
+
+    def _size(self, units: list[_Unit]) -> int:
+        return sum(unit.tokens for unit in units) + sum(self._gap(*pair) for pair in pairwise(units))
+
+    def _units(self, section: list[Block]) -> list[_Unit]:
         units: list[_Unit] = []
         boundary = _BLOCK
         for block in section:

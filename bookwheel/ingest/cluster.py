@@ -38,10 +38,10 @@ class Task:
 
 @dataclass
 class Item:
-    """One file on its way. Each stage replaces `content`: bytes, a document, then one with vectors."""
+    """One file on its way. Each stage replaces `content`: a file, a document, then one with vectors."""
 
     step: Step
-    content: bytes | NewDocument | BookwheelError = b""
+    content: File | NewDocument | BookwheelError | None = None
 
 
 def packed(items: list[Item]) -> Batch:
@@ -77,7 +77,7 @@ class ReadAndChunk(_Stage):
     def __call__(self, batch: Batch) -> Iterator[Batch]:
         for item in unpacked(batch):
             try:
-                if isinstance(item.content, bytes):
+                if isinstance(item.content, File):
                     item.content = self._chunked(item.step, item.content)
             except (InputError, ModelError) as error:
                 item.content = (InputError if isinstance(error, InputError) else ModelError)(str(error))
@@ -87,10 +87,10 @@ class ReadAndChunk(_Stage):
     def _readers(self) -> ReaderPool:
         return ReaderPool(self._task.settings)
 
-    def _chunked(self, step: Step, data: bytes) -> NewDocument:
+    def _chunked(self, step: Step, file: File) -> NewDocument:
         if step.origin.version != VERSION:
             raise ModelError("It has another version of Bookwheel. Install the same one on every node.")
-        reading = self._readers.read(File(step.name, data, self._task.password), self)
+        reading = self._readers.read(replace(file, password=self._task.password), self)
         return self._pipeline.chunk(step.name, reading, step.origin, source=step.path)
 
 

@@ -12,21 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bookwheel.errors import InputError, NotFoundError
+from bookwheel.readers.clutter import compile_patterns, is_backup, is_clutter, is_pattern
 from bookwheel.text.decoding import decode
 from bookwheel.text.normalise import storable
 
-_CLUTTER = {
-    "thumbs.db",
-    "desktop.ini",
-    "__macosx",
-    "__pycache__",
-    "$recycle.bin",
-    "system volume information",
-}
-_BACKUP = re.compile(
-    r".*~|#.*#|~.*\.tmp|.*\.(?:bak|orig|rej|swp|wbk|xlk|asd)|.*\.\w+\.(?:old|backup|save(?:\.\d+)?)",
-    re.I | re.S,
-)
 # What a cloud drive leaves in the place of a file that it has taken off the disk.
 _ICLOUD_STUB = re.compile(r"\.(.+)\.icloud", re.S)
 _EMPTY_STUB = re.compile(r"(.+)\.(?:nextcloud|owncloud|cloudf?|rsls[a-z]?|bts)", re.S)
@@ -56,9 +45,11 @@ class Rules:
             in_repository = folder.is_relative_to(top) and os.access(folder / ".gitignore", os.R_OK)
             options, inside = folders.get(str(folder), {}), as_prefix(root)[len(as_prefix(folder)) :] + "\0"
             ignored = _read_gitignore(folder) if in_repository else []
-            ignored = [line for line in ignored if not _compile([line]).match_file(inside)]
+            ignored = [line for line in ignored if not compile_patterns([line]).match_file(inside)]
             excluded = [
-                p for p in options.get("exclude", ()) if not _compile([p.lower()]).match_file(inside.lower())
+                p
+                for p in options.get("exclude", ())
+                if not compile_patterns([p.lower()]).match_file(inside.lower())
             ]
             rules = rules._with(folder, ignored, excluded, options.get("include"))
         return rules
@@ -85,7 +76,7 @@ class Rules:
         """Exclusions add up, but only the nearest `include` counts."""
 
         def specs(patterns: Sequence[str]) -> _Specs:
-            return ((as_prefix(folder), _compile(patterns)),) if patterns else ()
+            return ((as_prefix(folder), compile_patterns(patterns)),) if patterns else ()
 
         return Rules(
             self.ignored + specs(ignored),
@@ -98,7 +89,7 @@ def check_patterns(patterns: str | Sequence[str] | None) -> list[str] | None:
     if patterns is None:
         return None
     listed = [patterns] if isinstance(patterns, str) else list(patterns)
-    if wrong := [pattern for pattern in listed if not isinstance(pattern, str) or not _is_valid(pattern)]:
+    if wrong := [pattern for pattern in listed if not isinstance(pattern, str) or not is_pattern(pattern)]:
         raise InputError(f"Write a pattern as in .gitignore, such as *.pdf or drafts/, not {wrong[0]!r}.")
     return [pattern for pattern in listed if pattern.strip()]
 
@@ -111,23 +102,9 @@ def _read_gitignore(folder: Path) -> list[str]:
     """Like git, it passes over a malformed pattern."""
     file = folder / ".gitignore"
     try:
-        return list(filter(_is_valid, decode(file.read_bytes())[0].splitlines())) if file.is_file() else []
+        return list(filter(is_pattern, decode(file.read_bytes())[0].splitlines())) if file.is_file() else []
     except InputError as error:
         raise OSError(0, "its .gitignore is not text") from error
-
-
-def _is_valid(pattern: str) -> bool:
-    try:
-        _compile([pattern])
-    except ValueError:
-        return False
-    return True
-
-
-def _compile(patterns: Sequence[str]) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(patterns)
 
 
 @dataclass
@@ -218,11 +195,7 @@ class _Walk:
             self.listing.unreadable[path] = self._name(path), InputError(advice)
         if path:
             return False
-        if (
-            entry.name.startswith((".", "~$"))
-            or entry.name.lower() in _CLUTTER
-            or entry.path == self._library
-        ):
+        if is_clutter(entry.name) or entry.path == self._library:
             return False
         is_folder = entry.is_dir(follow_symlinks=False)
         if rules.leave_out(entry.path, is_folder=is_folder):
@@ -231,7 +204,7 @@ class _Walk:
         if entry.is_symlink():  # which could lead anywhere, or round in a circle
             self.listing.excluded.add(entry.path)
             self.listing.links[self._name(entry.path)] = os.path.realpath(entry.path)
-        elif not is_folder and _BACKUP.fullmatch(entry.name):
+        elif not is_folder and is_backup(entry.name):
             self.listing.excluded.add(entry.path)
             self.listing.backups.append(self._name(entry.path))
         elif not is_folder:

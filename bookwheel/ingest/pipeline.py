@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from bookwheel.ingest.foreign import foreign_warning, is_foreign
 from bookwheel.ingest.secrets import mask_secrets
 from bookwheel.models.cache import reads_only_english
 from bookwheel.models.interfaces import CheckedEmbedder
-from bookwheel.readers.reading import Reading
+from bookwheel.readers.formats import claimed_kind
+from bookwheel.readers.reading import Reading, paragraphs
 from bookwheel.records import Chunking, NewDocument, Origin, Passage, StoreRecord, Vectors
 from bookwheel.text.context import context_line, with_context
 from bookwheel.text.languages import detect_language
@@ -56,9 +58,13 @@ class Pipeline:
 
     def rechunk(self, document: NewDocument) -> NewDocument:
         """With passages of this store's size, and the warnings that depend on those and on its model."""
+        is_empty_note = _is_empty_note(document)
+        if is_empty_note:  # a link in a vault makes one, and its name is all that it says
+            name = PurePosixPath(document.name).stem
+            document = replace(document, text=name, blocks=paragraphs(name))
         passages, origin = self._passages(document), document.origin
         warnings = [warning for warning in origin.warnings if warning not in (foreign_warning(), _NO_TEXT)]
-        if not passages and not origin.unread:
+        if is_empty_note or not (passages or origin.unread):
             warnings.append(_NO_TEXT)
         if self.store.kind == "documents" and reads_only_english(self.store) and is_foreign(document):
             warnings.append(foreign_warning())
@@ -126,6 +132,13 @@ class Pipeline:
         if rows.shape[1] != len(self.store.embedder.probe):
             raise ModelError(f"The embedder {self.embedder.name} has changed the length of its vectors.")
         return np.split(rows, np.cumsum(list(map(len, passages)))[:-1])
+
+
+def _is_empty_note(document: NewDocument) -> bool:
+    """A Markdown file of a folder. Once it is stored its text is its name, and its warning tells."""
+    is_empty = not document.text.strip() or _NO_TEXT in document.origin.warnings
+    is_in_folder = bool(document.source) and "/" in document.name
+    return is_empty and is_in_folder and claimed_kind(document.name) == "markdown"
 
 
 def _digest(windows: list[str]) -> bytes:

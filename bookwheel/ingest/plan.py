@@ -5,17 +5,18 @@ import os
 import stat
 import time
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.ingest.folders import Folders, Listing, unreadable
 from bookwheel.ingest.pipeline import VERSION, same_options
-from bookwheel.readers import installed_extras
+from bookwheel.readers import installed_extras, slack
 from bookwheel.readers.formats import HEAD, detect
+from bookwheel.readers.reading import MAX_FILE_BYTES, File
 from bookwheel.records import Origin, SyncedDocument
 
-MAX_FILE_BYTES = 512 * 2**20
 _LONGEST_PATH = 2600  # bytes; PostgreSQL cannot index a longer one
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest among file systems
 
@@ -39,13 +40,33 @@ class Plan:
     failures: list[tuple[str, InputError]] = field(default_factory=list)
 
 
-def load(step: Step) -> tuple[bytes, Origin]:
+def load(step: Step) -> tuple[File, Origin]:
     try:
-        with Path(step.path).open("rb") as file:
-            data = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
+        data = _content(Path(step.path))
     except OSError as error:
         raise unreadable(error) from error
-    return data, replace(step.origin, digest=hashlib.sha256(data).hexdigest(), size=len(data))
+    origin = replace(step.origin, digest=hashlib.sha256(data).hexdigest(), size=len(data))
+    return File(step.name, data, people=_people(Path(step.path))), origin
+
+
+def _content(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
+
+
+def _people(path: Path) -> dict[str, str]:
+    """For a day of a Slack export, the names that its ids stand for."""
+    users = slack.users_file(path)
+    try:
+        return _people_in(users, users.stat().st_ctime_ns) if users and users.is_file() else {}
+    except OSError:
+        return {}
+
+
+@lru_cache(maxsize=1)
+def _people_in(users: Path, changed_at: int) -> dict[str, str]:
+    """Cached, because thousands of days share one list. `changed_at` keeps the cache current."""
+    return slack.people_in(_content(users))
 
 
 class Planner:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from bookwheel.errors import StorageError, StoreGoneError
 from bookwheel.ingest.pipeline import Pipeline
+from bookwheel.ingest.rereading import reread_uploads
 from bookwheel.models.cache import ModelCache, check_preset
 from bookwheel.models.identity import difference
 from bookwheel.models.interfaces import CheckedEmbedder
@@ -30,18 +31,21 @@ def reindex(
     chunking: Chunking | None,
     progress: Progress | None,
 ) -> bool:
-    """All change at one moment. False if they are as asked already."""
+    """All change at one moment, and then old uploads are read again. False if nothing was to do."""
     check_preset(preset)
+    progress = progress or (lambda done, total, name: None)
     storage.reindexing.sweep()  # an earlier run may have been interrupted after its switch
     try:
         changes = [change for store in stores if (change := _begin(storage, models, store, preset, chunking))]
         if changes:
-            _carry_out(storage, changes, progress or (lambda done, total, name: None))
+            _carry_out(storage, changes, progress)
+        documents = [store for store in stores if store.kind == "documents"]
+        reread = [reread_uploads(storage, models, store.id, progress) for store in documents]
     except StoreGoneError as error:
         raise StorageError(
             f"Another process has deleted or re-indexed {stores[0].name!r}, or given up its re-indexing."
         ) from error
-    return bool(changes)
+    return bool(changes) or any(reread)
 
 
 def _begin(

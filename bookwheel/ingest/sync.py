@@ -17,7 +17,7 @@ from bookwheel.ingest.moves import Move, MoveFinder, is_within, repointed
 from bookwheel.ingest.plan import Plan, Planner, Step, load
 from bookwheel.ingest.writer import Writer, note
 from bookwheel.readers.pool import ReaderPool
-from bookwheel.readers.reading import File, Reading
+from bookwheel.readers.reading import Reading
 from bookwheel.records import NewDocument, Origin, Report, StoreRecord, SyncedDocument
 from bookwheel.storage import Storage
 from bookwheel.storage.catalogue.folders import FolderTable
@@ -124,7 +124,7 @@ class Sync:
         if (document := writer.table.whole(step.old.id)) is not None:
             origin = replace(document.origin, stamp=step.origin.stamp, is_renamed=False, is_stale=False)
             writer.renamed.add(step.path)
-            writer.submit(replace(document, origin=origin, vectors=[]), replaces=step.old.id)
+            writer.submit(writer.pipeline.rechunk(replace(document, origin=origin)), replaces=step.old.id)
 
     def _read_on(self, cluster: Cluster, steps: list[Step], writer: Writer) -> None:
         with closing(cluster.process(writer.store, self.password, steps)) as blocks:
@@ -208,8 +208,8 @@ class Sync:
     def _read(self, step: Step) -> tuple[Reading, Origin]:
         if problem := self._bad_files.get((step.path, step.origin.stamp)):
             raise InputError(problem)
-        data, origin = load(step)
-        return self.readers.read(File(step.name, data, self.password), owner=self), origin
+        file, origin = load(step)
+        return self.readers.read(replace(file, password=self.password), owner=self), origin
 
     def _submit(self, step: Step, future: Future[tuple[Reading, Origin]], writer: Writer) -> None:
         try:

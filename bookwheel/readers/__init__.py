@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from bookwheel.errors import BookwheelError, InputError, UnsupportedError, describe
-from bookwheel.readers.formats import FORMATS, HEAD, detect
+from bookwheel.readers.formats import format_of
 from bookwheel.readers.reading import File, Reading
 
 MAX_TEXT_LENGTH = 256_000_000
@@ -12,8 +12,8 @@ _EXTRAS = {"ocr": ("rapidocr",), "audio": ("av", "transformers", "torch")}
 
 
 def read(file: File) -> Reading:
-    found = FORMATS[detect(file.name, file.data[:HEAD])]
     try:
+        found = format_of(file.name, file.data)
         reading: Reading = import_module(f"{__name__}.{found.module}").read(file)
     except (MemoryError, InputError):
         raise

@@ -1,13 +1,16 @@
-"""JSON and JSON Lines: a line for each record. A Jupyter notebook gives its prose, code and results."""
+"""JSON and JSON Lines: a line for each record. A notebook, a chat or a drawing is read as what it is."""
 
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from bookwheel.errors import InputError
+from bookwheel.readers import chatgpt, drawings, slack
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.markdown import markdown_blocks
+from bookwheel.readers.markdown import read_markdown
+from bookwheel.readers.marks import without_data
 from bookwheel.readers.reading import File, Reading, paragraphs
 from bookwheel.readers.webpage import add_html
 from bookwheel.text.decoding import decode
@@ -18,7 +21,6 @@ _SPACE = re.compile(r"[\s,\ufeff]*")
 # Numbers stay as they were written: 1.10 is not 1.1 to someone who searches for it.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
-_EMBEDDED_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 
 def read(file: File) -> Reading:
@@ -26,14 +28,26 @@ def read(file: File) -> Reading:
     builder = Builder(warnings)
     try:
         values = list(_values(text))
-        if len(values) == 1 and _is_notebook(values[0]):
-            return _read_notebook(values[0], builder)
-        builder.records(_records(values[0] if len(values) == 1 else values, "", 0))
+        value = values[0] if len(values) == 1 else values
+        if special := _read_special(value, file):
+            return replace(special, warnings=warnings + special.warnings)
+        builder.records(_records(value, "", 0))
     except RecursionError:
         raise _too_deep() from None
     except json.JSONDecodeError as error:
-        return _salvage(text, error, builder)
+        return _salvage(without_data(text), error, builder)
     return builder.finish()
+
+
+def _read_special(value: Any, file: File) -> Reading | None:
+    records = value if isinstance(value, list) and value else [value]
+    if _is_notebook(value):
+        return _read_notebook(value, Builder())
+    if drawings.is_excalidraw(value):
+        return drawings.read_excalidraw(value)
+    if chatgpt.is_export(records):
+        return chatgpt.read_conversations(records)
+    return slack.read_day(records, file) if slack.is_export(records) else None
 
 
 def _values(text: str) -> Iterator[Any]:
@@ -107,7 +121,7 @@ def _inline(value: Any) -> str:
         return f"({_line(value, '')})"
     if isinstance(value, list):
         return ", ".join(map(_inline, value))
-    return value if isinstance(value, str) else json.dumps(value)
+    return without_data(value) if isinstance(value, str) else json.dumps(value)
 
 
 def _too_deep() -> InputError:
@@ -122,7 +136,7 @@ def _read_notebook(notebook: dict[str, Any], builder: Builder) -> Reading:
     for cell in notebook["cells"]:
         source = _cell_text(cell.get("source"))
         if cell.get("cell_type") == "markdown":
-            builder.include(Reading(source, markdown_blocks(source)))
+            builder.include(read_markdown(source))
         else:
             builder.code(source)
         for output in cell.get("outputs", ()):
@@ -139,9 +153,11 @@ def _add_output(output: dict[str, Any], builder: Builder) -> None:
         builder.include(shown)
     elif output.get("output_type") == "error":
         builder.code(f"{output.get('ename')}: {_cell_text(output.get('evalue'))}")
+    elif "text/markdown" in data:
+        builder.include(read_markdown(_cell_text(data["text/markdown"])))
     else:
-        builder.code(_cell_text(output.get("text") or data.get("text/markdown") or data.get("text/plain")))
+        builder.code(_cell_text(output.get("text") or data.get("text/plain")))
 
 
 def _cell_text(lines: list[str] | str | None) -> str:
-    return _EMBEDDED_DATA.sub("", _COLOURS.sub("", "".join(lines or ""))).replace("\r\n", "\n")
+    return without_data(_COLOURS.sub("", "".join(lines or ""))).replace("\r\n", "\n")

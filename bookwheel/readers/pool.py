@@ -42,7 +42,7 @@ class _Process:
         self._process.kill()
 
     def read(self, file: File, page: Page | None) -> object:
-        reply = self._exchange((file.name, file.data, file.password, page))
+        reply = self._exchange((file, page))
         while reply is None:
             reply = self._exchange(None)
         return reply

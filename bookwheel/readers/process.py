@@ -10,11 +10,12 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import BinaryIO
 
 from bookwheel import readers
 from bookwheel.errors import InputError, UnsupportedError
-from bookwheel.readers.reading import File, Picture, Reading
+from bookwheel.readers.reading import Picture, Reading
 
 
 def main(megabytes: int) -> None:
@@ -33,13 +34,13 @@ def main(megabytes: int) -> None:
 
 
 def _read(replies: BinaryIO) -> Reading | Picture | Exception:
-    name, data, password, page = pickle.load(sys.stdin.buffer)
+    file, page = pickle.load(sys.stdin.buffer)
     try:
         if page:
             from bookwheel.readers.pdf.picture import draw
 
-            return draw(File(name, data, password), *page)
-        return readers.read(File(name, data, password, heartbeat=lambda: _send(replies, None)))
+            return draw(file, *page)
+        return readers.read(replace(file, heartbeat=lambda: _send(replies, None)))
     except InputError as error:
         return (UnsupportedError if isinstance(error, UnsupportedError) else InputError)(str(error))
 

@@ -1,12 +1,26 @@
 """What every reader is given, and what it gives back."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bookwheel.records import Block, Value
 
+MAX_FILE_BYTES = 512 * 2**20
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*+\S.*)*+")
+
+
+@dataclass
+class Unpacked:
+    """The bytes taken out of a mail or an archive, at all depths together."""
+
+    size: int = 0
+    limit: int = 0  # set when the first are taken out
+
+
+def _no_heartbeat() -> None:
+    """Not a lambda, so that a File can be pickled."""
 
 
 @dataclass(frozen=True)
@@ -14,9 +28,19 @@ class File:
     name: str
     data: bytes
     password: str | None = None
-    depth: int = 0  # how many emails it is inside
+    depth: int = 0  # how many emails and archives it is inside
     # A reader calls this after each page or stretch of sound, to show that it has not hung.
-    heartbeat: Callable[[], None] = lambda: None
+    heartbeat: Callable[[], None] = _no_heartbeat
+    people: Mapping[str, str] = field(default_factory=dict)  # names by id, from the export that it is part of
+    unpacked: Unpacked = field(default_factory=Unpacked)  # shared with the files inside it
+
+
+class NestedFile(NamedTuple):
+    """An attachment or a file of an archive, and its span in the text."""
+
+    name: str
+    start: int
+    end: int
 
 
 @dataclass
@@ -27,6 +51,7 @@ class Reading:
     attributes: dict[str, Value] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)  # what had to be guessed
     unread: list[str] = field(default_factory=list)  # parts whose text is missing, and why
+    files: list[NestedFile] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -50,3 +75,12 @@ def paragraphs(text: str, start: int = 0, end: int | None = None) -> list[Block]
     """A block for each run of lines that are not blank."""
     found = _PARAGRAPH.finditer(text, start, len(text) if end is None else end)
     return [Block("paragraph", *match.span()) for match in found]
+
+
+def with_paragraphs(text: str, blocks: list[Block]) -> list[Block]:
+    """The blocks, and paragraphs for the text around them."""
+    found, covered = [], 0
+    for block in blocks:
+        found += [*paragraphs(text, covered, block.start), block]
+        covered = block.end
+    return found + paragraphs(text, covered)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from bookwheel.readers.marks import without_data
 from bookwheel.readers.reading import File, Reading
 from bookwheel.records import Block
 from bookwheel.text.decoding import decode
@@ -43,10 +44,12 @@ _DEEPEST_INDENT = 8
 
 def read(file: File) -> Reading:
     text, warnings = decode(file.data)
+    text = without_data(text)
     headings = list(_definitions(text))
     edges = [0, *(edge for heading in headings for edge in (heading.start, heading.end)), len(text)]
     between = list(pairwise(edges))[::2]
-    bodies = [Block("code", start, end) for start, end in between if text[start:end].strip()]
+    # A level on code tells the chunker that it may share a passage with the next definition.
+    bodies = [Block("code", start, end, level=1) for start, end in between if text[start:end].strip()]
     return Reading(text, sorted(headings + bodies, key=lambda block: block.start), warnings=warnings)
 
 

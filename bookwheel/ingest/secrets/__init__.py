@@ -18,7 +18,6 @@ from bookwheel.records import Block, Value
 _MASK = "[masked]"
 _LINE = re.compile(r"[^\r\n]+")
 _LONG_WORD = re.compile(r"[\w+/-]{12,}")
-_ATTACHMENT = "Attachment "  # how the mail reader heads an attached file
 
 
 def mask_secrets(name: str, reading: Reading) -> Reading:
@@ -40,7 +39,7 @@ def mask_secrets(name: str, reading: Reading) -> Reading:
 class _Masker:
     def __init__(self, name: str, reading: Reading) -> None:
         self._reading = reading
-        secrets = _find(name, reading.text) + list(_find_in_attachments(reading))
+        secrets = _find(name, reading.text) + list(_find_in_nested_files(reading))
         self._hidden = "\n".join(reading.text[secret.start : secret.end] for secret in secrets)
         self.text = _masked(reading.text, secrets)
         self.kinds = {secret.kind for secret in secrets}
@@ -83,19 +82,10 @@ def _find(name: str, text: str) -> list[Secret]:
     return [*find_private_keys(text), *find_tokens(text), *find_credentials(name, text)]
 
 
-def _find_in_attachments(reading: Reading) -> Iterator[Secret]:
-    """An attached file of credentials is known by its own name and shape, and not by the mail's."""
-    name, start, level = "", 0, 0
-    headings = [block for block in reading.blocks if block.kind == "heading"]
-    for heading in [*headings, Block("heading", len(reading.text), len(reading.text))]:
-        is_attachment = heading.label.startswith(_ATTACHMENT)
-        if name and (is_attachment or heading.level <= level):
-            yield from (
-                found.moved(start) for found in find_credentials(name, reading.text[start : heading.start])
-            )
-            name = ""
-        if is_attachment:
-            name, start, level = heading.label.removeprefix(_ATTACHMENT), heading.end, heading.level
+def _find_in_nested_files(reading: Reading) -> Iterator[Secret]:
+    """A file of credentials is known by its own name and shape, and not by its mail's or archive's."""
+    for name, start, end in reading.files:
+        yield from (found.moved(start) for found in find_credentials(name, reading.text[start:end]))
 
 
 def _masked(text: str, secrets: list[Secret]) -> str:

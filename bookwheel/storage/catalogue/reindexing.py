@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, replace
 
-from bookwheel.records import Chunking, EmbedderIdentity, NewDocument, StoreRecord
+from bookwheel.records import Chunking, EmbedderIdentity, NewDocument, StoredDocument, StoreRecord
 from bookwheel.storage.catalogue import writes
-from bookwheel.storage.catalogue.rows import current_key, read_stores, whole_document
+from bookwheel.storage.catalogue.rows import current_key, read_documents, read_stores, whole_document
 from bookwheel.storage.engine import Connection, Engine
 
 _OF_STORE = "kind = 'successor' AND name = ?"
@@ -46,6 +46,8 @@ _HAND_OVER = (
     "UPDATE stores SET id = :id WHERE key = :new",
     "UPDATE stores SET id = :spare WHERE key = :old",
 )
+_UPLOADS = """store = (SELECT key FROM stores WHERE id = ?)
+    AND EXISTS (SELECT 1 FROM files WHERE files.id = documents.id AND files.digest NOTNULL)"""
 _DELETED_AT_ONCE = 200  # documents, so that other writers get their turns
 
 
@@ -118,6 +120,22 @@ class Reindexing:
                 take_over()
         self.sweep()
         return True
+
+    def uploads_older_than(self, store: str, version: int) -> list[StoredDocument]:
+        with self._database.reading() as db:
+            return [each for each in read_documents(db, _UPLOADS, store) if each.origin.version < version]
+
+    def replace_upload(self, store: StoreRecord, old: StoredDocument, new: NewDocument) -> bool:
+        """With the attributes that it has by now. False if it has been removed or read again meanwhile."""
+        with self._database.writing(store.id) as db:
+            key = current_key(db, store)
+            for now in read_documents(db, "store = ? AND id = ?", key, old.info.id):
+                if now.origin.version == old.origin.version:
+                    origin = replace(new.origin, options=now.origin.options)
+                    current = replace(new, attributes=now.info.attributes, origin=origin)
+                    writes.put_document(db, key, old.info.id, current)
+                    return True
+        return False
 
     def abandon(self, store: str) -> bool:
         """Delete its successor. False if it has none."""

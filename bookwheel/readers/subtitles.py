@@ -1,0 +1,63 @@
+"""WebVTT and SubRip subtitles, as running speech that is cited by its time."""
+
+import html
+import io
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import webvtt
+
+from bookwheel.readers.builder import Builder
+from bookwheel.readers.reading import File, Reading
+from bookwheel.text.decoding import decode
+
+_STRETCH = 30  # seconds, after which the next end of a sentence ends a passage
+_SENTENCE_ENDS = (".", "?", "!", "。", "？", "！")
+_CUE = re.compile(r"^[\d:., ]++-->.*+\n.*\S", re.MULTILINE)
+_POSITION = re.compile(r"\{\\[^{}]*\}")  # such as {\an8}
+
+
+class _Line(NamedTuple):
+    seconds: int
+    speaker: str
+    words: str
+
+
+def read(file: File) -> Reading:
+    text, warnings = decode(file.data)
+    text, builder = text.lstrip(), Builder(warnings)
+    kind = "vtt" if text.startswith("WEBVTT") else "srt"
+    captions = webvtt.from_buffer(io.StringIO(text), kind).captions
+    if (lost := len(_CUE.findall(text)) - len(captions)) > 0:
+        builder.unread.append(f"Subtitles with a bad number or time were not read ({lost}). Correct them.")
+    for stretch in _stretches(_lines(captions)):
+        builder.seconds = stretch[0].seconds
+        for speaker, lines in groupby(stretch, key=lambda line: line.speaker):
+            words = " ".join(line.words for line in lines)
+            builder.paragraph(f"{speaker}: {words}" if speaker else words)
+    return builder.finish()
+
+
+def _lines(captions: list[webvtt.Caption]) -> Iterator[_Line]:
+    """Captions that scroll show each line again in the next one, and it is taken once."""
+    shown: list[str] = []
+    for caption in captions:
+        lines = [" ".join(html.unescape(_POSITION.sub("", row)).split()) for row in caption.text.split("\n")]
+        lines = list(filter(None, lines))
+        new = lines[1:] if lines[:1] == shown[-1:] else lines
+        yield from (_Line(caption.start_in_seconds, caption.voice or "", words) for words in new)
+        shown = lines
+
+
+def _stretches(lines: Iterator[_Line]) -> Iterator[list[_Line]]:
+    stretch: list[_Line] = []
+    for line in lines:
+        longest = _STRETCH if stretch and stretch[-1].words.endswith(_SENTENCE_ENDS) else 2 * _STRETCH
+        if stretch and line.seconds - stretch[0].seconds >= longest:
+            yield stretch
+            stretch = []
+        stretch.append(line)
+    if stretch:
+        yield stretch

@@ -1,0 +1,156 @@
+"""Writing into a page's text what a browser shows by other means: numbers, ticks, strokes and addresses."""
+
+import re
+from collections.abc import Iterator
+from string import ascii_lowercase
+
+from selectolax.lexbor import LexborNode
+
+from bookwheel.readers.marks import HIDDEN, STRUCK_OUT, raised
+from bookwheel.readers.webpage.nodes import BLOCKS, HEADINGS, whole_number
+from bookwheel.readers.webpage.styles import Style
+
+# These tags count whatever their style, because many sites move them by other properties.
+_ALIGNMENTS = {"sup": "super", "sub": "sub"}
+_LONGEST_RAISED = 40  # characters; more is an unclosed tag, or a box that is aligned so
+_LIST_TYPES = {"a": "lower-alpha", "A": "upper-alpha", "i": "lower-roman", "I": "upper-roman"}
+_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_ADDRESS = re.compile(r"(?:https?://(?P<site>[^/\s?#]+)|ftp://|mailto:|tel:)(?P<rest>\S*)", re.IGNORECASE)
+_LONGEST_ADDRESS = 300  # characters; a longer one is a newsletter's tracking link
+_FIELDS = "input:not([type]), input:is([type=text], [type=number], [type=date], [type=email], [type=tel])"
+
+
+def spell_out(content: LexborNode, styles: dict[int, Style], own_address: str) -> None:
+    """Text is added within its element, and before the marks, so that those enclose it too."""
+    styled = [(node, styles[node.mem_id]) for node in content.traverse() if node.mem_id in styles]
+    struck = {node.mem_id for node, style in styled if "line-through" in style.get("text-decoration", "")}
+    hidden = {node.mem_id for node, style in styled if _is_hidden(node, style, content)}
+    _write_fields(content)
+    _write_formulas(content)
+    _write_addresses(content, own_address)
+    for node, style in styled:
+        _write_height(node, _ALIGNMENTS.get(node.tag or "") or style.get("vertical-align", ""))
+    for label in content.css("svg text, svg tspan[x]"):
+        label.insert_before(" ")
+    _mark(content, struck, STRUCK_OUT)
+    _mark(content, hidden, HIDDEN)
+    for listing in reversed(content.css("ol, ul, menu")):  # so that an outer item's number comes first
+        _write_markers(listing, styles.get(listing.mem_id, {}).get("list-style", ""))
+
+
+def _is_hidden(node: LexborNode, style: Style, content: LexborNode) -> bool:
+    """A tab is one click away, a hidden checkbox has one drawn for it, and a page shows once loaded."""
+    is_hidden = style.get("display") == "none" or style.get("visibility") == "hidden"
+    is_seen = (
+        node.attributes.get("role") == "tabpanel" or node.tag == "input" or node.mem_id == content.mem_id
+    )
+    return is_hidden and not is_seen
+
+
+def _write_fields(content: LexborNode) -> None:
+    for box in content.css("input:is([type=checkbox], [type=radio]):not([role=button])"):
+        box.insert_child(" [x] " if "checked" in box.attributes else " [ ] ")
+    for box in content.css("[role=checkbox]:not(input)"):
+        box.insert_before(" [x] " if box.attributes.get("aria-checked") == "true" else " [ ] ")
+    for field in content.css(_FIELDS):
+        field.insert_child(f" {field.attributes.get('value') or ''} ")
+    for choice in content.css("option"):
+        choice.insert_before(" ")
+
+
+def _write_formulas(content: LexborNode) -> None:
+    """MathML's parts would run together: a half would read as 12."""
+    for tag, sign in (("msup", "^"), ("msub", "_"), ("mfrac", "/")):
+        for second in content.css(f"{tag} > :nth-child(2)"):
+            second.insert_before(sign)
+    for group in content.css(":is(msup, msub, mfrac) > mrow:has(> :nth-child(2))"):
+        group.insert_before("(")
+        group.insert_after(")")
+
+
+def _write_addresses(content: LexborNode, own_address: str) -> None:
+    """Not those within the page's own site, which would break up every sentence of an encyclopaedia."""
+    own = _ADDRESS.fullmatch(own_address)
+    in_headings = {link.mem_id for link in content.css(f":is({', '.join(HEADINGS)}) a")}
+    for link in content.css("a[href]"):
+        address = _ADDRESS.fullmatch((link.attributes.get("href") or "").strip())
+        if not address or len(address[0]) > _LONGEST_ADDRESS or link.mem_id in in_headings:
+            continue
+        bare = f"{address['site'] or ''}{address['rest']}".removeprefix("www.").rstrip("/")
+        words, is_own = link.text().strip(), own and own["site"] == address["site"]
+        if words and bare not in words and not is_own:
+            link.insert_child(f" ({address[0]})")
+
+
+def _write_height(node: LexborNode, alignment: str) -> None:
+    if alignment == "super" and 0 < len(words := node.text().strip()) <= _LONGEST_RAISED:
+        before, _, after = raised(words).rpartition(words)
+        _enclose(_texts(node), before, after)
+    elif alignment == "sub" and node.prev and node.prev.text()[-1:].isdigit() and node.text()[:1].isdigit():
+        _enclose(_texts(node), "_", "")
+
+
+def _write_markers(listing: LexborNode, style: str) -> None:
+    items = [child for child in listing.iter() if child.tag == "li"]
+    style = style or _LIST_TYPES.get(listing.attributes.get("type") or "", "")
+    step = -1 if "reversed" in listing.attributes else 1
+    number = whole_number(listing, "start", 1 if step > 0 else len(items)) - step
+    for item in items:
+        number = whole_number(item, "value", number + step)
+        if first := next(_texts(item), None):
+            first.insert_before(f"{_numeral(number, style)}. " if listing.tag == "ol" else "- ")
+
+
+def _numeral(number: int, style: str) -> str:
+    """As the page shows it, because its text may refer to "clause (c)"."""
+    text = str(number)
+    if ("alpha" in style or "latin" in style) and 1 <= number <= 26:
+        text = ascii_lowercase[number - 1]
+    elif "roman" in style and 1 <= number < 40:
+        text = "x" * (number // 10) + _ROMAN_UNITS[number % 10]
+    return text.upper() if "upper" in style else text
+
+
+def _mark(content: LexborNode, elements: set[int], opening: str) -> None:
+    """Each paragraph and cell gets a mark of its own, since it may be quoted alone."""
+    waiting = [content] if elements else []
+    while waiting:
+        node = waiting.pop()
+        if node.mem_id in elements:
+            for run in _runs(node):
+                _enclose(iter(run), opening, "]")
+        else:
+            waiting += node.iter()
+
+
+def _runs(root: LexborNode) -> list[list[LexborNode]]:
+    """The text nodes that are not blank, split wherever a block starts or ends."""
+    runs: list[list[LexborNode]] = [[]]
+    waiting: list[LexborNode | None] = [root]
+    while waiting:
+        node = waiting.pop()
+        if node is None or node.tag in BLOCKS:
+            runs.append([])
+        if node is not None:
+            runs[-1] += [node] if _has_words(node) else []
+            waiting += [None] if node.tag in BLOCKS else []
+            waiting += reversed(list(node.iter(include_text=True)))
+    return runs
+
+
+def _enclose(texts: Iterator[LexborNode], before: str, after: str) -> None:
+    """Inside the white space at either end."""
+    nodes = list(texts)
+    for n, node in enumerate(nodes):
+        text = node.text_content or ""
+        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+        opening, closing = before if n == 0 else "", after if n == len(nodes) - 1 else ""
+        node.replace_with(text[:start] + opening + text[start:end] + closing + text[end:])
+
+
+def _texts(node: LexborNode) -> Iterator[LexborNode]:
+    return filter(_has_words, node.traverse(include_text=True))
+
+
+def _has_words(node: LexborNode) -> bool:
+    return node.is_text_node and bool((node.text_content or "").strip())
