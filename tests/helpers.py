@@ -1,10 +1,12 @@
 """Stand-in models, and files made on the spot."""
 
+import io
 import os
 import re
 import shutil
 import subprocess
 import sys
+import zipfile
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
@@ -77,6 +79,13 @@ def write(path, content):
     return path
 
 
+def zipped(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
 def write_pdf(path, *pages, **options):
     """Each page is a list of lines: text, or (text, type size). Or it is a picture."""
     canvas = Canvas(str(path), **options)
@@ -121,6 +130,14 @@ def read(store, file, content=None, **options):
     report = store.ingest(file if content is None else write(file, content), **options)
     assert report.failed == []
     return store.text(file.name)
+
+
+def read_all(store, folder, files):
+    """As `read`, for the contents of several files by their paths."""
+    for name, content in files.items():
+        write(folder / "docs" / name, content)
+    assert store.ingest(folder / "docs").failed == []
+    return [store.text(f"docs/{name}") for name in files]
 
 
 def picture(*lines, size=(900, 300)):

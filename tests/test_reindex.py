@@ -1,8 +1,14 @@
 """Changing a store's embedder or size of passages, in place."""
 
+import io
+
 import pytest
 
 from bookwheel import Document, InputError, Library, ModelError, Turn
+from bookwheel.ingest import indexer, plan
+from bookwheel.readers import markdown
+from bookwheel.readers.reading import Reading
+from bookwheel.upload_records import Attachment
 from helpers import WordEmbedder, WordReranker, day, names, notes, texts, write
 
 LONG = " ".join(f"Sentence {n} is about the weir." for n in range(100))
@@ -65,6 +71,36 @@ def test_the_old_index_serves_until_the_switch_and_changes_meanwhile_are_kept(st
         "Owls hunt.",
     ]
     assert names(moved.search("after", mode="keyword")) == ["docs/after.md"] and other.check().problems == []
+
+
+def upload(library, store, name, text):
+    file = library.files().add(io.BytesIO(text.encode()), name, "assistants", None)
+    store.files("write").attach([Attachment(file.id, {"year": 2026})])
+    jobs = library.indexer()
+    jobs.run_next()
+    jobs.publish()
+
+
+def test_what_an_older_reader_prepared_is_read_again(library, store, embedder, tmp_path, monkeypatch, caplog):
+    text = "# Herons\n\nThey nest.\n\n# Fares\n\nPay ~~sixty~~ ten."
+    with monkeypatch.context() as older:
+        older.setattr(markdown, "read_markdown", lambda text: Reading(text, markdown.markdown_blocks(text)))
+        for module in (plan, indexer):
+            older.setattr(module, "VERSION", 1)
+        store.ingest(write(tmp_path / "synced.md", text))
+        upload(library, store, "upload.md", text)
+        upload(library, store, "gone.md", "Voles dig.")
+    before = [(each.id, each.attributes) for each in store.documents()]
+    embedder.seen.clear()
+    with monkeypatch.context() as newer:
+        newer.setattr(markdown, "read_front_matter", lambda text: ({}, []) if "Herons" in text else 1 / 0)
+        assert store.ingest(tmp_path / "synced.md").updated == 1
+        assert store.reindex() and not store.reindex()
+    assert [text.endswith("Pay [struck out: sixty] ten.") for text in embedder.seen] == [True, True]
+    assert [(each.id, each.attributes) for each in store.documents()] == before
+    assert names(store.search("struck", mode="keyword", where={"year": 2026})) == ["upload.md"]
+    assert "gone.md keeps the text" in caplog.text and store.text("gone.md") == "Voles dig."
+    assert library.check().problems == []
 
 
 def interrupt_at(count):

@@ -115,9 +115,9 @@ def test_a_notebook(store, tmp_path):
         {"data": {"image/png": "AAAA"}},
     ]
     cells = [
-        {"cell_type": "markdown", "source": ["# Birds\n", "![](data:image/png;base64,AAAA)"]},
+        {"cell_type": "markdown", "source": ["# Birds\n", f"![](data:image/png;base64,{'A' * 400})"]},
         {"cell_type": "code", "source": "count()", "outputs": outputs},
     ]
     text = read(store, tmp_path / "a.ipynb", json.dumps({"nbformat": 4, "cells": cells}))
-    assert text == "# Birds\n\n![]()\n\ncount()\n\ndone\n\n| bird | n |\n| coot | 3 |"
+    assert text == "# Birds\n\n![](data:image/png;base64,…)\n\ncount()\n\ndone\n\n| bird | n |\n| coot | 3 |"
     assert best(store, "coot").headings == ("Birds",)

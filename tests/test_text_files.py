@@ -1,6 +1,11 @@
+import json
+import zlib
+from base64 import b64encode
+from urllib.parse import quote
+
 import pytest
 
-from helpers import best, read, write
+from helpers import best, read, read_all, texts, write
 
 GERMAN = "Stadt;Preis\nKöln;12,50 €\n"
 RUSSIAN = "Поезд в воскресенье не ходит. Билеты можно купить в кассе вокзала или на сайте перевозчика.\n"
@@ -57,7 +62,7 @@ def test_one_damaged_byte_does_not_change_the_encoding(store, tmp_path):
 def test_front_matter_gives_attributes(store, tmp_path, front):
     read(store, tmp_path / "a.md", f"{front}\nHerons nest by the weir.", attributes={"year": 1999})
     hit = best(store, "herons")
-    assert (hit.title, hit.headings) == ("Birds", ())
+    assert (hit.title, hit.headings, hit.text) == ("Birds", (), "Herons nest by the weir.")
     plain = {"title": "Birds", "year": 1999, "v": "1.10", "ok": True, "country": "NO", "day": "2026-01-31"}
     assert hit.attributes == plain | {"tags": "a, b", "by.name": "Ines"}
 
@@ -90,11 +95,133 @@ def test_broken_front_matter_costs_only_the_attributes(store, tmp_path):
     ],
 )
 def test_source_code_is_cut_at_definitions(store, tmp_path, name, code):
+    code = code.replace("walrus", "walrus" + " + x" * 98)  # too long to share a passage with `other`
     assert read(store, tmp_path / name, code) == code
     hit = best(store, "walrus")
-    assert hit.headings == ("Cart", "total")
+    assert ", ".join(hit.headings) == "Cart, total"
     assert "total" in hit.text
     assert "other" not in hit.text
+
+
+def test_small_definitions_share_a_passage_and_none_is_parted_from_its_comment(store, tmp_path):
+    methods = [
+        f"    # Gives part{n}.\n    def get{n}(self):\n        return {'x + ' * 20}1\n" for n in range(12)
+    ]
+    read(store, tmp_path / "a.py", "class Cart:\n" + "\n".join(methods))
+    assert store.documents()[0].passages == 3
+    assert all(method.strip() in best(store, f"part{n}").text for n, method in enumerate(methods))
+    assert best(store, "part5").headings == ("Cart", "get4, get5, get6, get7")
+
+
+PICTURE = "data:image/png;base64,"
+MARKDOWN = {
+    "Pay ~~six\nor~~ <del>ten</del> now": "Pay [struck out: six]\n[struck out: or] [struck out: ten] now",
+    "10<sup>5</sup> <!-- check -->": "10^5 [comment: check]",
+    "`~~a~~`\n\n```\n<!-- b -->\n```\n\n    ~~c~~\n\n~5 or ~~ 6": None,
+    "1. a\n   1. b\n   1. c\n1. d\n\nSo:\n\n1. e\n5. f": "1. a\n   1. b\n   2. c\n2. d\n\nSo:\n\n1. e\n5. f",
+    f"![Map]({PICTURE}{'A' * 900})": f"![Map]({PICTURE}…)",
+    'Pump\n```compressed-json\nN4Ig\n```\n<svg>\n<path d="M0"/><text>Weir</text></svg>': "Pump\n\n\n\nWeir\n",
+    "<table>\n<tr><th colspan=2>Fare<th rowspan=2>To\n<tr><th>Day<th>Week\n<tr><td>3<td>9<td>x\n</table>\n": (
+        "| Fare Day | Fare Week | To |\n| --- | --- | --- |\n| 3 | 9 | x |\n\n\n"
+    ),
+}
+
+
+def test_markdown_changes_only_where_its_source_misleads_and_keeps_its_lines(store, tmp_path):
+    texts = read_all(store, tmp_path, {f"{n}.md": source for n, source in enumerate(MARKDOWN)})
+    assert texts == [shown or source for source, shown in MARKDOWN.items()]
+    assert [text.count("\n") for text in texts] == [source.count("\n") for source in MARKDOWN]
+
+
+def test_a_large_embedded_picture_is_named_in_the_report(store, tmp_path):
+    report = store.ingest(write(tmp_path / "a.md", f"Map:\n\n[map]: <{PICTURE}{'A' * 20_000}>"))
+    assert "Pictures embedded" in report.warnings[0][1] and store.documents()[0].passages == 1
+
+
+def test_an_empty_note_of_a_folder_is_found_by_its_present_name(store, tmp_path):
+    write(tmp_path / "vault/__init__.py", "")
+    note = write(tmp_path / "vault/Tide tables.md", "\n")
+    store.ingest(note.parent)
+    assert texts(store.search("tide init", mode="keyword")) == ["Tide tables"]
+    note = note.rename(note.with_name("Moon.md"))
+    assert store.ingest(note.parent).changes == [("vault/Moon.md", "renamed")]
+    assert texts(store.search("tide moon", mode="keyword")) == ["Moon"]
+    store.ingest(write(note, "It is full.").parent)
+    assert texts(store.search("moon", mode="keyword")) == ["It is full."]
+
+
+RST = (
+    """=====
+Pumps
+=====
+
+Draining
+--------
+
+Drain 10\\ :sup:`5` litres before the frost.
+
+.. Ask Ines.
+
+.. note:: Wear gloves.
+
+.. code:: text
+
+   Not a
+   -----
+
+Storing
+-------
+
+====  =====
+Part  Shelf
+====  =====
+"""
+    + "hose  top\n" * 150
+    + "plug  low\n====  =====\n"
+)
+ASCIIDOC = (
+    """= Pumps
+:season: frost
+
+== Draining
+
+Drain before the {season}, [.line-through]#daily#.
+// Ask Ines.
+
+----
+== Not a
+----
+
+== Storing
+
+|===
+|Part |Shelf
+
+"""
+    + "|hose |top\n" * 150
+    + "|plug |low\n|===\n"
+)
+
+
+def test_restructuredtext_and_asciidoc_are_cited_by_heading(store, tmp_path):
+    asciidoc, rst = read_all(store, tmp_path, {"a.adoc": ASCIIDOC, "b.rst": RST})
+    assert "before the frost, [struck out: daily].\n[comment: Ask Ines.]" in asciidoc
+    assert "10^5 litres before the frost.\n\n[comment: Ask Ines.]\n\n.. note:: Wear" in rst
+    assert [hit.headings for hit in store.search("drain", mode="keyword")] == [("Pumps", "Draining")] * 2
+    rows = store.search("plug", mode="keyword")
+    assert [(hit.headings, "Shelf" in hit.text) for hit in rows] == [(("Pumps", "Storing"), True)] * 2
+
+
+def test_a_drawing_is_read_by_its_words(store, tmp_path):
+    page = quote('<mxGraphModel><mxCell value="&lt;b&gt;Pump&lt;/b&gt; house"/></mxGraphModel>').encode()
+    packed = b64encode(zlib.compress(page, wbits=-15)).decode()
+    elements = [{"type": "line", "x": 1}, {"text": "Old", "isDeleted": True}, {"text": "Pump house"}]
+    files = {
+        "a.drawio": f"<mxfile><diagram>{packed}</diagram></mxfile>",
+        "b.excalidraw": json.dumps({"type": "excalidraw", "elements": elements}),
+        "c.svg": '<svg><style/><path d="M0 0"/><text>Pump<tspan x="0">house</tspan></text></svg>',
+    }
+    assert read_all(store, tmp_path, files) == ["Pump house"] * 3
 
 
 @pytest.mark.parametrize("name", ["noextension", "wrong.txt", "WRONG.XLS", "wrong.pdf"])

@@ -2,7 +2,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from helpers import best, read, write, write_pdf
+from helpers import best, read, read_all, write, write_pdf
 
 PAGE = """<html><head><title>Birds</title><style>p {}</style></head><body>
 <nav><a href="/">Home</a></nav><div class="side-menu"><a href="/a">About</a> <a href="/b">Blog</a></div>
@@ -44,13 +44,42 @@ def test_deep_nesting_and_layout_tables(store, tmp_path):
         ('<header class="entry-header"><h2><a class="header" href="#x">Install</a></h2></header>', "Install"),
         ("<header><h1>Recall</h1></header><main>Stop now.</main>", "Recall\n\nStop now."),
         ("<nav><h1>Unclosed</h1><p>Text.", "Unclosed\n\nText."),
-        ("<p>10<sup>6</sup> for <del>100</del><ins>80</ins>", "10^6 for 80"),
+        ("<p>10<sup>6</sup> for <del>100</del><ins>80</ins>", "10^6 for [struck out: 100]80"),
         ('<ol start="3"><li>Mix<li>Bake</ol>', "3. Mix\n\n4. Bake"),
         ('<table><tr><th>Plan<th>SSO<tr><td>Pro<td><img alt="Yes"></table>', "| Plan | SSO |\n| Pro | Yes |"),
     ],
 )
 def test_content_that_looks_like_something_else_is_kept(store, tmp_path, html, text):
     assert read(store, tmp_path / "a.html", html) == text
+
+
+SHOWN = {
+    "<p>It costs <s>eighteen <b>pounds</b> </s>eleven.": "It costs [struck out: eighteen pounds] eleven.",
+    "<del><p>One.<ul><li>Two.</ul></del>": "[struck out: One.]\n\n- [struck out: Two.]",
+    "<style>.a {display: none} .a.b {display: block} .c {text-decoration: line-through} %{}</style>"
+    '<p class="a">x<p class="a b">y<p class="c">z': "[hidden: x]\n\ny\n\n[struck out: z]",
+    "<style>p {display: none} @media (min-width: 9em) {p {display: block}}</style><p>Wide.": "Wide.",
+    '<body hidden><p hidden>x<div role="tabpanel" hidden>y</div>': "[hidden: x]\n\ny",
+    '2<sup>n+1</sup>, 1<sup>st</sup>, 10<span style="vertical-align: super">5</span>': "2^(n+1), 1st, 10^5",
+    "<style>sup {vertical-align: baseline}</style>10<sup>5</sup>": "10^5",
+    "10<sub>2</sub> CO<sub>2</sub>": "10_2 CO2",
+    "<math><mfrac><mn>1</mn><mrow><mn>2</mn><mi>n</mi></mrow></mfrac></math>": "1/(2n)",
+    '<ol type="I" reversed><li><ol type="a"><li value="3">x<li>y</ol><li>z</ol>': "II. c. x\n\nd. y\n\nI. z",
+    '<input type="checkbox" checked>Tea <input type="radio">Milk <input type="password" value="x">'
+    "<select><option>S<option selected>M</select>": "[x] Tea [ ] Milk M",
+    '<link rel="canonical" href="https://a.org/"><a href="https://a.org/x">Own</a>, <a href="https://b.org/y">'
+    'this</a>, <a href="https://c.org/">c.org</a>': "Own, this (https://b.org/y), c.org",
+    '<svg><path d="M0 0"/><title>Icon</title><text>Weir</text><text>Lock</text></svg>': "Weir Lock",
+    '<?xml version="1.0"?><html><script src="a.js"/><p>a<br/><![CDATA[b < c]]></p></html>': "a\nb < c",
+    "<table><thead><tr><td rowspan=2>Zone<td colspan=2>2023<td colspan=2>2022<tr><td>Q1<td>Q2<td>Q1<td>Q2"
+    "<tfoot><tr><td colspan=4>Total<td>9<tbody><tr><td rowspan=0>N<td colspan=2>none<td>1<td>2"
+    "<tr><td>3<td>4<td>5<td>7</table>": "| Zone | 2023 Q1 | 2023 Q2 | 2022 Q1 | 2022 Q2 |\n"
+    "| N | none | none | 1 | 2 |\n| N | 3 | 4 | 5 | 7 |\n| Total |  |  |  | 9 |",
+}
+
+
+def test_a_page_reads_as_a_browser_shows_it(store, tmp_path):
+    assert read_all(store, tmp_path, {f"{n}.html": html for n, html in enumerate(SHOWN)}) == [*SHOWN.values()]
 
 
 def test_a_page_made_by_scripts_is_not_reported_as_read(store, tmp_path):

@@ -102,8 +102,8 @@ def _header_line(file: Path, lines: list[str]) -> int:
     line = max(found or filled, key=lambda n: sum(map(bool, names[n])) > 1, default=0)
     if filled and not found:
         raise InputError(
-            f"{file}, line {line + 1}: the header is missing, or names no question column: {top[line][:60]!r}. "
-            "Start the table with a row such as question,file."
+            f"{file}, line {line + 1}: the header is missing, or names no question column: "
+            f"{top[line][:60]!r}. Start the table with a row such as question,file."
         )
     return line
 

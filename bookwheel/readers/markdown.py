@@ -31,7 +31,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _WITHIN_PARAGRAPH = r"(?:[^\n{0}]|\n(?![ \t]*\n))++"
 _MARKUP = re.compile(
     rf"""(?=[`\\<~])(?:
-        (?P<ticks>`++){_WITHIN_PARAGRAPH.format("`")}(?P=ticks) | \\.  # code and escapes stay as they are
+        (?<!`)(?P<ticks>`++){_WITHIN_PARAGRAPH.format("`")}(?P=ticks) | \\.  # code and escapes stay
       | <!--(?P<comment>(?:(?!<!--|-->)[\s\S])*+)-->
       | (?<!~)~~(?!\s)(?P<struck>{_WITHIN_PARAGRAPH.format("~")})(?<!\s)~~
       | <(?P<tag>s|del|strike)>(?P<deleted>(?:(?!</?(?:s|del|strike)>)[\s\S])*+)</(?P=tag)>
@@ -145,7 +145,7 @@ class _Source:
 
 def _spelled_out(found: re.Match[str]) -> str:
     if found["comment"] is not None:
-        return marked(COMMENT, found["comment"])
+        return marked(COMMENT, found["comment"].strip(" "))
     if struck := found["struck"] or found["deleted"]:
         return marked(STRUCK_OUT, struck)
     if found["drawing"]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from string import ascii_lowercase
 
 from selectolax.lexbor import LexborNode
@@ -13,6 +14,8 @@ from bookwheel.readers.webpage.styles import Style
 # These tags count whatever their style, because many sites move them by other properties.
 _ALIGNMENTS = {"sup": "super", "sub": "sub"}
 _LONGEST_RAISED = 40  # characters; more is an unclosed tag, or a box that is aligned so
+_FORMULA_SIGNS = {"msup": "^", "msub": "_", "mfrac": "/"}
+_NODES_BEFORE_TEXT = 100  # the most in a list item; without a limit, deep lists would take quadratic time
 _LIST_TYPES = {"a": "lower-alpha", "A": "upper-alpha", "i": "lower-roman", "I": "upper-roman"}
 _ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ADDRESS = re.compile(r"(?:https?://(?P<site>[^/\s?#]+)|ftp://|mailto:|tel:)(?P<rest>\S*)", re.IGNORECASE)
@@ -60,12 +63,13 @@ def _write_fields(content: LexborNode) -> None:
 
 def _write_formulas(content: LexborNode) -> None:
     """MathML's parts would run together: a half would read as 12."""
-    for tag, sign in (("msup", "^"), ("msub", "_"), ("mfrac", "/")):
-        for second in content.css(f"{tag} > :nth-child(2)"):
-            second.insert_before(sign)
-    for group in content.css(":is(msup, msub, mfrac) > mrow:has(> :nth-child(2))"):
-        group.insert_before("(")
-        group.insert_after(")")
+    for formula in content.css(", ".join(_FORMULA_SIGNS)):
+        for n, part in enumerate(list(formula.iter())):
+            if n == 1:
+                part.insert_before(_FORMULA_SIGNS[formula.tag or ""])
+            if part.tag == "mrow" and len(list(part.iter())) > 1:
+                part.insert_before("(")
+                part.insert_after(")")
 
 
 def _write_addresses(content: LexborNode, own_address: str) -> None:
@@ -97,7 +101,8 @@ def _write_markers(listing: LexborNode, style: str) -> None:
     number = whole_number(listing, "start", 1 if step > 0 else len(items)) - step
     for item in items:
         number = whole_number(item, "value", number + step)
-        if first := next(_texts(item), None):
+        opening = islice(item.traverse(include_text=True), _NODES_BEFORE_TEXT)
+        if first := next(filter(_has_words, opening), None):
             first.insert_before(f"{_numeral(number, style)}. " if listing.tag == "ol" else "- ")
 
 
