@@ -26,7 +26,7 @@ SRT = "1\n00:00:01,000 --> 00:00:02,000\n{\\an8}Test the\nbrakes\n\n2\n00:00:03,
 
 
 def test_subtitles_are_running_speech_cited_by_time(store, tmp_path):
-    assert read_all(store, tmp_path, {"a.vtt": VTT, "b.txt": SRT}) == [
+    assert read_all(store, tmp_path, {"a.vtt": VTT, "b.txt": SRT.replace("\n", " \r\n")}) == [
         "Ines: The lease & the rent end in May.\n\nTom: Agreed.\n\nTom: Next, the van.",
         "Test the brakes first.",
     ]

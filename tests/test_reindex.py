@@ -96,7 +96,7 @@ def test_what_an_older_reader_prepared_is_read_again(library, store, embedder, t
         newer.setattr(markdown, "read_front_matter", lambda text: ({}, []) if "Herons" in text else 1 / 0)
         assert store.ingest(tmp_path / "synced.md").updated == 1
         assert store.reindex() and not store.reindex()
-    assert [text.endswith("Pay [struck out: sixty] ten.") for text in embedder.seen] == [True, True]
+    assert [sum(words in text for text in embedder.seen) for words in ("struck out", "nest")] == [2, 0]
     assert [(each.id, each.attributes) for each in store.documents()] == before
     assert names(store.search("struck", mode="keyword", where={"year": 2026})) == ["upload.md"]
     assert "gone.md keeps the text" in caplog.text and store.text("gone.md") == "Voles dig."

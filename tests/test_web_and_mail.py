@@ -82,6 +82,13 @@ def test_a_page_reads_as_a_browser_shows_it(store, tmp_path):
     assert read_all(store, tmp_path, {f"{n}.html": html for n, html in enumerate(SHOWN)}) == [*SHOWN.values()]
 
 
+def test_every_passage_of_a_long_struck_out_clause_says_so(store, tmp_path):
+    clause = "The tenant pays for the roof. " * 80
+    read_all(store, tmp_path, {"a.html": f"<s>{clause}</s>", "b.md": f"~~{clause.strip()}~~"})
+    hits = store.search("roof", k=20, mode="keyword")
+    assert len(hits) > 2 and all(hit.text.startswith("[struck out: ") for hit in hits)
+
+
 def test_a_page_made_by_scripts_is_not_reported_as_read(store, tmp_path):
     [(_, reason)] = store.ingest(write(tmp_path / "a.html", "<html><script>render()</script></html>")).failed
     assert "No text" in reason

@@ -10,7 +10,7 @@ from bookwheel.readers.nested import Compound
 from bookwheel.readers.reading import Reading
 from bookwheel.text.normalise import storable
 
-_SPEAKERS = {"user": "User", "assistant": "ChatGPT"}
+_SPEAKERS = {"user": "User", "assistant": "ChatGPT", "system": None, "tool": None}
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201")  # the page draws a link in its place
 
 
@@ -26,7 +26,8 @@ def read_conversations(conversations: list[dict[str, Any]]) -> Reading:
     for conversation in conversations:
         whole.heading(conversation.get("title") or "(no title)", 1)
         for message in _last_branch(conversation):
-            speaker = _SPEAKERS.get((message.get("author") or {}).get("role", ""))
+            role = (message.get("author") or {}).get("role", "")
+            speaker = _SPEAKERS.get(role, role)
             if speaker and _is_shown(message) and (text := "\n".join(_parts(message)).strip()):
                 opening = spoken(speaker, message.get("create_time") or conversation.get("create_time"))
                 whole.add(read_markdown(storable(f"{opening}\n{_CITATION.sub('', text)}")), deeper=1)

@@ -62,7 +62,7 @@ _BY_SUFFIX = {f".{suffix}": kind for kind, entry in FORMATS.items() for suffix i
 _HTML = re.compile(
     r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--.{0,500}?-->\s*)?<(?:!doctype html|html|table)\b", re.I | re.S
 )
-_SUBTITLES = re.compile(r"\s*(?:WEBVTT\b|\d+\n[\d:,.]+ *--> *\d)")
+_SUBTITLES = re.compile(r"\s*(?:WEBVTT\b|\d+[ \t]*\n[\d:,.]+ *--> *\d)")
 _DRAWING = re.compile(r"\s*(?:<[?!][^>]*>\s*){0,5}<(?:svg|mxfile|mxGraphModel)\b")
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype", "META-INF/container.xml"}
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 STRUCK_OUT, HIDDEN, COMMENT = "[struck out: ", "[hidden: ", "[comment: "
 
-_NOT_AN_EXPONENT = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a|º|ª|TM|SM|[^\w+−(-].*", re.DOTALL)
+_NOT_AN_EXPONENT = re.compile(r"st|nd|rd|th|er|re|ème|º|ª|TM|SM|[^\w+−(-].*", re.DOTALL)
 _ONE_TERM = re.compile(r"[-+−]?[\w.,]*|\(.*\)")
 _STRETCH = re.compile(r"\S(?:.*\S)?")
+_SENTENCE_GAP = re.compile(r"(?<=[.!?]) (?=\w)")
+_LONGEST_MARKED = 200  # characters
 _DATA_URI = re.compile(
     r"(?P<kind>data:[\w.+-]{1,40}/[\w.+-]{1,100}(?:;[\w=.-]{1,100}){0,4},)"
     r"(?P<data>[\w+/=%.~-]{64,}+(?:\n[A-Za-z\d+/=]{40,}+)*+(?:\n[A-Za-z\d+/=]++(?=[)\"'>]))?)",
@@ -25,14 +27,20 @@ def raised(words: str) -> str:
 
 def marked(opening: str, text: str) -> str:
     """Each line gets the mark, since a passage may start at any of them."""
-    return _STRETCH.sub(lambda line: f"{opening}{line[0]}]", text)
+    return _STRETCH.sub(lambda line: f"{opening}{marked_again(opening, line[0])}]", text)
+
+
+def marked_again(opening: str, text: str) -> str:
+    """For text within a mark that is long enough to be cut: each sentence gets a mark of its own."""
+    return _SENTENCE_GAP.sub(f"] {opening}", text) if len(text) > _LONGEST_MARKED else text
 
 
 def spoken(name: str, unix_time: str | None) -> str:
     """What stands before a message of a chat, such as "Wren (2026-01-01 10:00 UTC):"."""
-    if not unix_time:
+    try:
+        return f"{name} ({datetime.fromtimestamp(float(unix_time or ''), UTC):%Y-%m-%d %H:%M} UTC):"
+    except (ValueError, OverflowError, OSError):  # a missing or impossible time must not cost the message
         return f"{name}:"
-    return f"{name} ({datetime.fromtimestamp(float(unix_time), UTC):%Y-%m-%d %H:%M} UTC):"
 
 
 def line_ends(text: str) -> str:

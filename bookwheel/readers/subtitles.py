@@ -29,6 +29,8 @@ def read(file: File) -> Reading:
     text, warnings = decode(file.data)
     text, builder = text.lstrip(), Builder(warnings)
     kind = "vtt" if text.startswith("WEBVTT") else "srt"
+    if kind == "srt":  # in WebVTT, a line of spaces does not end a caption
+        text = "\n".join(line.rstrip() for line in text.split("\n"))
     captions = webvtt.from_buffer(io.StringIO(text), kind).captions
     if (lost := len(_CUE.findall(text)) - len(captions)) > 0:
         builder.unread.append(f"Subtitles with a bad number or time were not read ({lost}). Correct them.")

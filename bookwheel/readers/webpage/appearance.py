@@ -1,13 +1,14 @@
 """Writing into a page's text what a browser shows by other means: numbers, ticks, strokes and addresses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from string import ascii_lowercase
 
 from selectolax.lexbor import LexborNode
 
-from bookwheel.readers.marks import HIDDEN, STRUCK_OUT, raised
+from bookwheel.readers.marks import HIDDEN, STRUCK_OUT, marked_again, raised
 from bookwheel.readers.webpage.nodes import BLOCKS, HEADINGS, whole_number
 from bookwheel.readers.webpage.styles import Style
 
@@ -123,7 +124,7 @@ def _mark(content: LexborNode, elements: set[int], opening: str) -> None:
         node = waiting.pop()
         if node.mem_id in elements:
             for run in _runs(node):
-                _enclose(iter(run), opening, "]")
+                _enclose(run, opening, "]", partial(marked_again, opening))
         else:
             waiting += node.iter()
 
@@ -143,18 +144,17 @@ def _runs(root: LexborNode) -> list[list[LexborNode]]:
     return runs
 
 
-def _enclose(texts: Iterator[LexborNode], before: str, after: str) -> None:
+def _enclose(nodes: list[LexborNode], before: str, after: str, change: Callable[[str], str] = str) -> None:
     """Inside the white space at either end."""
-    nodes = list(texts)
     for n, node in enumerate(nodes):
         text = node.text_content or ""
         start, end = len(text) - len(text.lstrip()), len(text.rstrip())
         opening, closing = before if n == 0 else "", after if n == len(nodes) - 1 else ""
-        node.replace_with(text[:start] + opening + text[start:end] + closing + text[end:])
+        node.replace_with(text[:start] + opening + change(text[start:end]) + closing + text[end:])
 
 
-def _texts(node: LexborNode) -> Iterator[LexborNode]:
-    return filter(_has_words, node.traverse(include_text=True))
+def _texts(node: LexborNode) -> list[LexborNode]:
+    return list(filter(_has_words, node.traverse(include_text=True)))
 
 
 def _has_words(node: LexborNode) -> bool:
