@@ -48,10 +48,9 @@ def chunk(text: str, blocks: Sequence[Block], budget: int, count: Count, overlap
     cutter = _Cutter(text, budget, count)
     passages = []
     for sections, units in cutter.runs(_sections(blocks)):
-        opening = sections[0].blocks[0]
+        opening, headings = sections[0].blocks[0], _joined([section.headings for section in sections])
         for first, last in cutter.pack(units, overlap):
             body = first.header + text[first.start : last.end]
-            headings = _headings(sections, first.start, last.end)
             passages.append(Passage(body, first.start, last.end, opening.page, headings, opening.seconds))
     return passages
 
@@ -93,9 +92,8 @@ def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
         yield _Section(tuple(heading.label for heading in path), section)
 
 
-def _headings(sections: list[_Section], start: int, end: int) -> tuple[str, ...]:
-    """For a span with several definitions, what they share and then their names: ("Cart", "add, total")."""
-    paths = [path for path, blocks in sections if blocks[0].start < end and start < blocks[-1].end]
+def _joined(paths: list[tuple[str, ...]]) -> tuple[str, ...]:
+    """What the heading paths share, and then their own names: ("Cart", "add, total")."""
     levels = zip(*paths, strict=False)
     shared = tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
     own = ", ".join(dict.fromkeys(name for path in paths for name in path[len(shared) :]))
@@ -113,14 +111,12 @@ class _Cutter:
         self._text, self._budget, self._count = text, budget, count
 
     def runs(self, sections: Iterator[_Section]) -> Iterator[tuple[list[_Section], list[_Unit]]]:
-        """The sections that are cut together, and their units. No definition that fits a passage is cut."""
+        """Each section with its units, or several definitions that fit one passage together."""
         run: list[_Section] = []
         units: list[_Unit] = []
         for section in sections:
             own = self._units(section.blocks)
-            if run and not (
-                _are_neighbouring_definitions(run[-1], section) and self._go_together(units, own)
-            ):
+            if run and not (_are_neighbouring_definitions(run[-1], section) and self._fit(units + own)):
                 yield run, units
                 run, units = [], []
             run.append(section)
@@ -128,13 +124,10 @@ class _Cutter:
         if run:
             yield run, units
 
-    def _go_together(self, earlier: list[_Unit], later: list[_Unit]) -> bool:
-        """Both fit one passage, or a small one can open the first passage of one that is cut anyway."""
-        is_cut_anyway = self._size(later) > self._budget and self._size(earlier) < self._budget // 2
-        return is_cut_anyway or self._size(earlier + later) <= self._budget
-
-    def _size(self, units: list[_Unit]) -> int:
-        return sum(unit.tokens for unit in units) + sum(self._gap(*pair) for pair in pairwise(units))
+    def _fit(self, units: list[_Unit]) -> bool:
+        gaps = (self._gap(*pair) for pair in pairwise(units))
+        room = self._budget - sum(unit.tokens for unit in units)
+        return room >= 0 and sum(gaps) <= room
 
     def _units(self, section: list[Block]) -> list[_Unit]:
         units: list[_Unit] = []
