@@ -66,7 +66,7 @@ SHOWN = {
     "<math><mfrac><mn>1</mn><mrow><mn>2</mn><mi>n</mi></mrow></mfrac></math>": "1/(2n)",
     '<ol type="I" reversed><li><ol type="a"><li value="3">x<li>y</ol><li>z</ol>': "II. c. x\n\nd. y\n\nI. z",
     '<input type="checkbox" checked>Tea <input type="radio">Milk <input type="password" value="x">'
-    "<select><option>S<option selected>M</select>": "[x] Tea [ ] Milk M",
+    "<select><option>S<option selected>M</select>": "☒ Tea ☐ Milk M",
     '<link rel="canonical" href="https://a.org/"><a href="https://a.org/x">Own</a>, <a href="https://b.org/y">'
     'this</a>, <a href="https://c.org/">c.org</a>': "Own, this (https://b.org/y), c.org",
     '<svg><path d="M0 0"/><title>Icon</title><text>Weir</text><text>Lock</text></svg>': "Weir Lock",

@@ -53,9 +53,9 @@ def _is_hidden(node: LexborNode, style: Style, content: LexborNode) -> bool:
 
 def _write_fields(content: LexborNode) -> None:
     for box in content.css("input:is([type=checkbox], [type=radio]):not([role=button])"):
-        box.insert_child(" [x] " if "checked" in box.attributes else " [ ] ")
+        box.insert_child(" ☒ " if "checked" in box.attributes else " ☐ ")
     for box in content.css("[role=checkbox]:not(input)"):
-        box.insert_before(" [x] " if box.attributes.get("aria-checked") == "true" else " [ ] ")
+        box.insert_before(" ☒ " if box.attributes.get("aria-checked") == "true" else " ☐ ")
     for field in content.css(_FIELDS):
         field.insert_child(f" {field.attributes.get('value') or ''} ")
     for choice in content.css("option"):
