@@ -4,6 +4,7 @@ A reply is None for a heartbeat, a Reading or Picture, or an error that says why
 MemoryError the process ends.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -23,6 +24,7 @@ def main(megabytes: int) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a parser's prints cannot pass for replies
     threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
     _limit_memory(megabytes)
+    gc.set_threshold(50_000)  # by default, a large file's many small objects are scanned again and again
     try:
         while True:
             _send(replies, _read(replies))
