@@ -4,17 +4,19 @@ A reply is None for a heartbeat, a Reading or Picture, or an error that says why
 MemoryError the process ends.
 """
 
+import gc
 import os
 import pickle
 import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import BinaryIO
 
 from bookwheel import readers
 from bookwheel.errors import InputError, UnsupportedError
-from bookwheel.readers.reading import File, Picture, Reading
+from bookwheel.readers.reading import Picture, Reading
 
 
 def main(megabytes: int) -> None:
@@ -22,6 +24,7 @@ def main(megabytes: int) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a parser's prints cannot pass for replies
     threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
     _limit_memory(megabytes)
+    gc.set_threshold(50_000)  # by default, a large file's many small objects are scanned again and again
     try:
         while True:
             _send(replies, _read(replies))
@@ -33,13 +36,13 @@ def main(megabytes: int) -> None:
 
 
 def _read(replies: BinaryIO) -> Reading | Picture | Exception:
-    name, data, password, page = pickle.load(sys.stdin.buffer)
+    file, page = pickle.load(sys.stdin.buffer)
     try:
         if page:
             from bookwheel.readers.pdf.picture import draw
 
-            return draw(File(name, data, password), *page)
-        return readers.read(File(name, data, password, heartbeat=lambda: _send(replies, None)))
+            return draw(file, *page)
+        return readers.read(replace(file, heartbeat=lambda: _send(replies, None)))
     except InputError as error:
         return (UnsupportedError if isinstance(error, UnsupportedError) else InputError)(str(error))
 
