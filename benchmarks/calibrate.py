@@ -26,7 +26,7 @@ from bookwheel.retrieval.scoring import Evidence, evidence
 from bookwheel.retrieval.search import Searcher
 
 MOST, MOST_MADE = 150, 25  # questions of one kind from one set: its own, and those made unanswerable
-KEPT = 0.92  # the share of answered questions that is to score 0.3 or more
+KEPT = 0.91  # the share of answered questions that is to score 0.3 or more
 STEEPNESS = 2  # so that clear cases score near 0 and 1
 
 
@@ -69,7 +69,7 @@ def first_hit(library: Library, case: Case, mode: str, rerank: bool) -> Evidence
 
 
 def fit(found: list[tuple[Case, Evidence]]) -> Evidence:
-    """Logistic regression by Newton's method. The constant is then moved to keep enough answered ones."""
+    """Logistic regression by Newton's method. The constants are then moved to keep enough answered ones."""
     rows = np.array([each for _, each in found], float)
     labels = np.array([case.has_answer for case, _ in found])
     shares = np.array([case.weight for case, _ in found]) * 50
@@ -81,8 +81,11 @@ def fit(found: list[tuple[Case, Evidence]]) -> Evidence:
     weights *= STEEPNESS
     every_word = Evidence._fields.index("every_word")
     weights[every_word] = max(0, weights[every_word])  # having a word must never cost
-    edge = np.quantile(rows[labels] @ weights, 1 - KEPT, weights=shares[labels], method="inverted_cdf")
-    weights[0] += np.log(RELEVANT / (1 - RELEVANT)) - edge
+    whole = Evidence._fields.index("whole")
+    for column, among in ((0, labels & (rows[:, whole] == 0)), (whole, labels & (rows[:, whole] == 1))):
+        if among.any():
+            edge = np.quantile(rows[among] @ weights, 1 - KEPT, weights=shares[among], method="inverted_cdf")
+            weights[column] += np.log(RELEVANT / (1 - RELEVANT)) - edge
     return Evidence(*(round(float(weight), 1) for weight in weights))
 
 

@@ -345,6 +345,7 @@ class Store:
     ) -> bool:
         """Change to the library's `embedder` or the preset's, or to another size of passages.
 
+        It also reads again the uploads that an older version prepared.
         False if nothing changes. A further call goes on where one was interrupted, and `cancel` gives up.
         """
         if chunk_tokens is not None and (type(chunk_tokens) is not int or not 32 <= chunk_tokens <= 4096):

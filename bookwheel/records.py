@@ -232,7 +232,7 @@ class Block:
     start: int
     end: int
     page: int | None = None
-    level: int = 0  # of a heading, from 1
+    level: int = 0  # of a heading, from 1; on code, 1 marks source code, whose parts may share a passage
     label: str = ""  # a heading's words, or what a table repeats in front of its later passages
     seconds: float | None = None  # into a recording
 

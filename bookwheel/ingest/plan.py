@@ -161,7 +161,7 @@ class Planner:
 
     def _is_current(self, made: Origin, options: dict[str, Any]) -> bool:
         """Whether the same bytes would be made into the same document again."""
-        could_read_more = bool(made.unread) and made.extras != self._extras
+        could_read_more = bool(made.unread or made.warnings) and made.extras != self._extras
         return (
             made.version == VERSION
             and not could_read_more
