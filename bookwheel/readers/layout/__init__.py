@@ -5,15 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bookwheel.readers.builder import Builder, is_caption, is_lead_in
-from bookwheel.readers.layout.grids import Column, Grid, Item, find_grids, take_ruled_grids
+from bookwheel.readers.layout.cells import parts_of, rows_of_text, to_table
+from bookwheel.readers.layout.columns import Column
+from bookwheel.readers.layout.grids import Grid, Item, find_grids
+from bookwheel.readers.layout.headers import stands_out
+from bookwheel.readers.layout.ruled import take_ruled_grids
 from bookwheel.readers.layout.headings import Outline, body_style, heading_levels
 from bookwheel.readers.layout.margins import remove_running_text
 from bookwheel.readers.layout.order import in_column_order, tables_row_by_row, top_down
 from bookwheel.readers.layout.segments import Page, overlaps
-from bookwheel.readers.layout.stacks import Band, LineJoiner, Stack, bands_of
-from bookwheel.readers.tables import Table, figures, to_table
+from bookwheel.readers.layout.stacks import Band, LineJoiner, Stack, bands_of, levels_of
+from bookwheel.readers.tables import Table
 
 _CONTINUED = re.compile(r"\bcont(?:inu|['’]?d\b|\.)|fortsetzung|\(suite\)|续", re.IGNORECASE)
+_LONGEST_CAPTION = 300  # characters
 _NEAR_THE_END = 3  # items; notes may follow a table that goes on overleaf
 
 
@@ -106,26 +111,34 @@ class _PageWriter:
         self._pending = ""
 
     def _add_table(self, grid: Grid, earlier: _OpenTable | None, page: Page) -> _OpenTable:
-        is_introduced = bool(self._pending) and (is_caption(self._pending) or is_lead_in(self._pending))
+        is_introduced = _introduces(self._pending)
         is_new = is_introduced and not _CONTINUED.search(self._pending)
         goes_on = earlier if earlier and not is_new and grid.fits(earlier.columns) else None
-        columns = goes_on.columns if goes_on else grid.columns()
-        rows = [row[:: -1 if page.is_right_to_left else 1] for row in grid.rows(columns, self._joiner.text)]
-        table = to_table(rows)
+        table, columns = to_table(grid, page.ruling, self._cell_text), grid.columns
         if goes_on and table.header == goes_on.table.header:
             table.caption = table.caption or goes_on.table.caption
-        elif goes_on and not _has_own_header(table, grid):
-            table = Table(goes_on.table.caption, goes_on.table.header, rows)
+        elif goes_on and not _has_own_header(grid):
+            columns, bands = goes_on.columns, [*levels_of(grid.header)[::-1], *grid.body]
+            table = replace(goes_on.table, rows=rows_of_text(bands, grid, columns, self._cell_text))
         elif is_introduced:
             table.caption, self._pending = [self._pending, *table.caption], ""
         self._flush()
-        self._builder.table(table.without_empty_columns())
+        step = -1 if page.is_right_to_left else 1
+        in_order = Table(table.caption, table.header[::step], [row[::step] for row in table.rows])
+        for part in parts_of(in_order.without_empty_columns()):
+            self._builder.table(part)
         return _OpenTable(table, columns)
 
+    def _cell_text(self, cell: Stack) -> str:
+        return " ".join(self._joiner.text(cell).split())
 
-def _has_own_header(table: Table, grid: Grid) -> bool:
+
+def _introduces(paragraph: str) -> bool:
+    """Whether the paragraph is the caption of a table that follows it."""
+    leads_on = paragraph.endswith(":") and len(paragraph) <= _LONGEST_CAPTION
+    return bool(paragraph) and (leads_on or is_caption(paragraph) or is_lead_in(paragraph))
+
+
+def _has_own_header(grid: Grid) -> bool:
     """In a table of words alone, only bold type tells a header from a row."""
-    if not table.header or figures(table.header):
-        return False
-    is_bold = all(cell.bold for cell in grid.bands[0]) and not all(cell.bold for cell in grid.bands[-1])
-    return is_bold or sum(bool(figures(row)) for row in table.rows) > len(table.rows) / 2
+    return bool(grid.header) and (grid.has_numbers or stands_out(grid.header, grid.body[-1]))

@@ -34,7 +34,7 @@ def _from_outline(stacks: Sequence[tuple[int, Stack]], outline: Outline) -> dict
     titles = {(page, letters): level for page, letters, level in bookmarks if letters}
     expected, levels = len(titles), {}
     for page, stack in stacks:
-        if page in outline and (level := titles.pop((page, _letters(_text(stack))), 0)):
+        if page in outline and (level := titles.pop((page, _letters(stack.text)), 0)):
             levels[stack] = level
     return levels if len(levels) >= max(2, expected / 2) else {}
 
@@ -45,7 +45,7 @@ def _from_type(stacks: Sequence[tuple[int, Stack]], body: Style) -> dict[Stack, 
     for _, stack in stacks:
         ratio = round(stack.size / body[0], 2)
         is_bolder = stack.bold and not body[1]
-        if (ratio >= _LARGER or (is_bolder and ratio >= 1)) and _reads_like_heading(_text(stack)):
+        if (ratio >= _LARGER or (is_bolder and ratio >= 1)) and _reads_like_heading(stack.text):
             styles[stack] = ratio, stack.bold
     ranked = sorted(set(styles.values()), reverse=True)
     return {stack: ranked.index(style) + 1 for stack, style in styles.items()}
@@ -55,10 +55,6 @@ def _reads_like_heading(text: str) -> bool:
     """Not a bold sentence, and not a row of totals."""
     mostly_letters = len(_letters(text)) >= max(2, 0.65 * len(text.replace(" ", "")))
     return len(text) <= _LONGEST and mostly_letters and not text.endswith((",", ";"))
-
-
-def _text(stack: Stack) -> str:
-    return " ".join(line.text for line in stack.lines)
 
 
 def _letters(text: str) -> str:

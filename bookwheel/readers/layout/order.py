@@ -6,7 +6,7 @@ paragraphs drawn after those below them.
 """
 
 from collections import Counter
-from itertools import pairwise
+from itertools import compress, pairwise
 from statistics import median
 
 from bookwheel.readers.layout.grids import Item
@@ -100,7 +100,9 @@ def tables_row_by_row(segments: list[Segment]) -> list[Segment]:
     place = {segment: n for n, segment in enumerate(segments)}
     rows = [row for row in rows_of([s for s in segments if not is_prose(s)]) if len(row) > 1]
     places = [[place[segment] for segment in row] for row in rows]
-    scattered = [row for row, at in zip(rows, places, strict=True) if max(at) - min(at) > 2 * len(row)]
+    # In tables side by side, each drawn row by row, the first two cells of a row still come together.
+    apart = [max(at) - min(at) > 2 * len(at) and at[1] != at[0] + 1 for at in places]
+    scattered = list(compress(rows, apart))
     if len(scattered) < max(3, len(rows) / 2):
         return segments
     cells = [segment for row in scattered for segment in row]

@@ -37,6 +37,10 @@ class Segment:
     def middle(self) -> float:
         return (self.top + self.bottom) / 2
 
+    @property
+    def centre(self) -> float:
+        return (self.left + self.right) / 2
+
     def beside(self, other: "Segment") -> bool:
         """Whether the two are on the same line."""
         return abs(self.middle - other.middle) < 0.5 * max(self.size, other.size)
@@ -72,7 +76,7 @@ class Ruling(NamedTuple):
     @classmethod
     def of(cls, across: list[Rule], down: list[Rule]) -> "Ruling":
         ruling = cls(_joined(across), _joined(down))
-        return ruling if ruling.down and max(map(len, ruling)) <= _MOST_RULES else cls()
+        return ruling if max(map(len, ruling)) <= _MOST_RULES else cls()
 
 
 def _joined(pieces: list[Rule]) -> list[Rule]:

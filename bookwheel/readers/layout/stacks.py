@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from bookwheel.readers.layout.segments import RIGHT_TO_LEFT, Segment, overlaps
+from bookwheel.readers.layout.segments import RIGHT_TO_LEFT, Segment, overlaps, rows_of
 
 _LEADING = 1.6  # the most, in type sizes, from one line of a paragraph to the next
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
@@ -25,12 +25,16 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 @dataclass(eq=False)
 class Stack:
     lines: list[Segment]
-    column: int | None = None  # where a table's ruling tells it
+    columns: range | None = None  # where a table's ruling tells them
 
     def __post_init__(self) -> None:
         self.left, self.right = min(s.left for s in self.lines), max(s.right for s in self.lines)
         self.top, self.bottom = self.lines[0].top, self.lines[-1].bottom
         self.size, self.bold = self.lines[0].size, all(line.bold for line in self.lines)
+
+    @property
+    def text(self) -> str:
+        return self.lines[0].text if len(self.lines) == 1 else " ".join(line.text for line in self.lines)
 
     def add(self, line: Segment) -> None:
         self.lines.append(line)
@@ -49,6 +53,12 @@ def bands_of(segments: list[Segment]) -> list[Band]:
         else:
             bands.append([stack])
     return [sorted(band, key=lambda stack: stack.left) for band in bands]
+
+
+def levels_of(stacks: list[Stack]) -> list[Band]:
+    """The stacks that end on the same line, from the lowest line up."""
+    by_last_line = {stack.lines[-1]: stack for stack in stacks}
+    return [[by_last_line[line] for line in row] for row in rows_of(list(by_last_line))[::-1]]
 
 
 def _stacks(segments: list[Segment]) -> list[Stack]:

@@ -1,0 +1,99 @@
+"""From a grid to tables of text: a name for each column, and each cell in its place."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+from bookwheel.readers.layout.columns import Column, column_of, number_columns, split_at_columns, touched
+from bookwheel.readers.layout.grids import Grid
+from bookwheel.readers.layout.segments import Ruling
+from bookwheel.readers.layout.spans import Spans, spans_of
+from bookwheel.readers.layout.stacks import Band, Stack, levels_of
+from bookwheel.readers.layout.values import is_number, names_period
+from bookwheel.readers.tables import Table
+
+TextOf = Callable[[Stack], str]
+
+_UNITS = re.compile(r"\(.*\)")
+_LONGEST_PERIOD = 8  # words, as in "For the six months ended June 30, 2023"
+
+
+def to_table(grid: Grid, ruling: Ruling, text_of: TextOf) -> Table:
+    titles = _titles(grid)
+    header = [cell for cell in grid.header if cell not in titles]
+    spans: Spans = {cell: cell.columns for cell in sorted(header, key=lambda c: c.top) if cell.columns}
+    if header and not spans:
+        spans = spans_of(header, grid.columns, number_columns(grid.body, grid.columns), ruling)
+    names = [
+        " ".join(text_of(cell) for cell, span in spans.items() if n in span) for n in range(len(grid.columns))
+    ]
+    rows = rows_of_text(grid.body, grid, grid.columns, text_of)
+    return Table([text_of(cell) for cell in titles], names if header else [], rows)
+
+
+def _titles(grid: Grid) -> list[Stack]:
+    """Lines at the top of the header that are about the whole table, such as "(in millions)"."""
+    titles = []
+    for level in levels_of(grid.header)[:0:-1]:
+        cell = level[0]
+        columns = cell.columns or touched(cell, grid.columns)
+        is_beside_others = any(other is not cell and other.top < cell.bottom for other in grid.header if other not in titles)
+        if is_beside_others or not (0 in columns or _UNITS.fullmatch(cell.text)):
+            break
+        titles.append(cell)
+    return titles
+
+
+def rows_of_text(bands: list[Band], grid: Grid, columns: list[Column], text_of: TextOf) -> list[list[str]]:
+    """`columns` are the grid's own, or those of the table that it continues."""
+    rows = []
+    for band in bands:
+        row = [""] * len(columns)
+        for cell in band if len(band) == 1 or grid.ruled_columns else _separated(band, columns):
+            n = cell.columns[0] if cell.columns and columns == grid.ruled_columns else column_of(cell, columns)
+            row[n] = f"{row[n]} {text_of(cell)}".lstrip()
+        rows.append(row)
+    return rows
+
+
+def _separated(band: Band, columns: list[Column]) -> Iterator[Stack]:
+    """Figures that came as one segment are told apart. Words that run over a column's edge are not."""
+    for cell in band:
+        parts = list(split_at_columns(cell, columns))
+        yield from parts if all(is_number(part.text) for part in parts[1:]) else [cell]
+
+
+def parts_of(table: Table) -> Iterator[Table]:
+    """Tables that stand side by side, and the parts of each that are about different periods."""
+    for half in _side_by_side(table):
+        yield from _by_period(half)
+
+
+def _side_by_side(table: Table) -> Iterator[Table]:
+    """A second table starts where the first column's name comes again, over labels and after figures."""
+
+    def has_numbers(n: int) -> bool:
+        return 2 * sum(is_number(row[n]) for row in table.rows) > sum(bool(row[n]) for row in table.rows)
+
+    header = table.header
+    again = [n for n in range(2, len(header) - 1) if header[n] == header[0]]
+    starts = [n for n in again if has_numbers(n - 1) and not has_numbers(n) and has_numbers(n + 1)]
+    for start, end in pairwise([0, *starts, None]):
+        rows = [row[start:end] for row in table.rows if any(row[start:end])]
+        yield Table(table.caption, header[start:end], rows)
+
+
+def _by_period(table: Table) -> Iterator[Table]:
+    """A label such as "2022:" joins the caption of the rows below it, so that they are quoted with it."""
+    rows = table.rows
+    labels = {n for n, row in enumerate(rows) if row[0] and not any(row[1:])}
+    starts = [n for n in sorted(labels) if _is_period(rows[n][0])]
+    if len(starts) < 2 or starts[0] > 0 or any(b - a < 2 for a, b in pairwise([*starts, len(rows)])):
+        yield table
+        return
+    for start, end in pairwise([*starts, len(rows)]):
+        yield Table([*table.caption, rows[start][0]], table.header, rows[start + 1 : end])
+
+
+def _is_period(label: str) -> bool:
+    return names_period(label) and len(label.split()) <= _LONGEST_PERIOD
