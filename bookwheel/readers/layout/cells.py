@@ -37,7 +37,9 @@ def _titles(grid: Grid) -> list[Stack]:
     for level in levels_of(grid.header)[:0:-1]:
         cell = level[0]
         columns = cell.columns or touched(cell, grid.columns)
-        is_beside_others = any(other is not cell and other.top < cell.bottom for other in grid.header if other not in titles)
+        is_beside_others = any(
+            other is not cell and other.top < cell.bottom for other in grid.header if other not in titles
+        )
         if is_beside_others or not (0 in columns or _UNITS.fullmatch(cell.text)):
             break
         titles.append(cell)
@@ -46,14 +48,37 @@ def _titles(grid: Grid) -> list[Stack]:
 
 def rows_of_text(bands: list[Band], grid: Grid, columns: list[Column], text_of: TextOf) -> list[list[str]]:
     """`columns` are the grid's own, or those of the table that it continues."""
-    rows = []
-    for band in bands:
+    rows: list[list[str]] = []
+    for above, band in pairwise([[], *bands]):
         row = [""] * len(columns)
         for cell in band if len(band) == 1 or grid.ruled_columns else _separated(band, columns):
-            n = cell.columns[0] if cell.columns and columns == grid.ruled_columns else column_of(cell, columns)
+            n = (
+                cell.columns[0]
+                if cell.columns and columns == grid.ruled_columns
+                else column_of(cell, columns)
+            )
             row[n] = f"{row[n]} {text_of(cell)}".lstrip()
+        if not grid.ruled_columns and above and _is_next_line(above, band) and _wraps(rows[-1], row):
+            row = [" ".join(filter(None, parts)) for parts in zip(rows.pop(), row, strict=True)]
         rows.append(row)
     return rows
+
+
+def _is_next_line(above: Band, band: Band) -> bool:
+    gap = min(cell.top for cell in band) - max(cell.bottom for cell in above)
+    return gap < 0.6 * band[0].size and any(cell.bold == band[0].bold for cell in above)
+
+
+def _wraps(above: list[str], row: list[str]) -> bool:
+    """Whether two lines are one row, with a label or another cell of words that runs over from the first."""
+    if not any(above[1:]) and row[0][:1].islower() and above[0][:1].isupper():
+        return not above[0].endswith(":")
+    pairs = [(upper, lower) for upper, lower in zip(above, row, strict=True) if lower]
+    if any(not upper or is_number(upper) or is_number(lower) for upper, lower in pairs):
+        return False
+    is_emptier = len(pairs) < sum(map(bool, above))
+    runs_on = all(lower[0].islower() and not upper.islower() for upper, lower in pairs)
+    return is_emptier and (runs_on or (not row[0] and any(map(is_number, above[1:]))))
 
 
 def _separated(band: Band, columns: list[Column]) -> Iterator[Stack]:

@@ -1,4 +1,4 @@
-"""Tables on a page, found by the alignment of their text. A grid is a table's cells, still with their places."""
+"""Tables that are found by the alignment of their text. A grid is a table's cells, with their places."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

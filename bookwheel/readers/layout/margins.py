@@ -1,11 +1,11 @@
-"""Leaving out running headers, footers and page numbers."""
+"""Taking running headers, footers and page numbers out of a page's text."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from bookwheel.readers.layout.order import is_prose
-from bookwheel.readers.layout.segments import Page, Segment, rows_of
+from bookwheel.readers.layout.segments import Page, Segment, in_rows, rows_of
 
 _MARGIN = 0.15  # of the page's height
 _MOST_ROWS = 3
@@ -14,6 +14,9 @@ _BEFORE_PAGE_NUMBER = re.compile(
     r"(?:^|[|•·–—-]|\b(?:p|pg|s|page|seite|p[aá]gina|стр)\.?|第)\s*$", re.IGNORECASE
 )
 _AFTER_PAGE_NUMBER = re.compile(r"\s*(?:/|of|von|de|sur|di)\s*\d")
+_PAGE_NUMBER = re.compile(
+    r"\W*(?:(?i:p|pg|s|page|seite|p[aá]gina|стр)\.? )?(?:\d{1,4}|[ivx]{1,5})(?: ?(?:/|[a-z]{2,3}) ?\d+)?\W*"
+)
 _ROMAN = re.compile(r"[ivx]{1,5}")
 _NEARBY = 4  # pages; left and right pages often have different headers
 
@@ -24,9 +27,7 @@ Places = dict[str, dict[int, float]]  # for each text, its height on each page t
 def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
     """Running text repeats at the edges of pages, but for the page number, and stands clear of the body."""
     edges = [(n, edge) for n, page in enumerate(pages) for edge in _edges(page)]
-    stamps = Counter(text for page in pages for text in {segment.text for segment in page.sideways})
-    for page in pages:
-        page.sideways = [s for s in page.sideways if stamps[s.text] <= max(2, len(pages) / 3)]
+    _move_stamps(pages)
     seen: Places = defaultdict(dict)
     for n, edge in edges:
         for row in _in_margin(edge, pages[n]):
@@ -40,8 +41,24 @@ def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
                 break
             if depth < len(edge) and _stands_clear(row, edge[depth:]):
                 count = depth
-        running = {segment for row in edge[:count] for segment in row}
-        pages[n].segments = [segment for segment in pages[n].segments if segment not in running]
+        _move_rows(pages[n], edge[:count])
+
+
+def _move_stamps(pages: Sequence[Page]) -> None:
+    counts = Counter(text for page in pages for text in {segment.text for segment in page.sideways})
+    repeated = {text for text, count in counts.items() if count > max(2, len(pages) / 3)}
+    for page in pages:
+        page.stamps += [segment.text for segment in page.sideways if segment.text in repeated]
+        page.sideways = [segment for segment in page.sideways if segment.text not in repeated]
+
+
+def _move_rows(page: Page, rows: list[Row]) -> None:
+    """To the page's header or footer, less the page number."""
+    running = [segment for row in rows for segment in row]
+    page.segments = [segment for segment in page.segments if segment not in running]
+    for segment in in_rows(running):
+        if not _PAGE_NUMBER.fullmatch(segment.text):
+            (page.header if segment.middle < page.height / 2 else page.footer).append(segment.text)
 
 
 def _repeats(row: Row, n: int, seen: Places, page_count: int) -> bool:

@@ -10,7 +10,7 @@ from itertools import compress, pairwise
 from statistics import median
 
 from bookwheel.readers.layout.grids import Item
-from bookwheel.readers.layout.segments import Segment, in_rows, rows_of
+from bookwheel.readers.layout.segments import Segment, in_rows, overlaps, rows_of
 
 _FEWEST_LINES = 3
 _GUTTERS_TRIED = 4
@@ -80,14 +80,46 @@ def _are_out_of_order(segments: list[Segment], first: list[Segment], second: lis
 
 
 def top_down(items: list[Item]) -> list[Item]:
-    """Move each item before the first one that it is directly above. Items in other columns are not moved."""
-    if len(items) > _MOST_ITEMS:
+    """Put each item before those that it is directly above. Items in other columns keep their order.
+
+    Of two items in the wrong order, the upper may have been drawn late, as a title can be, or the lower
+    early, as a page number can be. The correction that keeps more of the drawing order is taken.
+    """
+    if len(items) > _MOST_ITEMS or (raised := _with_upper_raised(items)) == items:
         return items
+    drawn = set(pairwise(items))
+    return max(_with_lower_held_back(items), raised, key=lambda order: len(drawn & set(pairwise(order))))
+
+
+def _with_upper_raised(items: list[Item]) -> list[Item]:
     ordered: list[Item] = []
     for item in items:
         below = (n for n, other in enumerate(ordered) if _is_directly_above(item, other))
         ordered.insert(next(below, len(ordered)), item)
     return ordered
+
+
+def _with_lower_held_back(items: list[Item]) -> list[Item]:
+    waiting = {item: {other for other in items if _is_directly_above(other, item)} for item in items}
+    ordered = []
+    while waiting:
+        first = min(waiting, key=lambda item: len(waiting[item]))
+        ordered.append(first)
+        del waiting[first]
+        for above in waiting.values():
+            above.discard(first)
+    return ordered
+
+
+def insert_by_place(items: list[Item], block: list[Item]) -> None:
+    """Put a ruled table, or a picture's text, after what is above it in its column of the page."""
+    top, bottom = min(item.top for item in block), max(item.bottom for item in block)
+    in_line = {item for item in items if any(overlaps(item, part) for part in block)}
+    is_alone = all(item.bottom <= top or item.top >= bottom for item in items)
+    above = [n for n, item in enumerate(items) if item.bottom <= top and (is_alone or item in in_line)]
+    below = [n for n, item in enumerate(items) if item.top >= bottom and item in in_line]
+    at = above[-1] + 1 if above else next(iter(below), 0)
+    items[at:at] = block
 
 
 def _is_directly_above(one: Item, other: Item) -> bool:

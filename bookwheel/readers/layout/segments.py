@@ -18,6 +18,7 @@ class Word(NamedTuple):
     bottom: float
     first: int = 0  # the index of its first character, in the PDF's page
     last: int = 0
+    is_uneven: bool = False  # whether some of its characters stand higher than others
 
 
 @dataclass(slots=True, eq=False)
@@ -96,6 +97,12 @@ class Page:
     height: float
     sideways: list[Segment] = field(default_factory=list)
     ruling: Ruling = field(default_factory=Ruling)
+    comments: list[Segment] = field(default_factory=list)
+    pictures: list["Page"] = field(default_factory=list)  # the text in each, at its place on this page
+    # Text that may repeat from page to page, and is written once.
+    header: list[str] = field(default_factory=list)
+    footer: list[str] = field(default_factory=list)
+    stamps: list[str] = field(default_factory=list)
 
     @property
     def is_right_to_left(self) -> bool:

@@ -66,16 +66,20 @@ class _Finder:
     def add(self, level: Band) -> None:
         found = {cell: self._overlapped(cell, level) for cell in level}
         found = {cell: self._with_groups_below(cell, found) for cell in level}
-        ruled = {cell: span for cell in level if (span := self._underlined(cell))}
-        found |= ruled
-        rest = {cell: span for cell, span in found.items() if cell not in ruled and span.start > 0}
-        if rest and len(self._columns) <= _MOST_COLUMNS:
-            free = self._free_columns(level[0], [span for cell, span in found.items() if cell not in rest])
-            found |= self._repeated(rest, free) or self._centred(rest, free)
+        names = {cell: span for cell, span in found.items() if span.start > 0}
+        if names and len(self._columns) <= _MOST_COLUMNS:
+            found |= self._repeated(names) or self._underlined_or_centred(names)
         for cell, span in found.items():
             if len(span) == 1:
                 self._columns[span[0]] = self._columns[span[0]].with_room_for(cell)
         self.spans |= found
+
+    def _underlined_or_centred(self, level: Spans) -> Spans:
+        # A rule may be drawn in a piece for each column, so one under a single column tells nothing.
+        ruled = {cell: span for cell in level if len(span := self._underlined(cell)) > 1}
+        rest = {cell: span for cell, span in level.items() if cell not in ruled}
+        free = self._free_columns(next(iter(level)), list(ruled.values()))
+        return ruled | (self._centred(rest, free) if rest else {})
 
     def _overlapped(self, cell: Stack, level: Band) -> range:
         """A cell that overlaps no column belongs to those on either side that its neighbours leave."""
@@ -109,7 +113,9 @@ class _Finder:
         walls = [wall.at for wall in self._ruling.down if wall.start < middle < wall.end]
         left = max([rule.start, *(at for at in walls if at < _centre(cell))])
         right = min([rule.end, *(at for at in walls if at > _centre(cell))])
-        level = (other for other in self._cells if other.bottom > cell.top and other.lines[0].middle < rule.at)
+        level = (
+            other for other in self._cells if other.bottom > cell.top and other.lines[0].middle < rule.at
+        )
         if any(other is not cell and left < _centre(other) < right for other in level):
             return range(0)
         span = _hull([n for n, column in enumerate(self._columns) if left < _centre(column) < right])
@@ -124,12 +130,12 @@ class _Finder:
     def _names_below(self, span: range) -> list[str]:
         return [" ".join(cell.text for cell, own in self.spans.items() if n in own) for n in span]
 
-    def _repeated(self, level: Spans, free: set[int]) -> Spans:
+    def _repeated(self, level: Spans) -> Spans:
         """Groups with the same names beneath each, such as 2023, 2022, 2023, 2022."""
         if len({cell.text for cell in level}) < 2:
             return {}
         names, options = self._names_below(range(len(self._columns))), []
-        for width in range(2, len(free) // len(level) + 1):
+        for width in range(2, len(names) // len(level) + 1):
             for start in range(1, len(names) - width * len(level) + 1):
                 groups = [range(start + n * width, start + (n + 1) * width) for n in range(len(level))]
                 first = names[start : start + width]

@@ -17,7 +17,7 @@ _HAS_YEAR = re.compile(rf"(?<![\d,.$]){_YEAR}(?!\d)")
 
 @lru_cache(maxsize=4096)
 def is_number(text: str) -> bool:
-    """An amount, or the dash that stands for none. Years and dates do not count, because they head columns."""
+    """An amount, or the dash that stands for none. Years and dates do not count: they head columns."""
     text = _NOTE_MARK.sub("", text)
     return bool(_NIL.fullmatch(text) or (_NUMBER.fullmatch(text) and not _PERIOD.fullmatch(text)))
 

@@ -8,43 +8,37 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from bookwheel.errors import InputError, MissingExtraError, describe
-from bookwheel.readers import ocr
+from bookwheel.errors import InputError, describe
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.layout import add_pages
 from bookwheel.readers.layout.headings import Outline
 from bookwheel.readers.layout.segments import Page
+from bookwheel.readers.pdf.annotations import read_annotations
+from bookwheel.readers.pdf.characters import correct_characters
+from bookwheel.readers.pdf.drawing import read_drawing
 from bookwheel.readers.pdf.forms import Field, fill_in, read_fields
-from bookwheel.readers.pdf.glyphs import Glyphs, read_ruling, usual_turns
+from bookwheel.readers.pdf.glyphs import Glyphs, usual_turns
 from bookwheel.readers.pdf.lines import read_page
+from bookwheel.readers.pdf.scans import Scans, is_unmapped, name_pages
 from bookwheel.readers.reading import File, Reading
-
-# What a font with no map to Unicode gives.
-_UNMAPPED = re.compile("[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
-_LONGEST_STAMP = 200  # characters; so little text over a full-page picture is only a stamp on a scan
-_DRAWN_LETTERS = 100  # paths; with this many and no text, the letters are probably outlines
 
 
 def read(file: File) -> Reading:
     builder, pages = Builder(), []
-    scans, damaged = [], []
+    scans, damaged = Scans(), []
     with closing(open_pdf(file)) as pdf:
         outline, fields = _outline(pdf), _form_fields(file, pdf, builder)
         for number in range(1, len(pdf) + 1):
             try:
                 with closing(pdf[number - 1]) as source:
-                    page, is_scan = _read_page(source, fields.get(number, []))
+                    pages.append(_read_page(source, number, fields.get(number, []), scans))
             except pypdfium2.PdfiumError:
-                page, is_scan = Page([], 1.0), False
+                pages.append(Page([], 1.0))
                 damaged.append(number)
-            pages.append(page)
-            if is_scan:
-                scans.append(number)
             file.heartbeat()
-        if scans:
-            _recognise(pdf, pages, scans, builder, file)
+        scans.read(pdf, pages, builder, file.heartbeat)
     if damaged:
-        builder.unread.append(f"{_pages(damaged)} damaged. Export or download the file again.")
+        builder.unread.append(f"{name_pages(damaged)} damaged. Export or download the file again.")
     add_pages(pages, builder, outline)
     return builder.finish()
 
@@ -85,16 +79,18 @@ def _form_fields(file: File, pdf: Any, builder: Builder) -> dict[int, list[Field
         return {}
 
 
-def _read_page(source: Any, fields: list[Field]) -> tuple[Page, bool]:
-    """The page's text, and whether it needs OCR."""
+def _read_page(source: Any, number: int, fields: list[Field], scans: Scans) -> Page:
     with closing(_upright_text(source)) as textpage:
         glyphs = Glyphs(source, textpage)
-        letters = "".join(glyphs.text.split())
-        if len(_UNMAPPED.findall(letters)) > len(letters) / 3:
-            return Page([], glyphs.height), True
-        page = read_page(glyphs, read_ruling(source, glyphs))
-        fill_in(page, fields, glyphs)
-    return page, len(letters) <= _LONGEST_STAMP and _is_picture(source, has_text=bool(letters))
+        if is_unmapped(glyphs.text):
+            scans.scanned.append(number)
+            return Page([], glyphs.height)
+        correct_characters(source, glyphs)
+        drawing, annotations = read_drawing(source, glyphs), read_annotations(source, glyphs)
+        page = read_page(glyphs, drawing, annotations)
+        fill_in(page, fields + annotations.typed, glyphs)
+        scans.examine(number, source, glyphs, drawing.pictures, page)
+    return page
 
 
 def _upright_text(source: Any) -> Any:
@@ -106,45 +102,3 @@ def _upright_text(source: Any) -> Any:
     textpage.close()
     source.set_rotation(90 * turns)
     return source.get_textpage()
-
-
-def _is_picture(source: Any, *, has_text: bool) -> bool:
-    objects = list(source.get_objects())
-    bounds = [item.get_bounds() for item in objects if item.type == raw.FPDF_PAGEOBJ_IMAGE]
-    if not has_text:
-        return bool(bounds) or len(objects) > _DRAWN_LETTERS
-    area = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
-    return bool(area > 0.7 * source.get_width() * source.get_height())
-
-
-def _recognise(pdf: Any, pages: list[Page], scans: list[int], builder: Builder, file: File) -> None:
-    try:
-        ocr.require_ocr(f"{_pages(scans)} scanned, which needs")
-    except MissingExtraError as error:
-        builder.unread.append(str(error))
-        return
-    for number in scans:
-        with closing(pdf[number - 1]) as source:
-            scale = min(4.0, ocr.LONGEST_SIDE / max(source.get_size()))
-            found = ocr.recognise(source.render(scale=scale).to_pil().convert("RGB"))
-        if found.segments:
-            pages[number - 1] = _in_points(found, scale)
-        file.heartbeat()
-    if blank := [number for number in scans if not pages[number - 1].segments]:
-        builder.warnings.append(f"{_pages(blank)} without any text that OCR could find.")
-
-
-def _in_points(page: Page, scale: float) -> Page:
-    """Convert from pixels, so that its type sizes and margins compare with those of typed pages."""
-    sides = ("left", "right", "top", "bottom", "size")
-    segments = [replace(s, **{side: getattr(s, side) / scale for side in sides}) for s in page.segments]
-    return Page(segments, page.height / scale)
-
-
-def _pages(numbers: list[int]) -> str:
-    """Such as "Pages 2, 5-9 are"."""
-    present = set(numbers)
-    firsts, lasts = [n for n in numbers if n - 1 not in present], [n for n in numbers if n + 1 not in present]
-    runs = zip(firsts, lasts, strict=True)
-    listed = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
-    return f"Pages {listed} are" if len(numbers) > 1 else f"Page {listed} is"

@@ -7,6 +7,7 @@ from typing import Any
 
 from bookwheel.readers.layout.segments import Page, Segment
 from bookwheel.readers.pdf.glyphs import Glyphs
+from bookwheel.readers.pdf.marks import EMPTY, TICKED
 
 _SIZE = 10.0  # the type size given to a value, since the page does not draw it
 
@@ -58,16 +59,17 @@ def fill_in(page: Page, fields: list[Field], glyphs: Glyphs) -> None:
         left, right, top, bottom = glyphs.turned(*field.rectangle)
         level = [segment for segment in printed if top - 2 <= segment.middle <= bottom + 2]
         before = max((s for s in level if s.right <= left + s.size), key=lambda s: s.right, default=None)
-        following = (s for s in level if right - s.size <= s.left < right + 2 * s.size)
+        # A box that is printed under the field is the start of its label.
+        following = (s for s in level if left - s.size / 2 <= s.left < right + 2 * s.size)
         after = min(following, key=lambda s: s.left, default=None)
         above = (s for s in printed if 0 < top - s.middle < 2 * s.size and s.left < right and s.right > left)
         label = before if before and left - before.right < 20 * before.size else next(above, None)
         if field.is_tick and (ticked := after or label):
-            ticked.text, ticked.words = f"[x] {ticked.text}", ()
+            ticked.text, ticked.words = f"{TICKED} {ticked.text.removeprefix(EMPTY).lstrip()}", ()
         elif label and not field.tooltip:
             label.text, label.words = f"{label.text.rstrip(':._ ')}: {field.value}", ()
         else:
-            text = f"{field.tooltip or field.name}: {field.value}"
+            text = ": ".join(filter(None, (field.tooltip or field.name, field.value)))
             at = page.segments.index(label) + 1 if label else len(page.segments)
             size = label.size if label else _SIZE
             page.segments.insert(at, Segment(text, left, right, top, top + _SIZE, size))

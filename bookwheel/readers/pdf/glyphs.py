@@ -1,4 +1,4 @@
-"""What a PDF's page draws, from PDFium: words with their places, and straight lines that may rule a table."""
+"""The characters of a PDF's page, from PDFium: words with their places, sizes and fonts."""
 
 import ctypes
 import math
@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import pypdfium2
 from pypdfium2 import raw
 
-from bookwheel.readers.layout.segments import Rule, Ruling, Word
+from bookwheel.readers.layout.segments import Word
 
 Box = tuple[float, float, float, float]  # left, right, top, bottom
 
@@ -18,9 +17,8 @@ Box = tuple[float, float, float, float]  # left, right, top, bottom
 _WORD = re.compile(r"[^\s\x02\ufffe]+[\x02\ufffe]?")
 _BOLD_NAME = re.compile(rb"bold|black|heavy|demi|medi\b|cmbx", re.IGNORECASE)
 _ANGLE_SAMPLES = 25
-_THICKEST = 3.0  # points
-_MOST_OBJECTS = 20_000  # more is a drawing
-_MOST_STROKES = 2_000
+_LAST_DIGIT = re.compile(r"(?<=.)\d(?=\D+$)")
+_MOST_SLANT = 0.11  # of a quarter turn; a scan that lay askew has less
 
 
 def usual_turns(textpage: Any) -> int | None:
@@ -28,14 +26,16 @@ def usual_turns(textpage: Any) -> int | None:
     count = raw.FPDFText_CountChars(textpage)
     samples = range(0, count, max(1, count // _ANGLE_SAMPLES))
     turns = Counter(_turns(textpage, n) for n in samples if not raw.FPDFText_IsGenerated(textpage, n))
+    del turns[None]
     return max(turns, key=turns.__getitem__, default=None)
 
 
-def _turns(textpage: Any, index: int) -> int:
-    """How many quarter turns to the left a character is drawn at."""
+def _turns(textpage: Any, index: int) -> int | None:
+    """How many quarter turns to the left a character is drawn at, or None if it is at a slant."""
     matrix = raw.FS_MATRIX()
     raw.FPDFText_GetMatrix(textpage, index, matrix)
-    return round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4
+    turns = math.atan2(matrix.b, matrix.a) / (math.pi / 2)
+    return round(turns) % 4 if abs(turns - round(turns)) < _MOST_SLANT else None
 
 
 class Glyphs:
@@ -64,7 +64,11 @@ class Glyphs:
             if right - left > 1.2 * (first[3] - first[2]) * len(found[0]):  # marks, spaced out over columns
                 yield from (Word(self.text[n], *self.box(n), n, n) for n in range(start, last + 1))
             else:
-                yield Word(found[0], left, right, first[2], first[3], start, last)
+                digit = None if found[0].isalpha() else _LAST_DIGIT.search(found[0])
+                inner = self.box(start + digit.start()) if digit else final  # as in "10²,"
+                shift = max(abs(first[3] - final[3]), abs(first[3] - inner[3]))
+                is_uneven = shift > 0.15 * (first[3] - first[2])
+                yield Word(found[0], left, right, first[2], first[3], start, last, is_uneven)
 
     def box(self, index: int) -> Box:
         rect = self._rect
@@ -81,67 +85,35 @@ class Glyphs:
             return -right, -left, bottom - self._top, top - self._top
         return -top, -bottom, -right - self._top, -left - self._top
 
-    def is_upright(self, index: int) -> bool:
-        return _turns(self._textpage, index) == self.upright
+    def turns(self, index: int) -> int | None:
+        return _turns(self._textpage, index)
+
+    def origin(self, index: int) -> tuple[float, float]:
+        """Where a character starts on its baseline."""
+        x, y = ctypes.c_double(), ctypes.c_double()
+        raw.FPDFText_GetCharOrigin(self._textpage, index, x, y)
+        return self.turned(x.value, y.value, x.value, y.value)[1:3]
 
     def size(self, index: int) -> float:
         raw.FPDFText_GetMatrix(self._textpage, index, self._matrix)
         size = raw.FPDFText_GetFontSize(self._textpage, index) * math.hypot(self._matrix.c, self._matrix.d)
         return float(round(abs(size) * 2) / 2)
 
-    def is_bold(self, index: int) -> bool:
+    def font(self, index: int) -> bytes:
         self._font.value = b""
         raw.FPDFText_GetFontInfo(self._textpage, index, self._font, len(self._font), None)
-        return bool(_BOLD_NAME.search(self._font.value))
+        return self._font.value
 
+    def is_bold(self, index: int) -> bool:
+        return bool(_BOLD_NAME.search(self.font(index)))
 
-def read_ruling(page: Any, glyphs: Glyphs) -> Ruling:
-    across, down = [], []
-    for box in _boxes(page.raw, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject, pypdfium2.PdfMatrix(), 0):
-        left, right, top, bottom = glyphs.turned(*box)
-        if bottom - top <= _THICKEST < right - left:
-            across.append(Rule((top + bottom) / 2, left, right))
-        elif right - left <= _THICKEST < bottom - top:
-            down.append(Rule((left + right) / 2, top, bottom))
-    return Ruling.of(across, down)
+    def is_generated(self, index: int) -> bool:
+        """Whether PDFium added the character, as it does a space at a gap."""
+        return bool(raw.FPDFText_IsGenerated(self._textpage, index) == 1)
 
+    def is_invisible(self, index: int) -> bool:
+        mode = raw.FPDFTextObj_GetTextRenderMode(self.text_object(index))
+        return bool(mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE)
 
-def _boxes(parent: Any, count: Any, child: Any, outer: Any, depth: int) -> Iterator[Box]:
-    """Around each thin shape and each stroke, as (left, bottom, right, top) on the page."""
-    sides = [ctypes.c_float() for _ in range(4)]
-    for index in range(min(count(parent), _MOST_OBJECTS)):
-        item = child(parent, index)
-        kind = raw.FPDFPageObj_GetType(item)
-        if kind == raw.FPDF_PAGEOBJ_FORM and depth < 3:
-            inner = _matrix(item).multiply(outer)
-            yield from _boxes(item, raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject, inner, depth + 1)
-        elif kind == raw.FPDF_PAGEOBJ_PATH and raw.FPDFPageObj_GetBounds(item, *sides):
-            left, bottom, right, top = outer.on_rect(*(side.value for side in sides))
-            if min(right - left, top - bottom) <= _THICKEST:
-                yield left, bottom, right, top
-            elif _is_stroked(item):
-                yield from _strokes(item, _matrix(item).multiply(outer))
-
-
-def _matrix(item: Any) -> Any:
-    matrix = raw.FS_MATRIX()
-    raw.FPDFPageObj_GetMatrix(item, matrix)
-    return pypdfium2.PdfMatrix.from_raw(matrix)
-
-
-def _is_stroked(path: Any) -> bool:
-    fill, stroke = ctypes.c_int(), ctypes.c_int()
-    return bool(raw.FPDFPath_GetDrawMode(path, fill, stroke) and stroke.value)
-
-
-def _strokes(path: Any, matrix: Any) -> Iterator[Box]:
-    x, y = ctypes.c_float(), ctypes.c_float()
-    before = (0.0, 0.0)
-    for index in range(min(raw.FPDFPath_CountSegments(path), _MOST_STROKES)):
-        step = raw.FPDFPath_GetPathSegment(path, index)
-        raw.FPDFPathSegment_GetPoint(step, x, y)
-        point = matrix.on_point(x.value, y.value)
-        if raw.FPDFPathSegment_GetType(step) == raw.FPDF_SEGMENT_LINETO:
-            (left, right), (bottom, top) = (sorted(ends) for ends in zip(before, point, strict=True))
-            yield left, bottom, right, top
-        before = point
+    def text_object(self, index: int) -> Any:
+        return raw.FPDFText_GetTextObject(self._textpage, index)

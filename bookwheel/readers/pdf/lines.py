@@ -4,44 +4,78 @@ import re
 import unicodedata
 from bisect import bisect
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from bookwheel.readers.layout.segments import RIGHT_TO_LEFT, Page, Ruling, Segment, Word
-from bookwheel.readers.pdf.glyphs import Box, Glyphs
+from bookwheel.readers.pdf import marks
+from bookwheel.readers.pdf.annotations import Annotations
+from bookwheel.readers.pdf.characters import NO_SPACE
+from bookwheel.readers.pdf.drawing import Drawing
+from bookwheel.readers.pdf.glyphs import Glyphs
+from bookwheel.readers.pdf.right_to_left import reading_order, words_as_drawn
+from bookwheel.readers.pdf.strays import settle_strays
 
 _LIGATURES = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]+")  # and Arabic's joined forms
 _LEADER = re.compile(r" ?\.(?: ?\.){4,} ?")  # the dots that lead the eye along a row
-_HYPHEN = re.compile("[\x02\ufffe]")
+_HYPHEN = re.compile("[\x02\ufffe\u2011]")
 _SYMBOL_BULLET = re.compile("^[\uf000-\uf0ff](?= |$)")
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 _FIGURE = re.compile(r"[(\-–—$€£]*\d[\d,./:%)-]*|[-–—]")
 _MARKER = re.compile(r"[•●○▪■◦‣*–\uf000-\uf0ff-]|\(?\d{1,2}[.)]|\(?[a-z]\)|\([ivx]+\)")
 _SECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?")
+_BOXES = (marks.TICKED, marks.EMPTY, "☐", "☑", "☒")
 _CURRENCIES = ("$", "€", "£", "¥")
-# Over a string with a letter for each character: R and L for letters, N for digits, and _ for the rest.
-_FORWARD_RUN = re.compile(r"L(?:[LN_ ]*[LN])?|N(?:_?N)*")
-_BACKWARD_RUN = re.compile(r"R(?:[RN_ ]*R)?")
-_LIGATURE_IN_ORDER = re.compile("ل[اأإآ]|الله")
-_OPENING, _CLOSING = str.maketrans(")]}", "([{"), str.maketrans("([{", ")]}")
 
 
-def read_page(glyphs: Glyphs, ruling: Ruling) -> Page:
-    page = Page([], glyphs.height, ruling=ruling)
+def read_page(glyphs: Glyphs, drawing: Drawing, annotations: Annotations) -> Page:
+    page = Page([], glyphs.height, ruling=drawing.ruling, comments=annotations.comments)
+    upright, slanted = [], []
     for line in _lines(glyphs):
-        if not glyphs.is_upright(line[0].first):
+        if (turns := glyphs.turns(line[0].first)) == glyphs.upright:
+            upright.append(line)
+        elif turns is None:
+            slanted += line
+        else:
             _add_sideways(page.sideways, line)
-            continue
-        has_right_to_left = any(RIGHT_TO_LEFT.search(word.text) for word in line)
-        words = _words_as_drawn(glyphs, line) if has_right_to_left else line
-        parts = _split(words, _size(glyphs, line), is_bold=glyphs.is_bold(line[-1].first))
-        segments = [_segment(glyphs, cell) for part in parts for cell in _between_rules(part, ruling)]
-        for segment in segments if has_right_to_left else ():
-            segment.text, segment.words = _reading_order(segment.text), ()
-        for segment in segments:
-            segment.text = _clean(segment.text)
-        page.segments += [segment for segment in segments if segment.text]
+    _add_marks(glyphs, upright, drawing, annotations)
+    hidden = [] if drawing.pictures else [line for line in upright if glyphs.is_invisible(line[0].first)]
+    for line in upright:
+        segments = _segments(glyphs, line, drawing.ruling)
+        # Invisible text is also what makes a scan, or letters drawn as outlines, searchable.
+        for segment in segments if 2 * len(hidden) < len(upright) and line in hidden else ():
+            segment.text, segment.words = f"[hidden: {segment.text}]", ()
+        page.segments += segments
+    page.stamps += [_stamp(glyphs, slanted)] if slanted else []
+    settle_strays(page)
     return page
+
+
+def _add_marks(glyphs: Glyphs, lines: list[list[Word]], drawing: Drawing, annotations: Annotations) -> None:
+    by_height = marks.Lines(lines)
+    struck = marks.struck_out(glyphs, by_height, drawing.ruling.across, annotations.strokes)
+    for line in lines:
+        marks.mark_characters(glyphs, line, struck)
+    marks.add_links(by_height, annotations.links)
+    marks.add_tick_boxes(by_height, drawing.tick_boxes)
+
+
+def _segments(glyphs: Glyphs, line: list[Word], ruling: Ruling) -> list[Segment]:
+    has_right_to_left = RIGHT_TO_LEFT.search(glyphs.text, line[0].first, line[-1].last + 1)
+    words = words_as_drawn(glyphs, line) if has_right_to_left else line
+    parts = _split(words, _size(glyphs, line), is_bold=glyphs.is_bold(line[-1].first))
+    segments = [_segment(glyphs, cell) for part in parts for cell in _between_rules(part, ruling)]
+    for segment in segments if has_right_to_left else ():
+        segment.text, segment.words = reading_order(segment.text), ()
+    for segment in segments:
+        segment.text = _clean(segment.text)
+    return [segment for segment in segments if segment.text]
+
+
+def _stamp(glyphs: Glyphs, words: list[Word]) -> str:
+    """A page's slanted text. A watermark may be tiled, and is then given once."""
+    text = "".join(glyphs.text[word.first : word.last + 2] for word in words)
+    parts = _clean(text).split()
+    return " ".join(dict.fromkeys(parts) if 2 * len(set(parts)) <= len(parts) else parts)
 
 
 def _add_sideways(segments: list[Segment], words: list[Word]) -> None:
@@ -66,7 +100,8 @@ def _lines(glyphs: Glyphs) -> Iterator[list[Word]]:
             is_level = min(last.bottom, word.bottom) - max(last.top, word.top) >= 0.5 * height
             steps_left = word.right < last.left
             goes_back = steps_left and not any(RIGHT_TO_LEFT.search(w.text) for w in (*line, word))
-            if goes_back or not is_level:
+            is_unlike = last.bottom - last.top + word.bottom - word.top > 2.3 * height
+            if goes_back or not is_level or (is_unlike and _is_apart(glyphs, last, word)):
                 yield line
                 line = []
         line.append(word)
@@ -74,9 +109,18 @@ def _lines(glyphs: Glyphs) -> Iterator[list[Word]]:
         yield line
 
 
+def _is_apart(glyphs: Glyphs, last: Word, word: Word) -> bool:
+    """Whether one of two words of unlike height is a watermark or a drop cap."""
+    shorter, taller = sorted((last.bottom - last.top, word.bottom - word.top))
+    is_far_larger = taller > 2.4 * shorter and glyphs.size(last.first) > 2.4 * glyphs.size(word.first)
+    return is_far_larger or glyphs.turns(last.first) != glyphs.turns(word.first)
+
+
 def _between_rules(words: list[Word], ruling: Ruling) -> Iterable[list[Word]]:
     middle = (words[0].top + words[0].bottom) / 2
     walls = sorted(r.at for r in ruling.down if words[0].left < r.at < words[-1].right and r.spans(middle))
+    for box in (word for word in words if walls and word.text in _BOXES):  # its own sides are no walls
+        walls = [at for at in walls if not box.left - 1 < at < box.right + 1]
     cells = groupby(words, key=lambda word: bisect(walls, (word.left + word.right) / 2))
     return [list(cell) for _, cell in cells]
 
@@ -93,16 +137,22 @@ def _split(line: list[Word], size: float, *, is_bold: bool) -> Iterator[list[Wor
             is_first = part == line[:1] and gap < 4 * size
             is_marker = is_first and (_MARKER.fullmatch(last) or (is_bold and _SECTION.fullmatch(last)))
             is_sign = (last in _CURRENCIES and len(part) == 1) or word.text in ("%", ")")
-            if not (is_marker or is_sign):
+            is_box = len(part) == 1 and last in _BOXES and word.text not in _BOXES and gap < 1.5 * size
+            if not (is_marker or is_sign or is_box):
                 yield part
                 part = []
         elif word.text in _CURRENCIES and _FIGURE.fullmatch(last) and len(part) < 3:
             yield part
             part = []
-        elif abs(gap) < 0.06 * size and word.first > part[-1].last + 1:  # PDFium's space after a superscript
+        elif abs(gap) < 0.06 * size and _is_false_space(part[-1], word):
             word = part.pop()._replace(text=last + word.text, right=word.right, last=word.last)
         part.append(word)
     yield part
+
+
+def _is_false_space(before: Word, after: Word) -> bool:
+    """PDFium puts a space or a line end around a superscript."""
+    return after.first > before.last + 1 and not (marks.ends_raised(before.text) and after.text[0].isalnum())
 
 
 def _is_cell_gap(in_sizes: float, in_spaces: float, before: str, after: str) -> bool:
@@ -138,72 +188,7 @@ def _clean(text: str) -> str:
     text = _LEADER.sub(" ", text).strip()
     if text.isascii():
         return text.replace("\x02", "-")
+    text = marks.with_brackets(text).replace(NO_SPACE, "")
     text = _SURROGATE_PAIR.sub(lambda pair: pair[0].encode("utf-16", "surrogatepass").decode("utf-16"), text)
     text = _LIGATURES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     return _SYMBOL_BULLET.sub("•", _HYPHEN.sub("-", text))
-
-
-@dataclass
-class _Glyph:
-    box: Box
-    letters: str  # from left to right
-    index: int
-
-
-def _words_as_drawn(glyphs: Glyphs, line: list[Word]) -> list[Word]:
-    """A line with Arabic or Hebrew, with its words and their letters in the order from left to right.
-
-    PDFium's own order turns ligatures around, and misplaces the spaces beside Latin words.
-    """
-    words: list[Word] = []
-    is_new = True
-    for glyph in sorted(_glyphs(glyphs, line), key=lambda glyph: glyph.box[0] + glyph.box[1]):
-        left, right, top, bottom = glyph.box
-        if glyph.letters.isspace():
-            is_new = is_new or right > left  # PDFium's own spaces have no width, and often no cause
-        elif is_new or left - words[-1].right > 0.15 * (bottom - top):
-            words.append(Word(glyph.letters, left, right, top, bottom, glyph.index, glyph.index))
-            is_new = False
-        else:
-            words[-1] = words[-1]._replace(text=words[-1].text + glyph.letters, right=right)
-    return words or line
-
-
-def _reading_order(drawn: str) -> str:
-    """Undo the bidirectional layout: Latin words and numbers run forwards inside text that runs backwards."""
-    kinds = "".join(map(_kind, drawn))
-    if 2 * kinds.count("R") >= kinds.count("L"):
-        return _with_brackets_facing_in(_reverse_runs(drawn, kinds, _FORWARD_RUN)[::-1])
-    return _reverse_runs(drawn, kinds, _BACKWARD_RUN, recurse=True)
-
-
-def _glyphs(glyphs: Glyphs, line: list[Word]) -> list[_Glyph]:
-    found: list[_Glyph] = []
-    for box, same_place in groupby(range(line[0].first, line[-1].last + 1), key=glyphs.box):
-        indexes = list(same_place)
-        letters = "".join(glyphs.text[index] for index in indexes)
-        if found and all(map(unicodedata.combining, letters)):
-            found[-1].letters = letters + found[-1].letters
-        else:
-            drawn = letters[::-1] if _LIGATURE_IN_ORDER.fullmatch(letters) else letters
-            found.append(_Glyph(box, drawn, indexes[0]))
-    return found
-
-
-def _kind(character: str) -> str:
-    if RIGHT_TO_LEFT.match(character):
-        return "R"
-    return "L" if character.isalpha() else "N" if character.isdigit() else " " if character == " " else "_"
-
-
-def _reverse_runs(text: str, kinds: str, pattern: re.Pattern[str], *, recurse: bool = False) -> str:
-    letters = list(text)
-    for start, end in (run.span() for run in pattern.finditer(kinds)):
-        letters[start:end] = _reading_order(text[start:end]) if recurse else text[start:end][::-1]
-    return "".join(letters)
-
-
-def _with_brackets_facing_in(text: str) -> str:
-    """PDFs differ on whether a mirrored bracket is stored as it looks or as it is meant."""
-    text = re.sub(r"(?<!\S)[)\]}](?=\w)", lambda found: found[0].translate(_OPENING), text)
-    return re.sub(r"(?<=\w)[(\[{](?!\w)", lambda found: found[0].translate(_CLOSING), text)
