@@ -1,8 +1,7 @@
 """From text at places on pages to headings, paragraphs and tables, as a person would read them."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.layout.grids import Grid, Item, find_grids

@@ -1,12 +1,13 @@
 """From a grid to tables of text: a name for each column, and each cell in its place."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from bookwheel.readers.layout.columns import Column, column_of, number_columns, split_at_columns, touched
 from bookwheel.readers.layout.grids import Grid
-from bookwheel.readers.layout.segments import Ruling
+from bookwheel.readers.layout.segments import Ruling, overlaps
 from bookwheel.readers.layout.spans import Spans, spans_of
 from bookwheel.readers.layout.stacks import Band, Stack, levels_of
 from bookwheel.readers.layout.values import is_number, names_period
@@ -27,23 +28,49 @@ def to_table(grid: Grid, ruling: Ruling, text_of: TextOf) -> Table:
     names = [
         " ".join(text_of(cell) for cell, span in spans.items() if n in span) for n in range(len(grid.columns))
     ]
-    rows = rows_of_text(grid.body, grid, grid.columns, text_of)
+    rows = rows_of_text(_with_shared_labels(grid, ruling), grid, grid.columns, text_of)
     return Table([text_of(cell) for cell in titles], names if header else [], rows)
 
 
 def _titles(grid: Grid) -> list[Stack]:
     """Lines at the top of the header that are about the whole table, such as "(in millions)"."""
-    titles = []
-    for level in levels_of(grid.header)[:0:-1]:
-        cell = level[0]
-        columns = cell.columns or touched(cell, grid.columns)
-        is_beside_others = any(
-            other is not cell and other.top < cell.bottom for other in grid.header if other not in titles
-        )
-        if is_beside_others or not (0 in columns or _UNITS.fullmatch(cell.text)):
+    titles: list[Stack] = []
+    for cell, *_ in levels_of(grid.header)[:0:-1]:
+        others = set(grid.header).difference(titles, [cell])
+        is_title = 0 in (cell.columns or touched(cell, grid.columns)) or _UNITS.fullmatch(cell.text)
+        if not is_title or any(other.top < cell.bottom for other in others):
             break
         titles.append(cell)
     return titles
+
+
+def _with_shared_labels(grid: Grid, ruling: Ruling) -> list[Band]:
+    """The body. Where the first column has one label for all the rows between two rules, each row gets it."""
+    if grid.ruled_columns or len(grid.columns) < 3:
+        return grid.body
+    first, second = grid.columns[:2]
+    floors = sorted(rule.at for rule in ruling.across if rule.spans((first.left + first.right) / 2))
+    body = []
+    for _, group in groupby(grid.body, key=lambda row: bisect(floors, row[-1].lines[0].middle)):
+        rows = list(group)
+        labels = [row[0] for row in rows if row[0].right < second.left]
+        rests = [row[1:] if row[0] in labels else row for row in rows]
+        are_named = all(row and overlaps(row[0], second) and not is_number(row[0].text) for row in rests)
+        if are_named and 0 < len(labels) < len(rows) and _is_one_label(labels, rests, floors):
+            label = Stack([line for cell in labels for line in cell.lines])
+            rows = [[label, *row] for row in rests]
+        body += rows
+    return body
+
+
+def _is_one_label(labels: list[Stack], rows: list[Band], floors: list[float]) -> bool:
+    """It is centred on the rows, or else stands by the first of rows that are ruled off."""
+    top, bottom, size = rows[0][0].top, rows[-1][0].bottom, labels[0].size
+    is_centred = abs(labels[0].top + labels[-1].bottom - top - bottom) < 1.5 * size
+    is_close = all(lower.top - upper.bottom < 0.6 * size for upper, lower in pairwise(labels))
+    is_ruled_off = all(any(abs(at - edge) < 1.5 * size for at in floors) for edge in (top, bottom))
+    is_first = len(labels) == 1 and labels[0].top < top + size / 2
+    return is_ruled_off and (is_first or (is_centred and is_close))
 
 
 def rows_of_text(bands: list[Band], grid: Grid, columns: list[Column], text_of: TextOf) -> list[list[str]]:

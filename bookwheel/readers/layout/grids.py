@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 
 from bookwheel.readers.builder import is_caption
 from bookwheel.readers.layout.columns import Column, columns_of, touched
@@ -12,6 +13,8 @@ from bookwheel.readers.layout.stacks import Band, Stack
 
 _WIDEST_GAP = 3.0  # between two rows, in type sizes
 _MOST_LABEL_ROWS = 3  # in a row, such as "Assets" and "Current assets:"
+_LONGEST_LABEL = 110  # characters
+_TALLEST_GROUP = 30  # rows that share a label
 
 
 @dataclass(eq=False)
@@ -48,7 +51,7 @@ def grids_in(rows: list[Band], ruled_columns: list[Column] | None = None) -> Ite
 
 def find_grids(bands: list[Band], *, may_continue: bool) -> Iterator[Grid | Band]:
     """Each band, or the grid that it is part of. At the top of a page, one row can be the rest of a table."""
-    found = list(_runs(bands, may_continue=may_continue))
+    found = list(_runs(_with_labels_in_rows(bands), may_continue=may_continue))
     loose = [cell for item in found for band in _spare_bands(item) for cell in band]
     taken: set[Stack] = set()
     for n, item in enumerate(found):
@@ -64,11 +67,30 @@ def find_grids(bands: list[Band], *, may_continue: bool) -> Iterator[Grid | Band
             yield item
 
 
+def _with_labels_in_rows(bands: list[Band]) -> list[Band]:
+    """A label for several rows is drawn before the first of them, and stands by a later one. Put it there."""
+    bands = list(bands)
+    for n, band in enumerate(bands):
+        if len(band) == 1:
+            label = band[0]
+            rows = takewhile(partial(_is_row_beside, label), bands[n + 1 : n + 1 + _TALLEST_GROUP])
+            tops = [abs(row[0].top - label.top) for row in rows]
+            if tops and min(tops) < label.size and bands[n + 1][0].top < label.top:
+                at = n + 1 + tops.index(min(tops))
+                bands[n], bands[at] = [], [label, *bands[at]]
+    return [band for band in bands if band]
+
+
+def _is_row_beside(label: Stack, row: Band) -> bool:
+    return has_numbers(row) and row[0].left > label.right
+
+
 def _spare_bands(item: Grid | Band) -> list[Band]:
-    """What may yet turn out to be a header. A few rows of words can be one that came apart from its body."""
+    """What may yet turn out to be a header. Rows of words with few labels can be one without its body."""
     if not isinstance(item, Grid):
         return [item]
-    return [] if item.has_numbers or len(item.body) > 3 else [item.header, *item.body]
+    labelled = sum(row[0].left < item.left + row[0].size for row in item.body)
+    return [] if item.has_numbers or labelled > 3 else [item.header, *item.body]
 
 
 def _runs(bands: list[Band], *, may_continue: bool) -> Iterator[Grid | Band]:
@@ -92,7 +114,8 @@ def _end_of_run(bands: list[Band], start: int) -> int:
         band, size = bands[n], bands[n][0].size
         gap = min(cell.top for cell in band) - max(cell.bottom for cell in bands[n - 1])
         labels = n - end if len(band) > 1 else n - end + 1  # one-cell rows since the last full row
-        if not -size < gap < _WIDEST_GAP * size or labels > _MOST_LABEL_ROWS:
+        goes_up = band[-1].bottom < bands[n - 1][-1].top
+        if goes_up or gap > _WIDEST_GAP * size or labels > _MOST_LABEL_ROWS:
             break
         if len(band) > 1:
             end = n + 1
@@ -105,7 +128,8 @@ def _is_label(stack: Stack, row: Band) -> bool:
     """A row with one cell, unlike a paragraph, a heading or a caption between two tables."""
     covered = len(touched(stack, row))
     is_small = len(stack.lines) <= 3 and stack.size <= 1.3 * row[0].size
-    return covered <= 1 and is_small and not is_caption(stack.lines[0].text)
+    leads_in = stack.text.endswith(":") and len(stack.text) > _LONGEST_LABEL
+    return covered <= 1 and is_small and not leads_in and not is_caption(stack.lines[0].text)
 
 
 def _are_aligned(upper: Band, lower: Band) -> bool:

@@ -62,7 +62,7 @@ class _Figures:
         for n, row in enumerate(rows[: min(_MOST_ROWS, len(rows) - 1)]):
             if self._is_label(row):
                 continue
-            if self._is_data(row) and (height or not self._are_names(row, rows[n + 1 :])):
+            if self._is_data(row) and not self._are_names(row, rows[n + 1 :], is_first=not height):
                 break
             if height and not self._adds_to(rows[:height], row, rows[-1]):
                 break
@@ -72,8 +72,11 @@ class _Figures:
     def end_of_body(self, rows: list[Band], start: int, header: set[str]) -> int:
         """Where the next header stands, with figures before it and after it."""
         data = [n for n in range(start, len(rows)) if self._is_data(rows[n])]
-        between = (n for before, after in pairwise(data) for n in range(before + 1, after))
-        return next((n for n in between if self._opens_header(rows[n], header)), len(rows))
+        for before, after in pairwise(data):
+            if any(self._opens_header(row, header) for row in rows[before + 1 : after]):
+                wraps = self._is_label(rows[before + 1]) and rows[before + 1][0].text[0].islower()
+                return before + 1 + wraps
+        return len(rows)
 
     def _opens_header(self, row: Band, earlier: set[str]) -> bool:
         names = self._values(row)
@@ -93,16 +96,17 @@ class _Figures:
         is_fuller = len(row) > max(map(len, header))
         return bool(values) and (is_first_label or qualifies or is_fuller or stands_out(row, last))
 
-    def _are_names(self, row: Band, below: list[Band]) -> bool:
-        """Whether a first row of numbers names the columns, as sizes or ranks do."""
+    def _are_names(self, row: Band, below: list[Band], *, is_first: bool) -> bool:
+        """Whether a row with numbers names the columns, as sizes or ranks do."""
         values, data = self._values(row), [other for other in below if self._is_data(other)]
         if len(values) < 2 or len(data) < 2:
             return False
+        numbers = [value for value in values if is_number(value)]
+        counts_up = len(numbers) > 2 and numbers == [str(n + 1) for n in range(len(numbers))]
         if not self._has_label(row):
-            return all(map(self._has_label, data))
-        counts_up = len(values) > 2 and values == [str(n + 1) for n in range(len(values))]
+            return (is_first or counts_up or numbers != values) and all(map(self._has_label, data[:5]))
         alone_has_units = all(v[-1].isalpha() for v in values) and self._values(data[0])[-1][-1].isdigit()
-        return counts_up or alone_has_units or all(stands_out(row, other) for other in data)
+        return is_first and (counts_up or alone_has_units or all(stands_out(row, other) for other in data))
 
     def _is_data(self, row: Band) -> bool:
         values = self._values(row)

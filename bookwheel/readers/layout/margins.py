@@ -15,7 +15,7 @@ _BEFORE_PAGE_NUMBER = re.compile(
 )
 _AFTER_PAGE_NUMBER = re.compile(r"\s*(?:/|of|von|de|sur|di)\s*\d")
 _PAGE_NUMBER = re.compile(
-    r"\W*(?:(?i:p|pg|s|page|seite|p[aá]gina|стр)\.? )?(?:\d{1,4}|[ivx]{1,5})(?: ?(?:/|[a-z]{2,3}) ?\d+)?\W*"
+    r"\W*(?:(?i:p|pg|s|page|seite|p[aá]gina|стр)\.? )?(?:\d{1,6}|[ivx]{1,5})(?: ?(?:/|[a-z]{2,3}) ?\d+)?\W*"
 )
 _ROMAN = re.compile(r"[ivx]{1,5}")
 _NEARBY = 4  # pages; left and right pages often have different headers
@@ -28,6 +28,7 @@ def remove_running_text(pages: Sequence[Page], body_size: float) -> None:
     """Running text repeats at the edges of pages, but for the page number, and stands clear of the body."""
     edges = [(n, edge) for n, page in enumerate(pages) for edge in _edges(page)]
     _move_stamps(pages)
+    _remove_numbers_under_text(pages, [edge for _, edge in edges[1::2]])
     seen: Places = defaultdict(dict)
     for n, edge in edges:
         for row in _in_margin(edge, pages[n]):
@@ -50,6 +51,18 @@ def _move_stamps(pages: Sequence[Page]) -> None:
     for page in pages:
         page.stamps += [segment.text for segment in page.sideways if segment.text in repeated]
         page.sideways = [segment for segment in page.sideways if segment.text not in repeated]
+
+
+def _remove_numbers_under_text(pages: Sequence[Page], feet: list[list[Row]]) -> None:
+    """A printed web page has its number right under its text, however high up that ends."""
+    numbers: dict[int, Segment] = {}
+    for n, rows in enumerate(feet):
+        if len(rows) > 1 and len(rows[0]) == 1 and _NUMBER.fullmatch((last := rows[0][0]).text):
+            numbers |= {n: last} if last.top - rows[1][0].bottom > last.size / 2 else {}
+    offsets = {n: int(number.text) - n for n, number in numbers.items()}
+    for n, offset in offsets.items():
+        if sum(offsets.get(other) == offset for other in range(n - 2, n + 3)) > 2:
+            pages[n].segments.remove(numbers[n])
 
 
 def _move_rows(page: Page, rows: list[Row]) -> None:

@@ -20,7 +20,8 @@ def take_ruled_grids(page: Page) -> list[Grid]:
         lattice = _Lattice(across, down)
         inside = [segment for segment in page.segments + page.sideways if lattice.holds(segment)]
         rows = lattice.rows(inside)
-        if sum(len(row) > 1 for row in rows) > 1 and _are_cells([cell for row in rows for cell in row]):
+        is_table = sum(len(row) > 1 for row in rows) > 1 and _are_cells(rows)
+        if is_table and not _has_labels_outside(rows, page.segments):
             taken = set(inside)
             found += grids_in(rows, [Column(*sides) for sides in pairwise(lattice.xs)])
             page.segments = [segment for segment in page.segments if segment not in taken]
@@ -28,12 +29,22 @@ def take_ruled_grids(page: Page) -> list[Grid]:
     return found
 
 
-def _are_cells(stacks: list[Stack]) -> bool:
+def _are_cells(rows: list[Band]) -> bool:
     """Not frames around columns of prose, or around columns that have no rules between them."""
+    stacks = [cell for row in rows for cell in row]
     pairs = [[(a, b) for a, b in pairwise(stack.lines) if a.beside(b)] for stack in stacks]
-    with_two_numbers = sum(any(is_number(a.text) and is_number(b.text) for a, b in own) for own in pairs)
+    with_number = [own[0][0] for own in pairs if own and is_number(own[0][1].text)]
+    are_columns = sum(is_number(a.text) for a in with_number) > 1 or len(with_number) > max(2, len(rows) / 2)
     is_tall = any(len(stack.lines) > _TALLEST_CELL for stack in stacks)
-    return not is_tall and max(map(len, pairs)) < 3 and with_two_numbers < 2
+    return not is_tall and max(map(len, pairs)) < 3 and not are_columns
+
+
+def _has_labels_outside(rows: list[Band], segments: list[Segment]) -> bool:
+    """Whether the ruling frames only the figures of a larger table."""
+    firsts = [row[0].lines[0] for row in rows if is_number(row[0].text)]
+    left = [segment for segment in segments if firsts and segment.right < firsts[0].left]
+    labelled = sum(any(abs(s.middle - first.middle) < 0.2 * first.size for s in left) for first in firsts)
+    return labelled > 0.6 * len(rows)
 
 
 def _lattices(page: Page) -> Iterator[tuple[list[Rule], list[Rule]]]:

@@ -36,7 +36,8 @@ def _cells(stack: Stack, columns: list[Column], ruling: Ruling) -> Iterator[Stac
         runs[-1].append(lower)
     for lines in runs:
         spaces = [after.left - before.right for before, after in pairwise(lines[0].words)]
-        wide = max(0.4 * stack.size, 1.3 * min(spaces) if len(spaces) > 1 else 0)
+        usual = min(spaces) if len(spaces) > 1 else 0
+        wide = min(max(0.4 * stack.size, 1.3 * usual), 0.7 * stack.size)
         yield from split_at_columns(Stack(lines), columns, wide)
 
 
@@ -95,11 +96,11 @@ class _Finder:
         return _hull(sides or [min(after, len(columns) - 1)])
 
     def _with_groups_below(self, cell: Stack, level: Spans) -> range:
-        """A name over part of a group is over all of it, unless another name shares that group."""
-        span = level[cell]
-        for group in self.spans.values():
-            over = [other for other in level if set(level[other]) & set(group)]
-            if over == [cell] and len(group) < len(self._columns) - 1:
+        """A name right over part of a group is over all of it, unless another name shares that group."""
+        span, uppermost = level[cell], {n: group for group in self.spans.values() for n in group}
+        for group in {uppermost[n] for n in span if n in uppermost}:
+            is_whole = all(uppermost[n] is group for n in group) and len(group) < len(self._columns) - 1
+            if is_whole and [other for other in level if set(level[other]) & set(group)] == [cell]:
                 span = _hull([*span, *group])
         return span
 

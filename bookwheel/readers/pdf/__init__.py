@@ -1,8 +1,6 @@
 """PDF: PDFium for the text, its places and the bookmarks, pypdf for forms, and OCR for scanned pages."""
 
-import re
 from contextlib import closing, suppress
-from dataclasses import replace
 from typing import Any
 
 import pypdfium2

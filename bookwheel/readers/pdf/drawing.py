@@ -13,9 +13,11 @@ from bookwheel.readers.pdf.glyphs import Box, Glyphs
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top, in the PDF's own coordinates
 
+_SHAPES = (raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_IMAGE)
 _THICKEST = 3.0  # points
 _TICK_BOX = (5.0, 22.0)  # the least and the greatest side, in points
 _MOST_TICK_BOXES = 400  # more are a chart's points
+_LAST_LINES = 10  # that a filled shape is checked for hiding
 _MOST_OBJECTS = 20_000  # more is a drawing
 _MOST_STROKES = 2_000
 
@@ -33,25 +35,49 @@ class Drawing:
 
 
 def read_drawing(page: Any, glyphs: Glyphs) -> Drawing:
-    lines: list[Rectangle] = []
-    pictures: list[Rectangle] = []
-    squares: list[Box] = []
-    marks: list[Box] = []
+    shapes, pictures = _Shapes(), []
     for item, kind, outer, bounds in _objects(page.raw, pypdfium2.PdfMatrix(), 0):
-        shorter, longer = sorted((bounds[2] - bounds[0], bounds[3] - bounds[1]))
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
             pictures.append(bounds)
-        elif shorter <= _THICKEST:
-            lines.append(bounds)
         else:
-            strokes = list(_strokes(item, _matrix(item).multiply(outer))) if _paint(item)[1] else []
-            lines += strokes
-            if longer <= _TICK_BOX[1]:
-                if shorter >= max(_TICK_BOX[0], 0.8 * longer) and _is_frame(strokes) and not _is_inked(item):
-                    squares.append(glyphs.turned(*bounds))
-                elif strokes or _is_inked(item):
-                    marks.append(glyphs.turned(*bounds))
-    return Drawing(_ruling([glyphs.turned(*line) for line in lines]), _tick_boxes(squares, marks), pictures)
+            shapes.add(item, outer, bounds)
+    lines, squares, marks = ([glyphs.turned(*one) for one in kind] for kind in shapes.by_kind())
+    return Drawing(_ruling(lines), _tick_boxes(squares, marks), pictures)
+
+
+class _Shapes:
+    def __init__(self) -> None:
+        self._lines: list[Rectangle] = []
+        self._squares: list[Rectangle] = []
+        self._marks: list[Rectangle] = []  # small shapes that may be ticks
+
+    def by_kind(self) -> tuple[list[Rectangle], ...]:
+        return self._lines, self._squares, self._marks
+
+    def add(self, path: Any, outer: Any, bounds: Rectangle) -> None:
+        shorter, longer = sorted((bounds[2] - bounds[0], bounds[3] - bounds[1]))
+        if shorter <= _THICKEST:
+            self._lines.append(bounds)
+            return
+        is_filled, is_stroked = _paint(path)
+        if is_filled:
+            self._lines[-_LAST_LINES:] = [
+                line for line in self._lines[-_LAST_LINES:] if not _hides(bounds, line)
+            ]
+        strokes = list(_strokes(path, _matrix(path).multiply(outer))) if is_stroked else []
+        self._lines += strokes
+        if longer <= _TICK_BOX[1]:
+            is_inked = is_filled and _is_coloured(path)
+            if shorter >= max(_TICK_BOX[0], 0.8 * longer) and _is_frame(strokes) and not is_inked:
+                self._squares.append(bounds)
+            elif is_stroked or is_inked:
+                self._marks.append(bounds)
+
+
+def _hides(area: Rectangle, line: Rectangle) -> bool:
+    """Whether a line that was drawn before a filled area lies under it, and not along its edge."""
+    is_clear = area[1] + _THICKEST < line[1] and line[3] < area[3] - _THICKEST
+    return is_clear and area[0] - 1 < line[0] and line[2] < area[2] + 1 and line[3] - line[1] <= _THICKEST
 
 
 def _ruling(lines: list[Box]) -> Ruling:
@@ -84,9 +110,7 @@ def _objects(parent: Any, outer: Any, depth: int) -> Iterator[tuple[Any, int, An
         kind = raw.FPDFPageObj_GetType(item)
         if kind == raw.FPDF_PAGEOBJ_FORM and depth < 3:
             yield from _objects(item, _matrix(item).multiply(outer), depth + 1)
-        elif kind in (raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_IMAGE) and raw.FPDFPageObj_GetBounds(
-            item, *sides
-        ):
+        elif kind in _SHAPES and raw.FPDFPageObj_GetBounds(item, *sides):
             bounds = sides[0].value, sides[1].value, sides[2].value, sides[3].value
             yield item, kind, outer, outer.on_rect(*bounds) if depth else bounds
 
@@ -104,11 +128,11 @@ def _paint(path: Any) -> tuple[bool, bool]:
     return bool(fill.value), bool(stroke.value)
 
 
-def _is_inked(path: Any) -> bool:
-    """Whether it is filled with a colour, as a tick is, or a square in a chart's key."""
+def _is_coloured(path: Any) -> bool:
+    """Whether its fill is other than white, as a tick's is, or a square's in a chart's key."""
     channels = [ctypes.c_uint() for _ in range(4)]
     raw.FPDFPageObj_GetFillColor(path, *channels)
-    return _paint(path)[0] and min(channel.value for channel in channels[:3]) < 220
+    return min(channel.value for channel in channels[:3]) < 220
 
 
 def _is_frame(strokes: list[Rectangle]) -> bool:

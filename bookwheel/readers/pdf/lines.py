@@ -151,8 +151,9 @@ def _split(line: list[Word], size: float, *, is_bold: bool) -> Iterator[list[Wor
 
 
 def _is_false_space(before: Word, after: Word) -> bool:
-    """PDFium puts a space or a line end around a superscript."""
-    return after.first > before.last + 1 and not (marks.ends_raised(before.text) and after.text[0].isalnum())
+    """PDFium puts a space or a line end around a superscript. A slanted "f" only leans over a true space."""
+    is_needed = after.text[0].isalnum() and (before.text[-1] in "fﬀ" or marks.ends_raised(before.text))
+    return after.first > before.last + 1 and not is_needed
 
 
 def _is_cell_gap(in_sizes: float, in_spaces: float, before: str, after: str) -> bool:

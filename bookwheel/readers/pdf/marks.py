@@ -49,21 +49,27 @@ def _box(word: Word) -> Box:
 def struck_out(glyphs: Glyphs, lines: Lines, drawn: Sequence[Rule], annotated: Sequence[Rule]) -> set[int]:
     """The characters with a line through them. A drawn line that goes on past the words is a chart's."""
     struck: set[int] = set()
-    for rule in (*drawn, *annotated):
+    for rule, is_annotated in (dict.fromkeys(drawn, False) | dict.fromkeys(annotated, True)).items():
         for line in lines.between(rule.at - 4, rule.at + 4):
             words = [word for word in line if word.left < rule.end and word.right > rule.start]
-            if words and (rule in annotated or _strikes(glyphs, rule, words)):
-                indexes = (n for word in words for n in range(word.first, word.last + 1))
-                struck.update(n for n in indexes if rule.start < sum(glyphs.box(n)[:2]) / 2 < rule.end)
+            indexes = (n for word in words for n in range(word.first, word.last + 1))
+            if words and (is_annotated or _fits(rule, words)):
+                crossed = [n for n in indexes if rule.start < sum(glyphs.box(n)[:2]) / 2 < rule.end]
+                if crossed and (is_annotated or _is_through(glyphs, rule, crossed[0])):
+                    struck.update(crossed)
     return struck
 
 
-def _strikes(glyphs: Glyphs, rule: Rule, words: Line) -> bool:
-    size = glyphs.size(words[0].first)
-    is_through = 0.15 * size < glyphs.origin(words[0].first)[1] - rule.at < 0.5 * size
+def _fits(rule: Rule, words: Line) -> bool:
+    """Whether the line starts or ends with the words, and has words along most of its length."""
+    slack = 0.5 * (words[0].bottom - words[0].top)
+    overhangs = words[0].left - rule.start, rule.end - words[-1].right
     covered = sum(min(word.right, rule.end) - max(word.left, rule.start) for word in words)
-    is_within = words[0].left - 0.7 * size < rule.start and rule.end < words[-1].right + 0.7 * size
-    return is_through and is_within and covered > max(0.4 * size, 0.6 * (rule.end - rule.start))
+    return abs(max(overhangs)) < slack and covered > max(slack, 0.6 * (rule.end - rule.start))
+
+
+def _is_through(glyphs: Glyphs, rule: Rule, index: int) -> bool:
+    return 0.15 < (glyphs.origin(index)[1] - rule.at) / max(1, glyphs.size(index)) < 0.5
 
 
 def mark_characters(glyphs: Glyphs, line: Line, struck: set[int]) -> None:
