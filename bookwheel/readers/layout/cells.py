@@ -5,7 +5,14 @@ from bisect import bisect
 from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 
-from bookwheel.readers.layout.columns import Column, column_of, number_columns, split_at_columns, touched
+from bookwheel.readers.layout.columns import (
+    Column,
+    are_scattered,
+    column_of,
+    number_columns,
+    split_at_columns,
+    touched,
+)
 from bookwheel.readers.layout.grids import Grid
 from bookwheel.readers.layout.segments import Ruling, overlaps
 from bookwheel.readers.layout.spans import Spans, spans_of
@@ -20,6 +27,9 @@ _LONGEST_PERIOD = 8  # words, as in "For the six months ended June 30, 2023"
 
 
 def to_table(grid: Grid, ruling: Ruling, text_of: TextOf) -> Table:
+    if not grid.ruled_columns and are_scattered(grid.body, grid.columns):
+        lines = ["; ".join(map(text_of, level)) for level in levels_of(grid.header)[::-1]]
+        return Table(lines, [], rows_of_text(grid.body, grid, grid.columns, text_of))
     titles = _titles(grid)
     header = [cell for cell in grid.header if cell not in titles]
     spans: Spans = {cell: cell.columns for cell in sorted(header, key=lambda c: c.top) if cell.columns}

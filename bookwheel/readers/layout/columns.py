@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import mode
 from typing import NamedTuple
 
 from bookwheel.readers.layout.segments import Extent, overlaps
@@ -98,3 +99,26 @@ def split_at_columns(cell: Stack, columns: list[Column], least_gap: float = 0.0)
         part = words[start:end]
         text = " ".join(word.text for word in part) if cuts else line.text
         yield Stack([replace(line, text=text, left=part[0].left, right=part[-1].right, words=part)])
+
+
+def are_scattered(rows: list[Band], columns: list[Column]) -> bool:
+    """Whether the figures line up too badly for a table, as those on the bars of a chart do."""
+    by_column: dict[int, list[Stack]] = {}
+    for cell in (cell for row in rows for cell in row[1:] if is_number(cell.text)):
+        by_column.setdefault(column_of(cell, columns), []).append(cell)
+    return any(_aligned_share(cells) < 0.7 for cells in by_column.values())
+
+
+def _aligned_share(cells: list[Stack]) -> float:
+    """The share of the cells that line up at their left, centre or right, in one of two places.
+
+    There are two, because brackets and percent signs may hang outside a column's edge.
+    """
+    shares = []
+    for weight in (0, 0.5, 1):
+        places = [cell.left + weight * (cell.right - cell.left) for cell in cells]
+        for _ in range(2):
+            usual = mode(round(place) for place in places or [0])
+            places = [place for place in places if abs(place - usual) > 0.5 * cells[0].size]
+        shares.append(1 - len(places) / len(cells))
+    return max(shares)

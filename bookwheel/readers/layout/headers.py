@@ -73,7 +73,8 @@ class _Figures:
         """Where the next header stands, with figures before it and after it."""
         data = [n for n in range(start, len(rows)) if self._is_data(rows[n])]
         for before, after in pairwise(data):
-            if any(self._opens_header(row, header) for row in rows[before + 1 : after]):
+            between = rows[before + 1 : after]
+            if any(self._opens_header(row, header) for row in between) or self._has_title(between):
                 wraps = self._is_label(rows[before + 1]) and rows[before + 1][0].text[0].islower()
                 return before + 1 + wraps
         return len(rows)
@@ -85,6 +86,11 @@ class _Figures:
             return bool(periods) and not self._has_label(row)
         is_bold = all(cell.bold for cell in row)
         return not self._has_label(row) or set(names) <= earlier or periods == len(names) > 1 or is_bold
+
+    def _has_title(self, rows: list[Band]) -> bool:
+        """Whether a ruled cell as wide as the table is followed by a row of names."""
+        is_titled = len(rows) > 1 and len(rows[0][0].columns or ()) == len(self._columns)
+        return is_titled and len(rows[1]) > 2 and not has_numbers(rows[1])
 
     def _adds_to(self, header: list[Band], row: Band, last: Band) -> bool:
         """Not a first row of the body that has words in place of figures."""
@@ -139,8 +145,9 @@ def header_above(header: list[Stack], body: list[Band], loose: list[Stack]) -> t
     labels: list[Band] = []
     for level in levels_of(near):
         is_bare = not (header or found)
+        reach = 1.5 + is_bare + (len(level) > 1)  # in type sizes; a line alone may be a title
         is_within = level[0].bottom > top + size / 2
-        if top - level[0].bottom > (2.5 if is_bare else 1.5) * size or not _fit(level, columns, size):
+        if top - level[0].bottom > reach * size or not _fit(level, columns, size):
             break
         if is_within or _are_headings(level, columns):
             found += level

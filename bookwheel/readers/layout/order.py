@@ -6,6 +6,7 @@ paragraphs drawn after those below them.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import compress, pairwise
 from statistics import median
 
@@ -130,7 +131,9 @@ def _is_directly_above(one: Item, other: Item) -> bool:
 def tables_row_by_row(segments: list[Segment]) -> list[Segment]:
     """Some programs draw a table column by column, so that the cells of a row come far apart."""
     place = {segment: n for n, segment in enumerate(segments)}
-    rows = [row for row in rows_of([s for s in segments if not is_prose(s)]) if len(row) > 1]
+    beside = set(_paragraph_lines(segments))
+    rows = rows_of([s for s in segments if not (s in beside or is_prose(s))])
+    rows = [row for row in rows if len(row) > 1]
     places = [[place[segment] for segment in row] for row in rows]
     # In tables side by side, each drawn row by row, the first two cells of a row still come together.
     apart = [max(at) - min(at) > 2 * len(at) and at[1] != at[0] + 1 for at in places]
@@ -139,9 +142,21 @@ def tables_row_by_row(segments: list[Segment]) -> list[Segment]:
         return segments
     cells = [segment for row in scattered for segment in row]
     top, bottom = min(s.top for s in cells), max(s.bottom for s in cells)
-    table = {segment for segment in segments if top <= segment.middle <= bottom}
+    table = {segment for segment in segments if top <= segment.middle <= bottom} - beside
     if len(cells) < 0.6 * len(table):  # the short last lines of paragraphs in columns
         return segments
     first = min(map(place.__getitem__, table))
     after = [segment for segment in segments[first:] if segment not in table]
     return segments[:first] + in_rows([segment for segment in segments if segment in table]) + after
+
+
+def _paragraph_lines(segments: list[Segment]) -> Iterator[Segment]:
+    """Those of paragraphs that are drawn in one go, which may flow around a table or a chart."""
+    runs: list[list[Segment]] = []
+    for line in segments:
+        last = runs[-1][-1] if runs else line
+        is_next = abs(line.left - last.left) < line.size and 0 < line.middle - last.middle < 2 * line.size
+        if not (is_next and last.right - last.left > 12 * last.size):
+            runs.append([])
+        runs[-1].append(line)
+    yield from (line for run in runs if len(run) >= _FEWEST_LINES and _runs_on(run) for line in run)

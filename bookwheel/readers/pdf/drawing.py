@@ -1,6 +1,7 @@
 """What a PDF's page draws besides text: lines that may rule a table, boxes to tick, and pictures."""
 
 import ctypes
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ _SHAPES = (raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_IMAGE)
 _THICKEST = 3.0  # points
 _TICK_BOX = (5.0, 22.0)  # the least and the greatest side, in points
 _MOST_TICK_BOXES = 400  # more are a chart's points
-_LAST_LINES = 10  # that a filled shape is checked for hiding
+_THICKEST_PEN = 5.0  # a line drawn with a thicker one is a background for text
 _MOST_OBJECTS = 20_000  # more is a drawing
 _MOST_STROKES = 2_000
 
@@ -60,11 +61,8 @@ class _Shapes:
             self._lines.append(bounds)
             return
         is_filled, is_stroked = _paint(path)
-        if is_filled:
-            self._lines[-_LAST_LINES:] = [
-                line for line in self._lines[-_LAST_LINES:] if not _hides(bounds, line)
-            ]
-        strokes = list(_strokes(path, _matrix(path).multiply(outer))) if is_stroked else []
+        matrix = _matrix(path).multiply(outer) if is_stroked else None
+        strokes = list(_strokes(path, matrix)) if is_stroked and _pen(path, matrix) <= _THICKEST_PEN else []
         self._lines += strokes
         if longer <= _TICK_BOX[1]:
             is_inked = is_filled and _is_coloured(path)
@@ -72,12 +70,6 @@ class _Shapes:
                 self._squares.append(bounds)
             elif is_stroked or is_inked:
                 self._marks.append(bounds)
-
-
-def _hides(area: Rectangle, line: Rectangle) -> bool:
-    """Whether a line that was drawn before a filled area lies under it, and not along its edge."""
-    is_clear = area[1] + _THICKEST < line[1] and line[3] < area[3] - _THICKEST
-    return is_clear and area[0] - 1 < line[0] and line[2] < area[2] + 1 and line[3] - line[1] <= _THICKEST
 
 
 def _ruling(lines: list[Box]) -> Ruling:
@@ -126,6 +118,12 @@ def _paint(path: Any) -> tuple[bool, bool]:
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     raw.FPDFPath_GetDrawMode(path, fill, stroke)
     return bool(fill.value), bool(stroke.value)
+
+
+def _pen(path: Any, matrix: Any) -> float:
+    width = ctypes.c_float()
+    raw.FPDFPageObj_GetStrokeWidth(path, width)
+    return width.value * math.hypot(matrix.a, matrix.b)
 
 
 def _is_coloured(path: Any) -> bool:

@@ -18,6 +18,7 @@ from bookwheel.readers.pdf.glyphs import Box, Glyphs
 _UNMAPPED = re.compile("[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
 _CLEAN_WORD = re.compile(r"\W?(?:[^\W\d_]+(?:[-'’][^\W\d_]+)?|\d[\d.,/:-]*)\W{0,2}")
 _LATIN_WORD = re.compile(r"[A-Za-z]{3,}")
+_TWO_LETTERS = re.compile(r"[^\W\d_]{2}")  # a drawing's circles and crosses are read as digits and signs
 _LONGEST_STAMP = 200  # characters; so little text over a full-page picture is only a stamp on a scan
 _DRAWN_LETTERS = 100  # paths; with this many and no text, the letters are probably outlines
 _FEWEST_WORDS = 20  # from which noise can be told from names and codes
@@ -142,7 +143,7 @@ def _read_picture(source: Any, picture: Rectangle, box: Box, page: Page, seen: s
     found = _in_points(ocr.recognise(pixels), scale, box[0], box[2])
     typed = [_box(segment) for segment in page.segments]
     found.segments = [s for s in found.segments if not any(is_centred_in(_box(s), other) for other in typed)]
-    return [found] if any(len(segment.text) > 2 for segment in found.segments) else []
+    return [found] if any(_TWO_LETTERS.search(segment.text) for segment in found.segments) else []
 
 
 def _in_points(page: Page, scale: float, left: float, top: float) -> Page:
