@@ -136,12 +136,13 @@ def test_a_table_carries_its_header_across_pages(store, tmp_path, repeated, styl
     assert sum(line.startswith("| flange") for line in lines) == 150
 
 
-def test_running_headers_and_page_numbers_are_left_out(store, tmp_path):
+def test_a_running_header_is_given_once_and_page_numbers_are_left_out(store, tmp_path):
     pages = [
         [(60, 770, "Skerry Line annual report"), (60, 700, f"Topic {word}."), (380, 30, f"Page {n} of 3")]
         for n, word in enumerate(["one", "two", "three"], 1)
     ]
-    assert read(store, draw(tmp_path / "a.pdf", *pages)) == "Topic one.\n\nTopic two.\n\nTopic three."
+    expected = ["[header: Skerry Line annual report]", "Topic one.", "Topic two.", "Topic three."]
+    assert read(store, draw(tmp_path / "a.pdf", *pages)).split("\n\n") == expected
 
 
 def test_a_number_that_counts_is_not_always_a_page_number(store, tmp_path):

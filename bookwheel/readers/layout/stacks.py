@@ -69,7 +69,7 @@ def _stacks(segments: list[Segment]) -> list[Stack]:
         following = segments[n + 1] if n + 1 < len(segments) and segments[n + 1].beside(segment) else None
         ends_a_row = n > 1 and segments[n - 2].beside(segments[n - 1])
         continues = bool(stacks) and _continues(stacks[-1], segment, usual)
-        if continues and not (following and _opens_row(stacks[-1], following, ends_a_row)):
+        if continues and not (following and _opens_row(stacks[-1], segment, following, ends_a_row)):
             stacks[-1].add(segment)
         else:
             stacks.append(Stack([segment]))
@@ -88,9 +88,12 @@ def _continues(stack: Stack, line: Segment, usual_leading: float) -> bool:
     return same_type and is_next_line and overlaps(line, stack)
 
 
-def _opens_row(stack: Stack, neighbour: Segment, ends_a_row: bool) -> bool:
+def _opens_row(stack: Stack, line: Segment, neighbour: Segment, ends_a_row: bool) -> bool:
     """Whether a line with this neighbour starts a table's row, and is not the last line of a wrapped cell."""
-    return ends_a_row or overlaps(stack, neighbour) or stack.lines[-1].text.endswith(":")
+    is_rest_of_row_above = stack.lines[0].text[0].islower() and line.text[0].isupper()
+    return (
+        ends_a_row or is_rest_of_row_above or overlaps(stack, neighbour) or stack.lines[-1].text.endswith(":")
+    )
 
 
 def _stands_beside(stack: Stack, band: Band) -> bool:

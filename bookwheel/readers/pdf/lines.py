@@ -112,7 +112,8 @@ def _lines(glyphs: Glyphs) -> Iterator[list[Word]]:
 def _is_apart(glyphs: Glyphs, last: Word, word: Word) -> bool:
     """Whether one of two words of unlike height is a watermark or a drop cap."""
     shorter, taller = sorted((last.bottom - last.top, word.bottom - word.top))
-    is_far_larger = taller > 2.4 * shorter and glyphs.size(last.first) > 2.4 * glyphs.size(word.first)
+    smaller, larger = sorted((glyphs.size(last.first), glyphs.size(word.first)))
+    is_far_larger = taller > 2.4 * shorter and larger > 2.4 * smaller
     return is_far_larger or glyphs.turns(last.first) != glyphs.turns(word.first)
 
 
