@@ -122,7 +122,8 @@ def _separated(band: Band, columns: list[Column]) -> Iterator[Stack]:
     """Figures that came as one segment are told apart. Words that run over a column's edge are not."""
     for cell in band:
         parts = list(split_at_columns(cell, columns))
-        yield from parts if all(is_number(part.text) for part in parts[1:]) else [cell]
+        is_sign = len(parts[0].text) == 1 and not parts[0].text.isalnum()
+        yield from parts if not is_sign and all(is_number(part.text) for part in parts[1:]) else [cell]
 
 
 def parts_of(table: Table) -> Iterator[Table]:

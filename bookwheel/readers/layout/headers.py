@@ -85,7 +85,8 @@ class _Figures:
         if len(names) < min(2, len(self._numeric)):
             return bool(periods) and not self._has_label(row)
         is_bold = all(cell.bold for cell in row)
-        return not self._has_label(row) or set(names) <= earlier or periods == len(names) > 1 or is_bold
+        repeats = set(names) <= earlier or row[0].text in earlier
+        return not self._has_label(row) or repeats or periods > 1 or is_bold
 
     def _has_title(self, rows: list[Band]) -> bool:
         """Whether a ruled cell as wide as the table is followed by a row of names."""

@@ -14,7 +14,8 @@ from bookwheel.readers.layout.stacks import LineJoiner, Stack, levels_of
 from bookwheel.readers.tables import Table
 
 _CONTINUED = re.compile(r"\bcont(?:inu|['’]?d\b|\.)|fortsetzung|\(suite\)|续", re.IGNORECASE)
-_SHORT_NUMBER = re.compile(r"(?<![\w-])\d{1,3}(?![\w-])|(?<=[Pp]age )\d+|^\d+ | \d+$")
+_UNITS = re.compile(r"\(.{1,80}\)")  # a line such as "(in millions)"
+_PAGE_NUMBER = re.compile(r"(?<![\w-])\d{1,3}(?![\w-])|(?<=[Pp]age )\d+|^\d+ | \d+$")
 _LONGEST_CAPTION = 300  # characters
 NEAR_THE_END = 3  # items; notes may follow a table that goes on overleaf
 
@@ -66,7 +67,7 @@ class PageWriter:
 
     def _add_once(self, kind: str, texts: list[str]) -> None:
         """Running text is written where it first stands. A page number in it does not make it new."""
-        keys = {_SHORT_NUMBER.sub("", text).strip(): text for text in texts}
+        keys = {text if kind == "stamp" else _PAGE_NUMBER.sub("", text).strip(): text for text in texts}
         if new := [text for key, text in keys.items() if key not in self._written]:
             self._builder.paragraph(f"[{kind}: {'; '.join(new)}]")
         self._written.update(keys)
@@ -78,6 +79,8 @@ class PageWriter:
         )
         if breaks_off and text[:1].islower():
             self._pending = "".join(self._joiner.join(self._pending, text, " "))
+        elif _UNITS.fullmatch(text) and _introduces(self._pending):
+            self._pending += f"\n{text}"
         else:
             self._flush()
             self._pending = text
@@ -111,7 +114,7 @@ class PageWriter:
 
 def _introduces(paragraph: str) -> bool:
     """Whether the paragraph is the caption of a table that follows it."""
-    leads_on = paragraph.endswith(":") and len(paragraph) <= _LONGEST_CAPTION
+    leads_on = (paragraph.endswith(":") or ":\n(" in paragraph) and len(paragraph) <= _LONGEST_CAPTION
     return bool(paragraph) and (leads_on or is_caption(paragraph) or is_lead_in(paragraph))
 
 

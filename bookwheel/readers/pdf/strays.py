@@ -1,6 +1,7 @@
 """Text that is drawn apart from where it belongs: drop caps, footnote marks, doubled bold and watermarks."""
 
 from collections import defaultdict
+from itertools import product
 
 from bookwheel.readers.layout.segments import Page, Segment, overlaps
 from bookwheel.readers.pdf.marks import is_raised_mark
@@ -18,8 +19,8 @@ def settle_strays(page: Page) -> None:
     gone = {segment for segment in large if _join_drop_cap(segment, page.segments)}
     stamps = [segment for segment in large if segment not in gone and _lies_over_text(segment, page.segments)]
     page.stamps += [segment.text for segment in stamps]
-    gone |= {*stamps, *_join_marks(page.segments)}
-    page.segments = [segment for segment in page.segments if segment not in gone]
+    gone.update(stamps)
+    page.segments = _with_marks_joined([segment for segment in page.segments if segment not in gone])
 
 
 def _without_doubles(segments: list[Segment]) -> list[Segment]:
@@ -60,24 +61,20 @@ def _lies_over_text(large: Segment, segments: list[Segment]) -> bool:
     return sum(min(s.right, large.right) - max(s.left, large.left) > large.size for s in under) >= 2
 
 
-def _join_marks(segments: list[Segment]) -> list[Segment]:
+def _with_marks_joined(segments: list[Segment]) -> list[Segment]:
     """Footnote marks that were drawn after the rest of the page go to the line that they end."""
-    by_end: dict[tuple[int, int], list[Segment]] = defaultdict(list)
+    by_end: dict[tuple[int, int], list[Segment]] = defaultdict(list)  # in squares of ten points
     for segment in segments:
         by_end[int(segment.right // 10), int(segment.middle // 10)].append(segment)
-    joined = []
-    for mark in segments:
-        if len(mark.text) > _LONGEST_MARK or " " in mark.text:
-            continue
+    joined = set()
+    for mark in (s for s in segments if len(s.text) <= _LONGEST_MARK and " " not in s.text):
         x, y = int((mark.left - 4) // 10), int(mark.middle // 10)
-        near = (
-            s for across in (x - 1, x, x + 1) for down in (y, y + 1) for s in by_end.get((across, down), ())
-        )
-        if line := next((segment for segment in near if _is_mark_of(mark, segment)), None):
+        near = (s for square in product((x - 1, x, x + 1), (y, y + 1)) for s in by_end.get(square, ()))
+        if line := next((s for s in near if s not in joined and _is_mark_of(mark, s)), None):
             line.text += f"^{mark.text}" if is_raised_mark(mark.text) else mark.text
             line.right, line.words = mark.right, ()
-            joined.append(mark)
-    return joined
+            joined.add(mark)
+    return [segment for segment in segments if segment not in joined]
 
 
 def _is_mark_of(mark: Segment, line: Segment) -> bool:
