@@ -128,9 +128,8 @@ def _is_label(stack: Stack, row: Band) -> bool:
     """A row with one cell, unlike a paragraph, a heading or a caption between two tables."""
     covered = len(touched(stack, row))
     is_small = len(stack.lines) <= 3 and stack.size <= 1.3 * row[0].size
-    leads_in = stack.text.endswith(":") and (
-        len(stack.text) > _LONGEST_LABEL or stack.size > 1.15 * row[0].size
-    )
+    is_larger = stack.size > 1.15 * row[0].size and has_numbers(row)  # a header's type may be smaller
+    leads_in = stack.text.endswith(":") and (is_larger or len(stack.text) > _LONGEST_LABEL)
     return covered <= 1 and is_small and not leads_in and not is_caption(stack.lines[0].text)
 
 
