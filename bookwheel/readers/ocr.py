@@ -16,6 +16,7 @@ from bookwheel.readers.layout.segments import Page, Segment, in_rows
 from bookwheel.readers.reading import File, Reading
 
 LONGEST_SIDE = 2400  # pixels; an A4 page at about 200 to the inch
+_SHORTEST_SIDE = 736  # the least that RapidOCR detects text on
 
 
 def read(file: File) -> Reading:
@@ -75,6 +76,15 @@ def recognise(picture: Any) -> Page:
         middle, (left, right) = float(box[:, 1].mean()), (float(box[:, 0].min()), float(box[:, 0].max()))
         segments.append(Segment(text.strip(), left, right, middle - size / 2, middle + size / 2, size))
     return Page(in_rows(segments), picture.height)
+
+
+def padded(picture: Any) -> Any:
+    """With white added below and to the right. Detection would otherwise enlarge a small one, at a cost."""
+    from PIL import Image
+
+    sheet = Image.new("RGB", [max(side, _SHORTEST_SIDE) for side in picture.size], "white")
+    sheet.paste(picture)
+    return sheet
 
 
 def _detect(picture: Any) -> tuple[Any, list[str]]:

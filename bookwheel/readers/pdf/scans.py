@@ -140,7 +140,7 @@ def _read_picture(source: Any, picture: Rectangle, box: Box, page: Page, seen: s
     if (checksum := zlib.crc32(pixels.tobytes())) in seen:
         return []
     seen.add(checksum)
-    found = _in_points(ocr.recognise(pixels), scale, box[0], box[2])
+    found = _in_points(ocr.recognise(ocr.padded(pixels)), scale, box[0], box[2])
     typed = [_box(segment) for segment in page.segments]
     found.segments = [s for s in found.segments if not any(is_centred_in(_box(s), other) for other in typed)]
     return [found] if any(_TWO_LETTERS.search(segment.text) for segment in found.segments) else []
