@@ -17,6 +17,7 @@ from bookwheel.readers.pdf.glyphs import Box, Glyphs
 # What a font with no map to Unicode gives.
 _UNMAPPED = re.compile("[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
 _CLEAN_WORD = re.compile(r"\W?(?:[^\W\d_]+(?:[-'’][^\W\d_]+)?|\d[\d.,/:-]*)\W{0,2}")
+_CODE = re.compile(r"\S{25,}")  # a key, a hash or an address, whose letters are random by right
 _LATIN_WORD = re.compile(r"[A-Za-z]{3,}")
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")  # a drawing's circles and crosses are read as digits and signs
 _LONGEST_STAMP = 200  # characters; so little text over a full-page picture is only a stamp on a scan
@@ -35,7 +36,7 @@ def _is_scrambled(text: str) -> bool:
 
     In languages with Latin letters, these nine are over half of all, and over a third are vowels.
     """
-    words = _LATIN_WORD.findall(text)
+    words = _LATIN_WORD.findall(_CODE.sub("", text))
     letters = "".join(words).lower()
     if len(set(words)) < _FEWEST_WORDS or 3 * len(letters) < len(text):
         return False
