@@ -6,11 +6,12 @@ paragraphs drawn after those below them.
 """
 
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import compress, pairwise
 from statistics import median
 
 from bookwheel.readers.layout.grids import Item
-from bookwheel.readers.layout.segments import Segment, in_rows, rows_of
+from bookwheel.readers.layout.segments import Segment, in_rows, overlaps, rows_of
 
 _FEWEST_LINES = 3
 _GUTTERS_TRIED = 4
@@ -80,14 +81,46 @@ def _are_out_of_order(segments: list[Segment], first: list[Segment], second: lis
 
 
 def top_down(items: list[Item]) -> list[Item]:
-    """Move each item before the first one that it is directly above. Items in other columns are not moved."""
-    if len(items) > _MOST_ITEMS:
+    """Put each item before those that it is directly above. Items in other columns keep their order.
+
+    Of two items in the wrong order, the upper may have been drawn late, as a title can be, or the lower
+    early, as a page number can be. The correction that keeps more of the drawing order is taken.
+    """
+    if len(items) > _MOST_ITEMS or (raised := _with_upper_raised(items)) == items:
         return items
+    drawn = set(pairwise(items))
+    return max(_with_lower_held_back(items), raised, key=lambda order: len(drawn & set(pairwise(order))))
+
+
+def _with_upper_raised(items: list[Item]) -> list[Item]:
     ordered: list[Item] = []
     for item in items:
         below = (n for n, other in enumerate(ordered) if _is_directly_above(item, other))
         ordered.insert(next(below, len(ordered)), item)
     return ordered
+
+
+def _with_lower_held_back(items: list[Item]) -> list[Item]:
+    waiting = {item: {other for other in items if _is_directly_above(other, item)} for item in items}
+    ordered = []
+    while waiting:
+        first = min(waiting, key=lambda item: len(waiting[item]))
+        ordered.append(first)
+        del waiting[first]
+        for above in waiting.values():
+            above.discard(first)
+    return ordered
+
+
+def insert_by_place(items: list[Item], block: list[Item]) -> None:
+    """Put a ruled table, or a picture's text, after what is above it in its column of the page."""
+    top, bottom = min(item.top for item in block), max(item.bottom for item in block)
+    in_line = {item for item in items if any(overlaps(item, part) for part in block)}
+    is_alone = all(item.bottom <= top or item.top >= bottom for item in items)
+    above = [n for n, item in enumerate(items) if item.bottom <= top and (is_alone or item in in_line)]
+    below = [n for n, item in enumerate(items) if item.top >= bottom and item in in_line]
+    at = above[-1] + 1 if above else next(iter(below), 0)
+    items[at:at] = block
 
 
 def _is_directly_above(one: Item, other: Item) -> bool:
@@ -98,16 +131,32 @@ def _is_directly_above(one: Item, other: Item) -> bool:
 def tables_row_by_row(segments: list[Segment]) -> list[Segment]:
     """Some programs draw a table column by column, so that the cells of a row come far apart."""
     place = {segment: n for n, segment in enumerate(segments)}
-    rows = [row for row in rows_of([s for s in segments if not is_prose(s)]) if len(row) > 1]
+    beside = set(_paragraph_lines(segments))
+    rows = rows_of([s for s in segments if not (s in beside or is_prose(s))])
+    rows = [row for row in rows if len(row) > 1]
     places = [[place[segment] for segment in row] for row in rows]
-    scattered = [row for row, at in zip(rows, places, strict=True) if max(at) - min(at) > 2 * len(row)]
+    # In tables side by side, each drawn row by row, the first two cells of a row still come together.
+    apart = [max(at) - min(at) > 2 * len(at) and at[1] != at[0] + 1 for at in places]
+    scattered = list(compress(rows, apart))
     if len(scattered) < max(3, len(rows) / 2):
         return segments
     cells = [segment for row in scattered for segment in row]
     top, bottom = min(s.top for s in cells), max(s.bottom for s in cells)
-    table = {segment for segment in segments if top <= segment.middle <= bottom}
+    table = {segment for segment in segments if top <= segment.middle <= bottom} - beside
     if len(cells) < 0.6 * len(table):  # the short last lines of paragraphs in columns
         return segments
     first = min(map(place.__getitem__, table))
     after = [segment for segment in segments[first:] if segment not in table]
     return segments[:first] + in_rows([segment for segment in segments if segment in table]) + after
+
+
+def _paragraph_lines(segments: list[Segment]) -> Iterator[Segment]:
+    """Those of paragraphs that are drawn in one go, which may flow around a table or a chart."""
+    runs: list[list[Segment]] = []
+    for line in segments:
+        last = runs[-1][-1] if runs else line
+        is_next = abs(line.left - last.left) < line.size and 0 < line.middle - last.middle < 2 * line.size
+        if not (is_next and last.right - last.left > 12 * last.size):
+            runs.append([])
+        runs[-1].append(line)
+    yield from (line for run in runs if len(run) >= _FEWEST_LINES and _runs_on(run) for line in run)
