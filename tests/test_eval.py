@@ -358,3 +358,23 @@ def test_drafted_questions_are_checked_and_marked_as_model_labelled(run, store, 
     }
     result = run("eval", write(tmp_path / "q.jsonl", drafted), "-s", "test", "--json")
     assert scores(result) == [1, 1] and "model-labelled" in result["notes"][0]
+
+
+def test_questions_without_an_answer_and_with_earlier_turns_are_measured(run, tmp_path):
+    for animal in ("otter", "heron"):
+        write(tmp_path / f"set/docs/{animal}.txt", f"The {animal} sleeps by the river.")
+    write(
+        tmp_path / "set/questions.csv",
+        "question,file,history,answerable\n"
+        "where it sleeps,heron.txt,heron,\nwhere it sleeps,otter.txt,otter,yes\n"
+        "Where does the Zebra sleep?,,,no\n",
+    )
+    lines(tmp_path / "set/unanswerable.jsonl", [{"text": "The otter sleeps by the river."}])
+    row = run("eval", tmp_path / "set", "--row", "hybrid", "--json")["rows"]["hybrid"]
+    assert [question["mrr"] for question in row["questions"]] == [1, 1]
+    assert (row["flagged"]["rightly"], row["flagged"]["unanswerable"], row["flagged"]["answerable"]) == (
+        1,
+        2,
+        2,
+    )
+    assert "Flagged as not found: rightly 1 of 2" in " ".join(run("eval", tmp_path / "set").split())

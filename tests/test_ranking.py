@@ -1,9 +1,9 @@
-"""The stages that lift a passage for something other than its own match with the query."""
+"""The stages that boost a passage for something other than its own match with the query."""
 
 import pytest
 
 from bookwheel import Document
-from helpers import names, notes, write
+from helpers import names, notes, write, write_pdf
 
 
 def sections(*texts):
@@ -88,3 +88,20 @@ def test_a_match_gains_from_the_one_beside_it_in_its_section(store, tmp_path, jo
 def test_an_aside_after_the_question_is_not_taken_for_it(samples, query, heading):
     best = samples.search(query)[0]
     assert best.headings[-1] == heading and best.score > 0.5
+
+
+def test_one_page_does_not_fill_the_list(store, tmp_path):
+    crowded = [f"Boiler {n} is checked, and so on, and so forth, and so on, and so forth." for n in range(40)]
+    other = ["A boiler is here, and so on, and so forth."] * 4 + ["And so on, and so forth, and so on."] * 6
+    store.ingest(write_pdf(tmp_path / "a.pdf", crowded, other))
+    hits = store.search("Where is the boiler?", mode="keyword", rerank=False, explain=True)
+    assert [hit.page for hit in hits[:3]] == [1, 2, 1]
+    assert hits[1].explanation.keyword < hits[2].explanation.keyword
+
+
+def test_a_broad_query_leaves_room_for_other_documents(store):
+    store.add(
+        notes(book=sections(*(f"Compost, compost {n}." for n in range(12))), note="We will buy compost.")
+    )
+    found = names(store.search("compost", mode="keyword", rerank=False))
+    assert "note" in found and found.count("book") > 1

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 
 from bookwheel.filters import HasId
 from bookwheel.retrieval.pipeline import Candidate, Search, by_target, with_its_context
@@ -79,6 +80,8 @@ def _spellings(name: str, search: Search, languages: Sequence[str]) -> list[list
     ways = [[whole], [word_term(re.sub(r"[\W_]", "", name), languages)]]
     if parts and not re.search(r"[\d_]", name):  # SharePoint is Share and Point, but HTTP/3 is not HTTP and 3
         ways.append(parts)
+    pairs = (pair for pair in pairwise(search.query.names) if name in pair)  # Best Buy is BESTBUY
+    ways += [[word_term("".join(pair), languages)] for pair in pairs]
     if other := search.rewordings.get(name):
         ways.append(query_terms(other.removeprefix(f"{name} "), languages))
     return ways

@@ -13,7 +13,7 @@ from bookwheel.filters import HasId
 from bookwheel.records import DocumentInfo
 from bookwheel.retrieval.boosts import Boosts, boosted
 from bookwheel.retrieval.pipeline import CANDIDATES, Search
-from bookwheel.retrieval.query import LONGEST_QUESTION, asks, content_words
+from bookwheel.retrieval.query import LONGEST_QUESTION, Query, asks, content_words
 from bookwheel.storage.catalogue.rows import read_openings
 from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, query_terms, stems, word_term
@@ -28,6 +28,7 @@ _MOST_NAMED = 6  # documents, by one name
 _NAME_IN_LABEL, _NAME_IN_OPENING, _PLAIN_WORDS = 1.0, 0.5, 0.4
 _NUMBER_IN_LABEL, _NUMBER_IN_OPENING = 0.25, 0.05
 _WEIGHT = 2.0  # of the search inside the documents, beside 1 for the search of everything
+_FROM_EARLIER = 0.5  # of that weight, for a name in an earlier turn
 _LEAST_SURE = 0.3
 _LONGEST_ASIDE = 3  # words, besides the name
 _stems = lru_cache(1024)(stems)  # the same documents come up again and again
@@ -63,23 +64,38 @@ class _Known:
 
 
 def find_named_documents(search: Search) -> None:
-    if len(search.text) > LONGEST_QUESTION or search.query.is_identifier:
+    """A follow-up that has no name of its own keeps to the documents that were named before it."""
+    query = search.query
+    if len(search.text) > LONGEST_QUESTION or query.is_identifier:
         return
-    names = [search.rewordings.get(name, name).partition(" (")[0] for name in search.query.names]
-    runs, found = _runs(search.text, names), {}
+    names = [search.rewordings.get(name, name).partition(" (")[0] for name in query.names]
     with search.timed("understand"), search.open_views():
-        for target in search.targets:
-            for known, signs in _signs(target.view, search.text, runs).items():
-                found[target, known] = signs, sum(signs.values()) + _by_numbers(known, names)
-    best, used = max((total for _, total in found.values()), default=0), set()
+        sureness, used = _note_named(search, search.text, names, names, 1.0)
+        for earlier in map(Query, [] if _runs(query.text[1:], names) else query.earlier.questions[:-4:-1]):
+            if not sureness and _runs(earlier.text, earlier.names):
+                sureness, _ = _note_named(
+                    search, earlier.text, earlier.names, names or earlier.names, _FROM_EARLIER
+                )
+    if sureness:
+        search.rest = _without(search.text, used) if used else search.text
+        search.question = search.rest if sureness >= _NAME_IN_LABEL else search.text
+        search.other_texts.append(search.rest)
+
+
+def _note_named(
+    search: Search, text: str, names: list[str], numbers: list[str], share: float
+) -> tuple[float, set[str]]:
+    """Gives how surely the best document is named, and the names that were used."""
+    found, runs, used = {}, _runs(text, names), set()
+    for target in search.targets:
+        for known, signs in _signs(target.view, text, runs).items():
+            found[target, known] = signs, sum(signs.values()) + _by_numbers(known, numbers)
+    best = max((total for _, total in found.values()), default=0)
     for (target, known), (signs, total) in found.items():
         if (sureness := min(1, best) * (total / best) ** 2) >= _LEAST_SURE:
-            target.named[known.key] = known.document, sureness
+            target.named[known.key] = known.document, share * sureness
             used |= {words for words, weight in signs.items() if weight > _PLAIN_WORDS}
-    if any(target.named for target in search.targets):
-        search.rest = _without(search.text, used) if used else search.text
-        search.question = search.rest if best >= _NAME_IN_LABEL else search.text
-        search.other_texts.append(search.rest)
+    return best, used
 
 
 def search_named_documents(search: Search) -> None:

@@ -57,7 +57,8 @@ def find_periods(question: str, now: datetime) -> list[Period]:
             named = {part: value and str(value) for part, value in date._asdict().items()}
             with suppress(ValueError):  # such as 31 June
                 found += [
-                    Period(*span, f"{date.day or ''} {date.name}".strip()) for span in _meant(named, now)
+                    Period(*span, f"{date.day or ''} {ENGLISH_MONTHS[date.month - 1]}".strip())
+                    for span in _meant(named, now)
                 ]
         text = text[: date.start] + "|" * (date.end - date.start) + text[date.end :]
     for form in _FORMS:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import regex
 import Stemmer
 
-from bookwheel.text.dates import Date, find_dates
+from bookwheel.text.dates import ENGLISH_MONTHS, Date, find_dates
 from bookwheel.text.function_words import FUNCTION_WORDS
 from bookwheel.text.languages import language_of_word, likeliest, signs_of
 from bookwheel.text.normalise import canonical, without_accents
@@ -66,8 +66,8 @@ def terms(text: str, language: str) -> list[str]:
     languages = (language,) if is_sure else (language, "en")
     found = [term for token in tokens for term in _token_terms(token, languages)]
     for date in find_dates(text):
-        forms = _date_forms(date)
-        found += (term for form in forms if form.text not in tokens for term in _term(form, languages))
+        forms, typed = _date_forms(date), text[date.start : date.end].lower()
+        found += (term for form in forms if form.text not in typed for term in _term(form, languages))
     return found
 
 
@@ -161,12 +161,12 @@ def _forms(token: str) -> list[_Form]:
     """A token whole and in its parts: net/retry.py is also retry.py, net, retry and py."""
     if grams := [_Form(gram, is_word=False) for _, gram in _grams(token)]:
         return grams
-    words = _WORDS.findall(token)
     if number := _DECIMAL_COMMA.fullmatch(token):  # 1.234,50 is 1234.50
-        forms = [_Form(f"{number[1].replace('.', '')}.{number[2]}", is_word=False)]
+        token = f"{number[1].replace('.', '')}.{number[2]}"
     elif _AMOUNT.fullmatch(token):
-        forms = [_Form(token.replace(",", ""), is_word=False)]
-    elif _ALSO_WRITTEN_JOINED.fullmatch(token):
+        token = token.replace(",", "")
+    words = _WORDS.findall(token)
+    if _ALSO_WRITTEN_JOINED.fullmatch(token):
         forms = [_Form("".join(words), is_word=True)]
     else:
         wholes = dict.fromkeys([token, *_PATH_SEPARATOR.split(token), *_VERSION.findall(token)])
@@ -182,7 +182,7 @@ def _forms(token: str) -> list[_Form]:
 
 def _date_forms(date: Date) -> list[_Form]:
     """What all spellings of a date share: 2026-02-06 gives february, 2026, @2026-02 and @02-06."""
-    forms = [_Form(date.name, is_word=True)]
+    forms = [_Form(ENGLISH_MONTHS[date.month - 1], is_word=True)]
     if date.year:
         forms += [_Form(str(date.year), is_word=True), _Form(f"@{date.year}-{date.month:02}", is_word=False)]
     return forms + ([_Form(f"@{date.month:02}-{date.day:02}", is_word=False)] if date.day else [])

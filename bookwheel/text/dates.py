@@ -48,7 +48,6 @@ class Date(NamedTuple):
     year: int | None
     month: int
     day: int | None
-    name: str  # of the month: as it stands, or else in English
 
 
 def find_dates(text: str) -> list[Date]:
@@ -81,4 +80,4 @@ def _readings(match: re.Match[str]) -> Iterator[Date]:
         readings.add((day, month))
     for month, day in sorted(readings):
         if 1 <= month <= 12:
-            yield Date(*match.span(), year, month, day, name or ENGLISH_MONTHS[month - 1])
+            yield Date(*match.span(), year, month, day)
