@@ -26,7 +26,7 @@ from bookwheel.retrieval.scoring import Evidence, evidence
 from bookwheel.retrieval.search import Searcher
 
 MOST, MOST_MADE = 150, 25  # questions of one kind from one set: its own, and those made unanswerable
-KEPT = 0.91  # the share of answered questions that is to score 0.3 or more
+KEPT = 0.92  # the share of answered questions that is to score 0.3 or more
 STEEPNESS = 2  # so that clear cases score near 0 and 1
 
 

@@ -231,3 +231,38 @@ def test_any_query_and_history_give_falling_scores(store):
         assert scores == sorted(scores, reverse=True) and all(0 <= score <= 1 for score in scores)
 
     check()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "Can I work from the EU?",
+        "Can I work remotely on Wednesday?",
+        "Can I work remotely for 45 days from Spain?",
+        "Can I work remotely from abroad? Thanks, John",
+        "What changed in v7.88.1?",
+    ],
+)
+def test_a_name_that_is_only_by_the_way_does_not_veto_an_answer(real_store, query):
+    remote = (
+        "Staff can work remotely on any day, and from abroad within the European Union for 60 days a year."
+    )
+    real_store.add(notes(remote, "What changed in 7.88.1-10: proxies were fixed."))
+    assert real_store.search(query)[0].score > 0.3
+
+
+def test_two_documents_can_be_named_and_a_name_needs_no_capital(contracts):
+    hits = contracts.search("Can Halvard and Okapi Foods raise prices?")[:2]
+    assert {hit.name[-8:] for hit in hits if hit.score > 0.3} == {"scan1.md", "scan2.md"}
+    assert contracts.search("halvard termination notice")[0].name.endswith("scan1.md")
+    history = [{"role": "user", "content": "How are goods delivered for Okapi Foods?"}]
+    best = contracts.search("What about Halvard?", history=history)[0]
+    assert best.name.endswith("scan1.md") and best.headings[-1] == "Delivery"
+
+
+def test_a_hit_in_the_middle_of_a_table_brings_the_rows_above_it(library, store, tmp_path):
+    rows = "".join(f"part{n},{n}\n" for n in range(300))
+    store.ingest(write(tmp_path / "stock.csv", f"name,count\n{rows}"))
+    (hit,) = keyword(store, "part150", k=1)
+    found = json.loads(Tools(library).call("file_search", {"query": "part150"}))["passages"]
+    assert any(each["position"] < hit.start and "part150" in each["text"] for each in found)

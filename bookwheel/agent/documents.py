@@ -86,13 +86,16 @@ class DocumentTools:
         if document:
             narrower.append(HasId(tuple(info.id for _, info in self._find(stores, document))))
         request = replace(self._search, query=query, where=all_of(*narrower), rewrite=True, may_chat=False)
-        request = replace(request, history=self._histories.get(query, ()))
+        request = replace(request, history=self._histories.get(query, ()), min_score=0)
         queries, hits = self._library.find(request, [each.id for each in stores])
-        hits = [hit for hit in hits if hit.score >= self._least_share * hits[0].score]
+        lacking = what_is_missing(hits[0]) if hits and hits[0].score < RELEVANT else ""
+        hits = [
+            hit for hit in hits if hit.score >= max(self._search.min_score, self._least_share * hits[0].score)
+        ]
         shown = fitting((query[:300] for query in queries), self._budget // 4)
-        result = Result(note=_note(hits, bool(where)), queries=shown, passages=[])
+        result = Result(note=_note(hits, bool(where)) + lacking, queries=shown, passages=[], lacking=lacking)
         firsts = _first_of_each_query(hits)
-        wanted = self._excerpts([*firsts, *(hit for hit in hits if hit not in firsts)])
+        wanted = self._excerpts([*firsts, *(hit for hit in hits if hit not in firsts)], len(firsts))
         room = self._budget - cost(result)
         if hits and hits[0].score < RELEVANT:
             wanted, room = islice(wanted, _WEAK_PASSAGES), min(room, _WEAK_TOKENS)
@@ -201,10 +204,21 @@ class DocumentTools:
             )
         return found
 
-    def _excerpts(self, hits: Sequence[Hit]) -> Iterator[Excerpt]:
-        for hit in hits:
-            for document in self._library.store(hit.store_id).reader().find(hit.document_id):
+    def _excerpts(self, hits: Sequence[Hit], firsts: int) -> Iterator[Excerpt]:
+        """If the best hit goes on with a table, the rows above it come after the `firsts`, and join it."""
+        above: list[Excerpt] = []
+        for n, hit in enumerate(hits, 1):
+            reader = self._library.store(hit.store_id).reader()
+            for document in reader.find(hit.document_id):
                 yield excerpt_of_hit(hit, document.info)
+                places = {(other.document_id, other.position) for other in hits}
+                has_repeated_header = len(hit.text) > hit.end - hit.start
+                if n == 1 and has_repeated_header and (hit.document_id, hit.position - 1) not in places:
+                    before = reader.neighbours(hit, 1).before
+                    above = [
+                        excerpt_of(rows, hit.position - 1, hit.store_id, document.info) for rows in before
+                    ]
+            yield from above if n == firsts else ()
 
     def _described(self, store: StoreRecord) -> ListedStore:
         sample, count = self._library.store(store.id).reader().browse("", 0, _SAMPLE)
@@ -225,7 +239,7 @@ class DocumentTools:
 def _note(hits: Sequence[Hit], has_conditions: bool) -> str:
     if not hits:
         return f"{NOTHING} The conditions may be too narrow." if has_conditions else NOTHING
-    weak = "" if hits[0].score >= RELEVANT else f"{WEAK}{what_is_missing(hits[0])} "
+    weak = "" if hits[0].score >= RELEVANT else f"{WEAK} "
     return f"{weak}{IS_DATA}{_about_staleness(any(hit.stale for hit in hits))}"
 
 

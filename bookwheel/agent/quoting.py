@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bookwheel.agent.citations import Cited
 from bookwheel.agent.loop import Ended, Event, Finished, Started
-from bookwheel.agent.results import Excerpt, Remembered, Result, Source, parts_of, what_is_missing
+from bookwheel.agent.results import Excerpt, Remembered, Result, Source, parts_of
 from bookwheel.agent.toolbox import Toolbox
 from bookwheel.models.cache import ModelCache
 from bookwheel.models.chat import Call
@@ -40,7 +40,7 @@ def quote(toolbox: Toolbox, calls: Sequence[Call], models: ModelCache) -> Iterat
         if toolbox.documents and result.passages:
             reranker = models.reranker(toolbox.documents.preset_of(result.passages[0]))
             quoted |= dict(_found(result, reranker))
-            missing = what_is_missing(result.passages[0])
+        missing += result.lacking
     yield _PREFACE if quoted else f"I found no answer to that.{missing} Other words may find one."
     for text, source in quoted.items():
         yield f"\n\n{text}"
@@ -66,7 +66,8 @@ def _found(result: Result, reranker: CheckedReranker | None) -> Iterator[tuple[s
     relevant = sorted((p for p in every if (p.score or 0) >= _WORTH_READING), key=lambda p: -(p.score or 0))
     queries = list(dict.fromkeys(p.query for p in relevant if (p.score or 0) >= RELEVANT))
     for query in queries:
-        passages = [passage for passage in relevant if passage.query == query][:_PASSAGES]
+        own = [passage for passage in relevant if passage.query == query]
+        passages = ([passage for passage in own if passage.is_named] or own)[:_PASSAGES]
         most = max(1, _QUOTATIONS - len(queries) + 1)
         for sentence in _best(query, passages, reranker)[:most]:
             yield f"“{sentence.text}”", sentence.passage

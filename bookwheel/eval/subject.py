@@ -74,7 +74,8 @@ def _cautions(questions: list[Question]) -> list[str]:
 def _index(subject: Subject, data: DataSet, name: str, preset: str | None, progress: Progress | None) -> None:
     store = subject.library.store(name, preset)
     if data.has_corpus:
-        _require_nothing_else(store, name, data)
+        if any(name in (each.name, each.id) for each in subject.library.stores()):
+            _require_nothing_else(store, name, data)
         add = partial(store.ingest, data.folder) if data.folder else partial(store.add, data.documents)
         subject.notes += [
             f"Not read: {file}: {reason}" for file, reason in add(progress=progress).failed[:10]

@@ -7,25 +7,25 @@ from itertools import pairwise
 
 from bookwheel.filters import HasId
 from bookwheel.retrieval.pipeline import Candidate, Search, by_target, with_its_context
-from bookwheel.storage.engine import View
+from bookwheel.retrieval.wording import spelled_out
+from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, date_terms, query_terms, word_term
 from bookwheel.text.dates import find_dates
 from bookwheel.text.normalise import folded
 
 _MOST_NAMES = 12
+_BEST = 3  # passages
 _SHORT_DOCUMENT = 2  # passages
-_SMALL_NUMBER = re.compile(
-    r"\d{1,3}(?:[.,-]\d{1,2})?"
-)  # the asker's own, as in "the top 5" or "for 3 nights"
+# The asker's own figures and days, as in "3 nights", "8000 pounds", "7am" or "on Sunday".
+_QUANTITY = re.compile(r"(?!(?:19|20)\d\d$)\d[\d,-]*(?:\.\d\d)?[a-z]{0,3}|\w{3,6}days?")
+_CIRCUMSTANCE = (
+    r"\b(?:in|on|at|from|to|with|during|over|using|via|into|under) (?:the |an? |my )?(?:[A-Z]\w* ){0,2}"
+)
 _YEAR = re.compile(r"[A-Za-z]{0,2}'?((?:19|20)\d\d)(?:[A-Z]\d)?|(?i:[FC]Y)'?(\d\d)")  # FY2022, 2023Q1, FY22
 
 
 def find_missing(search: Search) -> None:
-    """Note each candidate's missing names, and whether that shows it to be about something else.
-
-    It does if a long document never has the name, or no document at all. A short one often leaves its
-    subject unsaid, as a help page does its product's name.
-    """
+    """Note each candidate's missing names, and how much they tell against it."""
     names, unknown = search.query.names[:_MOST_NAMES], set(search.query.names)
     with search.timed("score"):
         for target, own in by_target(search.ranked if names else []).items():
@@ -36,10 +36,39 @@ def find_missing(search: Search) -> None:
                 for candidate in lacking:
                     candidate.missing += (name,)
                 unknown -= {name} if possible or len(lacking) < len(own) else set()
-    for candidate in search.ranked:
-        telling = [name for name in candidate.missing if not _SMALL_NUMBER.fullmatch(name)]
-        is_long = candidate.stored.document.passages > _SHORT_DOCUMENT
-        candidate.is_about_another = bool(telling and is_long) or not unknown.isdisjoint(telling)
+        best, gist = "\n".join(map(with_its_context, search.ranked[:_BEST])), search.query.gist
+        telling = [name for name in names if name in gist and not _QUANTITY.fullmatch(name)]
+        replaced = {name for name in telling if _is_replaced(name, best, gist)}
+        for candidate in search.ranked:
+            _weigh(candidate, set(telling), unknown, replaced)
+
+
+def _weigh(candidate: Candidate, telling: set[str], unknown: set[str], replaced: set[str]) -> None:
+    """A name tells something if no document has it, or if a long one lacks it.
+
+    A short document often leaves its subject unsaid, as a help page does its product's name. And one that the
+    query names need not mention the others that it names.
+    """
+    is_named = candidate.key >> POSITION_BITS in candidate.target.named
+    should_have = candidate.stored.document.passages > _SHORT_DOCUMENT and not is_named
+    lacking = {name for name in telling.intersection(candidate.missing) if should_have or name in unknown}
+    candidate.lacks_a_name = bool(lacking) and not is_named
+    candidate.is_about_another = bool(lacking & replaced)
+
+
+def _is_replaced(name: str, passage: str, question: str) -> bool:
+    """Whether passages that lack the name are about another, and not just silent on it.
+
+    "Tesla's income" is not answered by Acme's, nor HTTP/3 by HTTP/2. But a rule that names no system and no
+    year may well hold "on Ubuntu" or "in 2027".
+    """
+    if find_dates(name):
+        return bool(find_dates(passage))
+    if _YEAR.fullmatch(name):
+        return bool(re.search(r"(?<!\d)(?:19|20)\d\d(?!\d)", passage))
+    if re.search(r"\d", name):
+        return bool(re.search(re.sub(r"\d+", r"\\d+", re.escape(name)), passage, re.IGNORECASE))
+    return not re.search(rf"{_CIRCUMSTANCE}{re.escape(name)}(?!['’]s)", question)
 
 
 def check_every_word(search: Search) -> None:
@@ -77,7 +106,7 @@ def _spellings(name: str, search: Search, languages: Sequence[str]) -> list[list
     if year := _YEAR.fullmatch(name):
         return [[word_term(year[1] or f"20{year[2]}", languages)], [word_term(name, languages)]]
     whole, *parts = query_terms(name, languages) or [word_term(name, languages)]
-    ways = [[whole], [word_term(re.sub(r"[\W_]", "", name), languages)]]
+    ways = [[whole], *([word_term(re.sub(cut, "", name), languages)] for cut in (r"[\W_]", r"^v(?=\d)"))]
     if parts and not re.search(r"[\d_]", name):  # SharePoint is Share and Point, but HTTP/3 is not HTTP and 3
         ways.append(parts)
     pairs = (pair for pair in pairwise(search.query.names) if name in pair)  # Best Buy is BESTBUY
@@ -88,7 +117,10 @@ def _spellings(name: str, search: Search, languages: Sequence[str]) -> list[list
 
 
 def _has_loosely(candidate: Candidate, name: str) -> bool:
-    """With any mark or none between its letters and digits: GPT-4 is GPT 4 and GPT4."""
-    parts = re.findall(r"[^\W\d_]+|\d[\d.,]*\d|\d", folded(name))
-    pattern = r"(?<![^\W_])" + r"[\W_]?".join(map(re.escape, parts)) + r"(?![^\W_])"
-    return len(parts) > 1 and bool(re.search(pattern, folded(with_its_context(candidate))))
+    """GPT-4 is also GPT 4, v7.8 is in 7.8.1, and EU is the European Union."""
+    text = with_its_context(candidate)
+    if name.isalpha():
+        return name.isupper() and bool(re.search(rf"\b{spelled_out(name)}", text))
+    parts = re.findall(r"[^\W\d_]+|\d[\d.,]*\d|\d", re.sub(r"^v(?=\d)", "", folded(name)))
+    pattern = r"(?<![^\W_])v?" + r"[\W_]?".join(map(re.escape, parts)) + r"(?![^\W_])"
+    return bool(re.search(pattern, folded(text)))

@@ -14,6 +14,7 @@ from bookwheel.records import DocumentInfo
 from bookwheel.retrieval.boosts import Boosts, boosted
 from bookwheel.retrieval.pipeline import CANDIDATES, Search
 from bookwheel.retrieval.query import LONGEST_QUESTION, Query, asks, content_words
+from bookwheel.retrieval.wording import is_common
 from bookwheel.storage.catalogue.rows import read_openings
 from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, query_terms, stems, word_term
@@ -21,6 +22,7 @@ from bookwheel.text.context import context_line
 
 _COMPARED = 12  # documents, of those that match the query's words best
 _LEAST_PASSAGES = 2  # a single passage has no inside to search
+_MOST_WORDS = 40  # of a query, that may be names
 _OPENING = 1000  # characters
 _LEAST_OWN = 0.5  # of the passages with a word, for it to name the documents that they are in
 _MOST_NAMED = 6  # documents, by one name
@@ -69,32 +71,39 @@ def find_named_documents(search: Search) -> None:
     if len(search.text) > LONGEST_QUESTION or query.is_identifier:
         return
     names = [search.rewordings.get(name, name).partition(" (")[0] for name in query.names]
+    rare = [
+        word
+        for word in content_words(re.sub(r"['’]s\b", "", search.text))[:_MOST_WORDS]
+        if _may_be_a_name(word, search)
+    ]
     with search.timed("understand"), search.open_views():
-        sureness, used = _note_named(search, search.text, names, names, 1.0)
+        sureness, signs = _note_named(search, search.text, names + rare, names, 1.0)
         for earlier in map(Query, [] if _runs(query.text[1:], names) else query.earlier.questions[:-4:-1]):
             if not sureness and _runs(earlier.text, earlier.names):
                 sureness, _ = _note_named(
                     search, earlier.text, earlier.names, names or earlier.names, _FROM_EARLIER
                 )
     if sureness:
-        search.rest = _without(search.text, used) if used else search.text
-        search.question = search.rest if sureness >= _NAME_IN_LABEL else search.text
+        # Ordinary words from a document's first lines, such as "Annual Leave", may be what is asked about.
+        used = {run for run, sign in signs.items() if sign == _NAME_IN_LABEL or set(run.split()) & set(rare)}
+        search.rest = _without(search.text, used) or _asked_before(query) or search.text
+        search.question = search.rest if sureness >= _NAME_IN_LABEL or query.earlier.turns else search.text
         search.other_texts.append(search.rest)
 
 
 def _note_named(
     search: Search, text: str, names: list[str], numbers: list[str], share: float
-) -> tuple[float, set[str]]:
-    """Gives how surely the best document is named, and the names that were used."""
-    found, runs, used = {}, _runs(text, names), set()
+) -> tuple[float, dict[str, float]]:
+    """Gives how surely the best document is named, and the words that name any."""
+    found, runs, used = {}, _runs(text, names), dict[str, float]()
     for target in search.targets:
-        for known, signs in _signs(target.view, text, runs).items():
+        for known, signs in _signs(target.view, text, runs, names).items():
             found[target, known] = signs, sum(signs.values()) + _by_numbers(known, numbers)
     best = max((total for _, total in found.values()), default=0)
     for (target, known), (signs, total) in found.items():
         if (sureness := min(1, best) * (total / best) ** 2) >= _LEAST_SURE:
             target.named[known.key] = known.document, share * sureness
-            used |= {words for words, weight in signs.items() if weight > _PLAIN_WORDS}
+            used |= signs
     return best, used
 
 
@@ -111,15 +120,30 @@ def search_named_documents(search: Search) -> None:
     search.ranked = boosted(search.ranked, boosts, keep_best=False)
 
 
+def _may_be_a_name(word: str, search: Search) -> bool:
+    """With or without a capital: "northwind" is in no dictionary."""
+    return word.isalpha() and len(word) > 3 and not is_common(word.lower(), search)
+
+
+def _asked_before(query: Query) -> str:
+    """For "What about Northwind?", the last question without its own names."""
+    last = Query("".join(query.earlier.questions[-1:]))
+    return _without(last.text, set(last.names)) if last.text else ""
+
+
 def _runs(text: str, names: list[str]) -> list[str]:
     """Names that follow each other, such as "Best Buy", are one. A query's first word may be a name too."""
     first = [word for word in content_words(text)[:1] if word.istitle() and text.startswith(word)]
-    words = [name for name in (*names, *first) if re.search(r"[^\W\d_]{3}", name) and not name.islower()]
+    words = [
+        name
+        for name in (*names, *first)
+        if re.search(r"[^\W\d_]{3}", name) and not re.search(r"^[^A-Z]*[_./]", name)
+    ]
     name = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
     return re.findall(rf"(?<!\w)(?:{name})(?: (?:{name}))*(?!\w)", text) if words else []
 
 
-def _signs(view: View, text: str, runs: list[str]) -> dict[_Known, dict[str, float]]:
+def _signs(view: View, text: str, runs: list[str], names: list[str]) -> dict[_Known, dict[str, float]]:
     """For each document that is named, the words that name it, with their weights."""
     joined = {run: word_term("".join(run.split()), view.languages) for run in runs}
     probes = [
@@ -132,7 +156,7 @@ def _signs(view: View, text: str, runs: list[str]) -> dict[_Known, dict[str, flo
     for run in runs if documents else ():
         terms = [word_term(word, view.languages) for word in run.split()]
         bearers = [known for known in documents if all(known.opening.intersection(term) for term in terms)]
-        if run not in text[1:] and len(terms) == 1:  # its capital may be only that of a first word
+        if run not in names and len(terms) == 1:  # its capital may be only that of a first word
             bearers = [known for known in bearers if known.label.intersection(terms[0])]
         as_one_word = [known for known in documents if known.label.intersection(joined[run])]
         if _is_their_own(view, [joined[run]], as_one_word) or _is_their_own(view, terms, bearers):
@@ -172,7 +196,10 @@ def _by_numbers(known: _Known, names: list[str]) -> float:
 
 def _without(text: str, names: set[str]) -> str:
     """A short clause that only says where to look goes whole: "According to Acme's contract, ..."."""
-    name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    name = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    text = re.sub(
+        rf"\b(?:in|under|of|from) the (?:{name})(?: [a-z]+){{1,2}}(?=[?,;.]|$)", "", text
+    )  # "... contract"
     mention = re.compile(rf"{_BEFORE_A_NAME}[\"“]?(?<!\w)(?:{name})[\"”]?(?:['’]s?)?(?!\w)")
 
     def is_aside(clause: str) -> bool:
@@ -181,4 +208,4 @@ def _without(text: str, names: set[str]) -> str:
 
     kept = " ".join(clause for clause in _CLAUSE_END.split(text) if not is_aside(clause))
     rests = (" ".join(mention.sub("", each).split()) for each in (kept, text))
-    return next((rest for rest in rests if content_words(rest)), text)
+    return next((rest for rest in rests if content_words(rest)), "")

@@ -145,6 +145,7 @@ class Candidate:
     near_duplicate: bool = False
     missing: tuple[str, ...] = ()
     has_every_word: bool = False  # of a terse query
+    lacks_a_name: bool = False  # that it should have
     is_about_another: bool = False  # than what the query names
 
 

@@ -54,7 +54,8 @@ _WITHOUT = re.compile(
     r"((?:\S+ ){1,6})(?:without|with no|excluding) (?:an?y? |the )?(\w+(?: \w+)?)\.?", re.IGNORECASE
 )
 _NEWEST = re.compile(
-    r"\b(?:current(?:ly)?|latest|newest|most recent|now|today|at present|up.to.date)\b", re.IGNORECASE
+    r"\b(?:current(?:ly)?|latest|newest|most recent|now|today|at present|this year|up.to.date)\b",
+    re.IGNORECASE,
 )
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _ASKING = re.compile(
@@ -62,7 +63,7 @@ _ASKING = re.compile(
     re.IGNORECASE,
 )
 _TYPED_WORD = re.compile(r"\w+(?:(?:[-./&]|(?<=\d),(?=\d)|['’](?![sS]\b))\w+)*(?P<owns>['’]s?(?!\w))?")
-_SENTENCE_START = re.compile(r"(?:^|[.!?:;\n])\W*$")
+_SENTENCE_START = re.compile(r"(?:^|[.!?:;\n])[^\w\"“]*$")
 _MOST_TURNS, _TURN_LENGTH, _ANSWER_LENGTH = 1000, 400, 200
 
 History = Sequence[Mapping[str, Any]]  # messages, each with a role and content
@@ -120,6 +121,11 @@ class Query:
     def is_terse(self) -> bool:
         """A word or two, such as "kayak", and no question."""
         return self.length <= 2 and not self.asks and len(self.text) <= 80
+
+    @cached_property
+    def gist(self) -> str:
+        """Without what follows the last question mark, such as "Thanks, John" or "Answer in French"."""
+        return self.text.rpartition("?")[0] or self.text
 
     @cached_property
     def names(self) -> list[str]:

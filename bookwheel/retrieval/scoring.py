@@ -15,6 +15,9 @@ from bookwheel.storage.engine import POSITION_BITS
 
 _POOLED = 10  # no list is cut shorter than this, whatever k is
 _SHORT = 7  # words of a query, without function words
+_ARTICLE = 400  # characters; the cross-encoder was trained on such paragraphs, and marks a short note down
+# Of the weight of a missing name, where the passage may hold all the same: "Can I install it on Ubuntu?".
+_ONLY_SILENT = 0.35
 _ABOUT_ANOTHER = -1.4  # log odds: a score of 0.2
 
 
@@ -25,10 +28,10 @@ class Evidence(NamedTuple):
     coverage: float  # of the query's words
     similarity: float
     logit: float  # the cross-encoder's
-    about_another: float = 0.0  # unless the query names its document: its other names are then by the way
+    lacks_a_name: float = 0.0
     # Models give low marks to a word or two, such as "kayak". Having the words is enough then.
     every_word: float = 0.0
-    # The cross-encoder is surest about a short question and a whole document, where it lacks no context.
+    # The cross-encoder is surest about a short question and a whole article, where it lacks no context.
     whole: float = 0.0
     whole_logit: float = 0.0
 
@@ -45,12 +48,12 @@ ON_SUBJECT: Weights = {
 }
 # For whether it answers. benchmarks/calibrate.py fits these.
 ANSWERS: Weights = {
-    ("hybrid", True): Evidence(-2.5, 0.6, 3.8, 1.5, -3.8, 1.3, -1.8, 2.6),
-    ("hybrid", False): Evidence(-5.4, 1.8, 5.6, 0.0, -3.4, 2.0),
-    ("keyword", True): Evidence(1.6, 0.9, 0.0, 5.2, -4.0),
-    ("keyword", False): Evidence(-4.0, 5.4, 0.0, 0.0, -3.1),
-    ("vector", True): Evidence(-2.4, 0.0, 5.4, 3.6, -4.0),
-    ("vector", False): Evidence(-5.3, 0.0, 6.7, 0.0, -3.7),
+    ("hybrid", True): Evidence(-2.5, 0.6, 3.7, 1.6, -4.8, 1.4, -2.4, 3.3),
+    ("hybrid", False): Evidence(-5.9, 1.9, 5.7, 0.0, -4.4, 2.0, 0.0, 0.0),
+    ("keyword", True): Evidence(0.4, 1.5, 0.0, 2.7, -4.2, 0.0, -2.3, 3.1),
+    ("keyword", False): Evidence(-3.9, 5.5, 0.0, 0.0, -3.9, 0.0, 0.0, 0.0),
+    ("vector", True): Evidence(-2.7, 0.0, 4.2, 1.6, -4.9, 0.0, -2.2, 3.3),
+    ("vector", False): Evidence(-5.3, 0.0, 6.7, 0.0, -4.6, 0.0, 0.0, 0.0),
 }
 
 
@@ -59,17 +62,26 @@ def evidence(candidate: Candidate, search: Search) -> Evidence:
     words, coverage = search.query.length, target.coverage(candidate.bm25 or 0.0)
     logit = (candidate.logit or 0.0) / 10
     is_short_question = words <= _SHORT and search.query.asks and not search.query.conversation
-    is_whole = is_short_question and candidate.logit is not None and candidate.stored.document.passages == 1
+    is_article = candidate.stored.document.passages == 1 and len(candidate.stored.passage.text) >= _ARTICLE
+    is_whole = is_short_question and is_article and candidate.logit is not None
     return Evidence(
         constant=1.0,
         coverage=math.sqrt(coverage),
-        similarity=0.0 if candidate.cosine is None else target.similarity(candidate.cosine),
+        similarity=_similarity(candidate, search),
         logit=logit,
-        about_another=candidate.is_about_another and candidate.key >> POSITION_BITS not in target.named,
+        lacks_a_name=candidate.lacks_a_name * (1.0 if candidate.is_about_another else _ONLY_SILENT),
         every_word=candidate.has_every_word,
         whole=is_whole,
         whole_logit=logit if is_whole else 0.0,
     )
+
+
+def _similarity(candidate: Candidate, search: Search) -> float:
+    """Inside a document that the query names, a passage need only be like the rest of the query."""
+    target, cosine = candidate.target, candidate.cosine
+    if cosine is not None and candidate.key >> POSITION_BITS in target.named:
+        cosine = max(cosine, float((candidate.stored.vectors @ target.embedded[search.rest]).max()))
+    return 0.0 if cosine is None else target.similarity(cosine)
 
 
 def score_answers(search: Search) -> None:

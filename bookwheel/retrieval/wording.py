@@ -8,12 +8,11 @@ from bookwheel.retrieval.pipeline import Search, StoreQuery
 from bookwheel.retrieval.query import LONGEST_QUESTION
 from bookwheel.storage.catalogue.rows import stored_passages
 from bookwheel.text.analysis import Term, query_terms, word_term
-from bookwheel.text.function_words import FUNCTION_WORDS
 
 _LONG_WORD = re.compile(r"(?<![\w./-])[^\W\d_]{6,24}(?![\w/-]|\.\w)")
 _ABBREVIATION = re.compile(r"(?<![\w./(-])[A-Z]{2,6}(?=s?(?![\w/-]|\.\w))")
 _MOST_WORDS = 4  # of each kind, in one query
-_LEAST_FOR_A_WRONG_LETTER = 9  # in a shorter word, another letter often makes another word: Iceland, Ireland
+_LEAST_FOR_A_WRONG_LETTER = 9  # in a shorter name, another letter often makes another: Iceland, Ireland
 _MENTIONS = 12  # passages in which a definition is looked for
 
 
@@ -27,7 +26,7 @@ def reword(search: Search) -> None:
             spellings = {word: found for word in unknown if (found := _spelling(word, search.targets))}
             short = [] if text.isupper() and " " in text else _ABBREVIATION.findall(text)[:_MOST_WORDS]
             meanings = {word: found for word in short if (found := _meaning(word, search.targets))}
-        search.rewordings = {word: new for word, new in spellings.items() if not _is_common(word, search)}
+        search.rewordings = {word: new for word, new in spellings.items() if not is_common(word, search)}
         search.rewordings |= {
             word: f"{word} ({meaning})"
             for word, meaning in meanings.items()
@@ -45,7 +44,7 @@ def _unknown(words: list[str], targets: list[StoreQuery]) -> list[str]:
     return words
 
 
-def _is_common(word: str, search: Search) -> bool:
+def is_common(word: str, search: Search) -> bool:
     """A model's vocabulary serves as a dictionary, so that "contact" is not taken for "contract"."""
     if search.mode == "keyword":  # which loads no model
         return word.islower()
@@ -54,7 +53,7 @@ def _is_common(word: str, search: Search) -> bool:
 
 def _spelling(word: str, targets: list[StoreQuery]) -> str | None:
     """The one word of the documents that is a slip of the hand away, if there is just one."""
-    slips, found = set(_slips(word.lower())), set()
+    slips, found = set(_slips(word.lower(), word.istitle())), set()
     for target in targets:
         terms = list({word_term(slip, target.view.languages) for slip in slips})
         for term, is_known in zip(terms, target.view.known(terms), strict=True):
@@ -65,15 +64,24 @@ def _spelling(word: str, targets: list[StoreQuery]) -> str | None:
     return str(min(found)).lower() if word.islower() else str(min(found)).capitalize()
 
 
-def _slips(word: str) -> Iterator[str]:
+def _slips(word: str, is_name: bool) -> Iterator[str]:
     """The first letter stays. So does the last, which is what parts Daniel from Daniela."""
     for n in range(1, len(word) - 1):
         start, rest = word[:n], word[n:]
         yield start + rest[1] + rest[0] + rest[2:]
         yield start + rest[1:]
         yield from (start + letter + rest for letter in ascii_lowercase)
-        if len(word) >= _LEAST_FOR_A_WRONG_LETTER:
+        if is_name and len(word) >= _LEAST_FOR_A_WRONG_LETTER:
             yield from (start + letter + rest[1:] for letter in ascii_lowercase)
+
+
+def spelled_out(short: str) -> str:
+    """A pattern for words with these initials, which may have "of" and the like between them."""
+    return (
+        "(?i:"
+        + r"[ -](?:(?:of|and|for|the|in|on|to|&) ){0,2}".join(f"{letter}[a-z]+" for letter in short)
+        + ")"
+    )
 
 
 def _meaning(short: str, targets: list[StoreQuery]) -> str | None:
@@ -81,8 +89,7 @@ def _meaning(short: str, targets: list[StoreQuery]) -> str | None:
 
     Where the documents mostly use the abbreviation, it finds them better alone.
     """
-    gap = rf"[ -](?:(?:{'|'.join(sorted(FUNCTION_WORDS['en']))}|&) ){{0,2}}"
-    words = "(?i:" + gap.join(f"{letter}[a-z]+" for letter in short) + ")"
+    words = spelled_out(short)
     texts = [
         text for t in targets for text in _texts_with(t, [word_term(short, t.view.languages)], _MENTIONS)
     ]

@@ -30,7 +30,7 @@ _FORMS = [
     re.compile(rf"(?<![^\W_])(?<!\d[./-]){form}(?![^\W_T]|[./,-]\d)", re.IGNORECASE)
     for form in (
         rf"(?P<year>{_YEAR})[-/.年](?P<month>1[0-2]|0?[1-9])[-/.月](?P<day>{_DAY})日?",
-        rf"(?P<day>{_DAY})(?P<mark>[./-])(?P<month>{_DAY})(?P=mark)(?P<year>{_YEAR})",
+        rf"(?P<day>{_DAY})(?P<mark>[./-])(?P<month>{_DAY})(?P=mark)(?P<year>{_YEAR}|(?<=/)\d\d)",
         rf"(?P<day>{_ORDINAL}){_OF}{_NAME}(?:{_THEN_YEAR})?",
         rf"{_NAME}\s(?P<day>{_DAY})(?:st|nd|rd|th)?(?:{_THEN_YEAR})?",
         rf"{_NAME}{_THEN_YEAR}",
@@ -38,7 +38,7 @@ _FORMS = [
     )
 ]
 # Every date has a month's name, or a year beside a mark. Only the text around those is searched.
-_WORD_OR_YEAR = re.compile(r"[^\W\d_]{3,10}|\d{4}[-/.年]\d|\d[-/.]\d{4}")
+_WORD_OR_YEAR = re.compile(r"[^\W\d_]{3,10}|\d{4}[-/.年]\d|\d[-/.]\d{4}|\d/\d\d?/\d\d")
 _REACH = 24  # characters
 
 
@@ -71,6 +71,7 @@ def _around(text: str, start: int, end: int, after: int) -> Iterator[Date]:
 def _readings(match: re.Match[str]) -> Iterator[Date]:
     parts = match.groupdict()
     name, year = parts.get("name"), int(parts["year"]) if parts["year"] else None
+    year = year + 2000 if year is not None and year < 100 else year
     if name == "may" and not year and re.match(r"\s[a-z]", match.string[match.end() :][:2]):
         return  # as in "these 2 may differ"
     month = MONTHS.get(name.lower(), 0) if name else int(parts["month"])
