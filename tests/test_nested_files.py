@@ -50,7 +50,7 @@ def test_the_limits_hold_across_mail_and_archives(store, tmp_path):
     write(tmp_path / "docs/1.eml", deep)
     write(tmp_path / "docs/2.zip", zipped({"a.txt": "Coots.", "b.zip": half, "c.zip": half}))
     write(tmp_path / "docs/3.zip", half[:200])
-    reasons = [reason for _, reason in store.ingest(tmp_path / "docs").failed]
+    reasons = [reason for _, reason in sorted(store.ingest(tmp_path / "docs").failed)]
     assert "more than 10 emails or archives" in reasons[0]
     assert "limit" not in reasons[1] and reasons[2].startswith(
         "File c.zip: File a.bin: Unpacking it would pass"

@@ -187,7 +187,7 @@ def test_form_values_stand_by_their_labels(store, tmp_path):
     canvas.acroForm.checkbox(name="f4", checked=True, x=60, y=545)
     canvas.acroForm.textfield(name="f5", tooltip="Remarks", value="None", x=60, y=300)
     canvas.save()
-    expected = ["First name: Ines", "Town:", "Send me offers", "[x] I accept the terms", "Remarks: None"]
+    expected = ["First name: Ines", "Town:", "Send me offers", "☒ I accept the terms", "Remarks: None"]
     assert read(store, tmp_path / "a.pdf").split("\n\n") == expected
 
 

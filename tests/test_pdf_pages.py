@@ -200,7 +200,7 @@ def test_drawn_boxes_show_which_is_crossed(page, text_of):
         page.rect(x, 699, 9, 9)
         page.put(x + 14, 700, label)
     page.line(280, 699, 289, 708)
-    assert text_of(page) == "Damp found? [ ] Yes [x] No"
+    assert text_of(page) == "Damp found? ☐ Yes ☒ No"
 
 
 @pytest.mark.parametrize(("angle", "size"), [(35, 16), (0, 70)], ids=["slanted", "large"])

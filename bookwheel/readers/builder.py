@@ -10,7 +10,7 @@ from bookwheel.records import Block
 from bookwheel.text.normalise import storable
 
 LONGEST_HEADING = 300  # characters
-_LONGEST_CAPTION = 300
+LONGEST_CAPTION = 300
 _LONGEST_LEAD_IN = 150
 
 
@@ -92,7 +92,7 @@ class Builder:
 
 
 def is_caption(text: str) -> bool:
-    return len(text) <= _LONGEST_CAPTION and bool(CAPTION.match(text.lstrip("*_")))
+    return len(text) <= LONGEST_CAPTION and bool(CAPTION.match(text.lstrip("*_")))
 
 
 def is_lead_in(text: str) -> bool:

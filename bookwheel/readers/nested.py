@@ -8,14 +8,11 @@ from dataclasses import replace
 
 from bookwheel import readers
 from bookwheel.errors import InputError, describe
-from bookwheel.readers.reading import File, NestedFile, Reading
+from bookwheel.readers.reading import UNPACKING_LIMIT, File, NestedFile, Reading, most_unpacked
 from bookwheel.records import Block
 from bookwheel.text.normalise import storable
 
 MAX_DEPTH = 10
-MAX_UNPACKED_BYTES = 4 * 2**30
-MAX_EXPANSION = 500  # times the outermost file's size
-_ALWAYS_ALLOWED = 64 * 2**20
 _SMALLEST_SHARE = 4096  # bytes that any file counts for, which limits their number too
 _LONGEST_NAME = 200  # characters; the end is kept, since it has the suffix
 
@@ -71,11 +68,10 @@ def inside(outer: File, name: str, size: int) -> File:
         raise InputError(f"It is inside more than {MAX_DEPTH} emails or archives. Save it on its own.")
     unpacked, size = outer.unpacked, max(size, _SMALLEST_SHARE)
     if not outer.depth:
-        unpacked.limit = min(MAX_UNPACKED_BYTES, max(_ALWAYS_ALLOWED, MAX_EXPANSION * len(outer.data)))
+        unpacked.limit = most_unpacked(len(outer.data))
     if unpacked.size + size > unpacked.limit:
         raise InputError(
-            f"Unpacking it would pass the limit of {MAX_UNPACKED_BYTES >> 30} GB, or of {MAX_EXPANSION} "
-            "times the outermost file's size. Save it on its own."
+            f"Unpacking it would pass {UNPACKING_LIMIT} the outermost file's size. Save it on its own."
         )
     unpacked.size += size
     outer.heartbeat()

@@ -8,6 +8,9 @@ from typing import NamedTuple
 from bookwheel.records import Block, Value
 
 MAX_FILE_BYTES = 512 * 2**20
+_MOST_UNPACKED, _ALWAYS_ALLOWED = 4 * 2**30, 64 * 2**20  # bytes
+_MOST_EXPANSION = 500  # the most repetitive real sheets come to about 50
+UNPACKING_LIMIT = f"the limit of {_MOST_UNPACKED >> 30} GB, or of {_MOST_EXPANSION} times"
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*+\S.*)*+")
 
 
@@ -17,6 +20,11 @@ class Unpacked:
 
     size: int = 0
     limit: int = 0  # set when the first are taken out
+
+
+def most_unpacked(size: int) -> int:
+    """The bytes that a zipped document, an archive or a mail of this size may unpack to."""
+    return min(_MOST_UNPACKED, max(_ALWAYS_ALLOWED, _MOST_EXPANSION * size))
 
 
 def _no_heartbeat() -> None:

@@ -29,7 +29,7 @@ _RAISED = re.compile(r"(?:\\ )?:sup(?:erscript)?:`([^`\n]+)`(?:\\ )?")
 def read(file: File) -> Reading:
     text, warnings = decode(file.data)
     text = _COMMENT.sub(lambda comment: marked(COMMENT, comment[1]), without_data(text))
-    text = _RAISED.sub(lambda role: raised(role[1]), text)
+    text = _RAISED.sub(lambda role: raised(role[1], role.string[role.end() : role.end() + 1]), text)
     levels: dict[tuple[str, bool], int] = {}
     blocks = [_block(found, levels) for found in _STRUCTURE.finditer(text)]
     return Reading(text, with_paragraphs(text, blocks), warnings=warnings)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from bookwheel.errors import InputError
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.marks import STRUCK_OUT, spoken
+from bookwheel.readers.marks import STRUCK_OUT, linked, marked, spoken
 from bookwheel.readers.reading import File, Reading
 from bookwheel.text.decoding import decode
 
@@ -90,7 +90,7 @@ def _plain(text: str, people: Mapping[str, str]) -> str:
             return f"#{label or target}"
         if kind:
             return f"@{(people.get(target) or label or target).removeprefix('@')}"
-        return f"{label} ({target})" if label and label not in target else label or target
+        return linked(label or target, target)
 
-    text = _STRUCK_OR_CODE.sub(lambda m: f"{STRUCK_OUT}{m['struck']}]" if m["struck"] else m[0], text)
+    text = _STRUCK_OR_CODE.sub(lambda m: marked(STRUCK_OUT, m["struck"]) if m["struck"] else m[0], text)
     return html.unescape(_REFERENCE.sub(shown, text))

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
+from bookwheel.readers.values import is_figure, is_nil, is_year
+
 Row = list[str]
 
 
@@ -20,17 +22,10 @@ COVERED = _Covered()
 CAPTION = re.compile(
     r"(?:Tab(?:le|elle|leau|la|ela|ella|el|\.)|Exhibit|Таблица|表)\s*[A-Z]?[\dIVX]+(?![a-z])", re.IGNORECASE
 )
-_CURRENCY = r"[A-Z]{3} (?!(?:19|20)\d\d$)|[A-Z]{1,2}\$|kr\b"
-# A number, amount, date or time.
-_FIGURE = re.compile(rf"(?:-?(?:{_CURRENCY}))?\W*\d[\d\W]*(?:[TE][\d\W]+Z?|[a-zA-Z]{{1,3}})?")
-_DASHES = {"-", "–", "—"}
 _NO_VALUE = re.compile(
     r"\W*|#.*|n\W?[adm]\W?|tb[acd]|none|nil|free|pending|unknown|closed|missing", re.IGNORECASE
 )
-_YEARS = re.compile(r"(?:19|20)\d\d(?:\s?[-–/]\s?(?:\d\d){1,2})?\W{0,3}")
 _UNIT = re.compile(r"\(.{1,20}\)|\[.{1,20}\]|[$€£%]")
-_REMARK = re.compile(r" ?\[comment: .*\]|\[hidden row\] ")
-_MARKED = re.compile(r"\[(?:hidden|struck out): ([^\]]*)\]")
 _NOTE_MARK = re.compile(r"\s*\(\w\)$|\*+$")
 _DIGITS = re.compile(r"\d+")
 _SAMPLE = 50  # rows that are looked at to tell what the body is like
@@ -38,6 +33,7 @@ _MOST_TITLE_ROWS = 8
 _MOST_HEADER_ROWS = 3
 _LONGEST_TITLE = 300
 _LONGEST_GROUP_NAME = 50
+_LONGEST_REPEATED = 200  # characters of a merged cell that is written under each of its headers
 
 
 @dataclass
@@ -83,13 +79,12 @@ def to_table(rows: list[Row]) -> Table:
     titles = _count_titles(rows)
     caption, rows = [" ".join(filter(None, row)) for row in rows[:titles]], rows[titles:]
     height = _count_header_rows(rows)
-    return Table(caption, _joined_header(rows, height), [_with_spans(row) for row in rows[height:]])
+    return Table(caption, _joined_header(rows, height), [with_spans(row) for row in rows[height:]])
 
 
 def figures(row: Row) -> set[int]:
-    """The columns that hold a figure. Years do not count, because they head columns."""
-    values = (_MARKED.sub(r"\1", _REMARK.sub("", cell)) if "[" in cell else cell for cell in row)
-    return {n for n, value in enumerate(values) if _FIGURE.fullmatch(value) and not _YEARS.fullmatch(value)}
+    """The columns that hold a figure."""
+    return {n for n, cell in enumerate(row) if is_figure(cell)}
 
 
 def _line(row: Row) -> str:
@@ -128,6 +123,8 @@ def _opens_table(rows: list[Row], above: list[Row]) -> bool:
     """Whether `rows` start with a new header, and not with a data row that has a word for a figure."""
     full, last = [row for row in rows if _filled(row) > 1], above[-1]
     if len(full) < 2 or (figures(full[0]) and not _counts_up(full[0])):
+        return False
+    if any(is_nil(full[0][n]) for n in figures(last)):
         return False
     if figures(full[0]):  # dates or ordinals, which head columns only if the first table's did
         return _counts_up(above[0])
@@ -178,7 +175,7 @@ def _are_two_tables(left: list[Row], right: list[Row]) -> bool:
         return False
     first = min(_used(left[n]).index(True) for n in ours)
     if left[ours[0]][first] and left[ours[0]][first] == right[theirs[0]][0]:
-        return not _YEARS.fullmatch(right[theirs[0]][0])  # the header starts over
+        return not is_year(right[theirs[0]][0])  # the header starts over
     if theirs[-1] > ours[-1] and not any(left[theirs[-1]]):
         return True
     labels = [right[n][0] for n in theirs[1:]]
@@ -187,10 +184,10 @@ def _are_two_tables(left: list[Row], right: list[Row]) -> bool:
     return ours[-1] != theirs[-1] or bool(figures(left[ours[-1]]) and figures(right[theirs[-1]]))
 
 
-def _with_spans(row: Row) -> Row:
-    """A merged cell stands under each of its headers. One that starts the row is a label, and stands once."""
+def with_spans(row: Row) -> Row:
+    """A merged cell stands under each of its headers. A row's label, or a long remark, stands once."""
     for n in range(2, len(row)) if "" in row else ():
-        if row[n] is COVERED:
+        if row[n] is COVERED and len(row[n - 1]) <= _LONGEST_REPEATED:
             row[n] = row[n - 1]
     return row
 
@@ -244,10 +241,8 @@ def _count_header_rows(rows: list[Row]) -> int:
 
 def _is_sparse(rows: list[Row]) -> bool:
     """Whether these are rows of figures, though most have only dashes."""
-    with_figures, with_dashes = (
-        sum(bool(figures(row)) for row in rows),
-        sum(bool(_DASHES & {*row}) for row in rows),
-    )
+    with_figures = sum(bool(figures(row)) for row in rows)
+    with_dashes = sum(any(map(is_nil, row)) for row in rows)
     return with_figures > 0 and with_figures + with_dashes >= len(rows) / 2
 
 
@@ -261,7 +256,9 @@ def _is_under_spans(above: Row, row: Row, top: Row) -> bool:
 def _adds_to_header(above: Row, row: Row) -> bool:
     """Whether `row` names the columns under a group's name, or gives their years or units."""
     fills_gaps = any(cell and not over for cell, over in zip(row[1:], above[1:], strict=True))
-    qualifies = all(_YEARS.fullmatch(cell) or _UNIT.fullmatch(cell) for cell in row[1:] if cell)
+    if above[0] and row[0] not in ("", above[0]) and not all(row):
+        return False  # it has a label of its own and lacks a value, so it is a row of data
+    qualifies = all(is_year(cell) or _UNIT.fullmatch(cell) for cell in row[1:] if cell)
     return not figures(row) and any(row[1:]) and (fills_gaps or (qualifies and row[0] in ("", above[0])))
 
 

@@ -17,8 +17,8 @@ from bookwheel.readers.layout.grids import Grid
 from bookwheel.readers.layout.segments import Ruling, overlaps
 from bookwheel.readers.layout.spans import Spans, spans_of
 from bookwheel.readers.layout.stacks import Band, Stack, levels_of
-from bookwheel.readers.layout.values import is_number, names_period
 from bookwheel.readers.tables import Table
+from bookwheel.readers.values import is_number, names_period
 
 TextOf = Callable[[Stack], str]
 

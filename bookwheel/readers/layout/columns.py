@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bookwheel.readers.layout.segments import Extent, overlaps
 from bookwheel.readers.layout.stacks import Band, Stack
-from bookwheel.readers.layout.values import is_number
+from bookwheel.readers.values import is_number
 
 
 class Column(NamedTuple):

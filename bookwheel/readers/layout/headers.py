@@ -7,7 +7,7 @@ from bookwheel.readers.builder import is_caption
 from bookwheel.readers.layout.columns import Column, column_of, columns_of, number_columns
 from bookwheel.readers.layout.segments import overlaps
 from bookwheel.readers.layout.stacks import Band, Stack, levels_of
-from bookwheel.readers.layout.values import is_number, names_period
+from bookwheel.readers.values import is_number, names_period
 
 _MOST_ROWS = 8  # of a header; each line of a wrapped heading may count as one
 _LONGEST_HEADING = 90  # characters

@@ -8,7 +8,7 @@ from bookwheel.readers.layout.columns import Column
 from bookwheel.readers.layout.grids import Grid, grids_in
 from bookwheel.readers.layout.segments import SLACK, Page, Rule, Segment, rows_of
 from bookwheel.readers.layout.stacks import Band, Stack
-from bookwheel.readers.layout.values import is_number
+from bookwheel.readers.values import is_number
 
 _TALLEST_CELL = 30  # lines
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from bookwheel.readers.layout.columns import Column, split_at_columns, touched
 from bookwheel.readers.layout.segments import Rule, Ruling, Segment
 from bookwheel.readers.layout.stacks import Band, Stack, levels_of
-from bookwheel.readers.layout.values import names_period
+from bookwheel.readers.values import names_period
 
 Spans = dict[Stack, range]
 

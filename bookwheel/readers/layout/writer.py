@@ -4,19 +4,19 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bookwheel.readers.builder import Builder, is_caption, is_lead_in
+from bookwheel.readers.builder import LONGEST_CAPTION, Builder, is_caption, is_lead_in
 from bookwheel.readers.layout.cells import parts_of, rows_of_text, to_table
 from bookwheel.readers.layout.columns import Column
 from bookwheel.readers.layout.grids import Grid, Item
 from bookwheel.readers.layout.headers import stands_out
 from bookwheel.readers.layout.segments import Page, Segment
 from bookwheel.readers.layout.stacks import LineJoiner, Stack, levels_of
+from bookwheel.readers.marks import FOOTER, HEADER, STAMP
 from bookwheel.readers.tables import Table
 
 _CONTINUED = re.compile(r"\bcont(?:inu|['’]?d\b|\.)|fortsetzung|\(suite\)|续", re.IGNORECASE)
 _UNITS = re.compile(r"\(.{1,80}\)")  # a line such as "(in millions)"
 _PAGE_NUMBER = re.compile(r"(?<![\w-])\d{1,3}(?![\w-])|(?<=[Pp]age )\d+|^\d+ | \d+$")
-_LONGEST_CAPTION = 300  # characters
 NEAR_THE_END = 3  # items; notes may follow a table that goes on overleaf
 
 
@@ -41,7 +41,7 @@ class PageWriter:
         for comment in page.comments:
             nearest = min(items, key=partial(_distance, comment), default=None)
             comments.setdefault(nearest, []).append(comment.text)
-        self._add_once("header", page.header)
+        self._add_once(HEADER, page.header)
         for n, item in enumerate(items):
             if isinstance(item, Grid):
                 found = self._add_table(item, earlier if n <= 1 else None, page)
@@ -58,18 +58,18 @@ class PageWriter:
                 self._add_apart(comments[item])
         self._add_apart(comments.get(None, []))
         self._builder.paragraph(" ".join(segment.text for segment in page.sideways))
-        self._add_once("stamp", page.stamps)
-        self._add_once("footer", page.footer)
+        self._add_once(STAMP, page.stamps)
+        self._add_once(FOOTER, page.footer)
 
     def _add_apart(self, lines: list[str]) -> None:
         self._flush()
         self._builder.paragraph("\n".join(lines))
 
-    def _add_once(self, kind: str, texts: list[str]) -> None:
+    def _add_once(self, opening: str, texts: list[str]) -> None:
         """Running text is written where it first stands. A page number in it does not make it new."""
-        keys = {text if kind == "stamp" else _PAGE_NUMBER.sub("", text).strip(): text for text in texts}
+        keys = {text if opening == STAMP else _PAGE_NUMBER.sub("", text).strip(): text for text in texts}
         if new := [text for key, text in keys.items() if key not in self._written]:
-            self._builder.paragraph(f"[{kind}: {'; '.join(new)}]")
+            self._builder.paragraph(f"{opening}{'; '.join(new)}]")
         self._written.update(keys)
 
     def _add_paragraph(self, text: str) -> None:
@@ -114,7 +114,7 @@ class PageWriter:
 
 def _introduces(paragraph: str) -> bool:
     """Whether the paragraph is the caption of a table that follows it."""
-    leads_on = (paragraph.endswith(":") or ":\n(" in paragraph) and len(paragraph) <= _LONGEST_CAPTION
+    leads_on = (paragraph.endswith(":") or ":\n(" in paragraph) and len(paragraph) <= LONGEST_CAPTION
     return bool(paragraph) and (leads_on or is_caption(paragraph) or is_lead_in(paragraph))
 
 

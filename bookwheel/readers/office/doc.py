@@ -18,7 +18,7 @@ import olefile
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.prepared import Prepared
-from bookwheel.readers.office.text import PAGE_NUMBER
+from bookwheel.readers.office.text import PAGE_FIELD, PAGE_NUMBER
 
 # The codes of character properties.
 _DELETED, _ITALIC, _STRIKE, _HIDDEN, _HEIGHT, _DOUBLE_STRIKE = 0x0800, 0x0836, 0x0837, 0x083C, 0x2A48, 0x2A53
@@ -207,7 +207,5 @@ def _plain(text: str) -> str:
     """A field is shown as its result. Fields may be nested."""
     count = 1
     while count:
-        text, count = _FIELD.subn(
-            lambda f: PAGE_NUMBER if re.match(r"\s*(?:NUM)?PAGES?\b", f[1]) else f[2] or "", text
-        )
+        text, count = _FIELD.subn(lambda f: PAGE_NUMBER if PAGE_FIELD.match(f[1]) else f[2] or "", text)
     return _CONTROLS.sub(" ", text.replace("\x1f", "").replace("\x1e", "-"))

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 
 import anydoc
 
-from bookwheel.readers import tables
+from bookwheel.readers import symbols, tables
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.office import marks, symbols
+from bookwheel.readers.marks import COMMENT, box, linked, list_number
+from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.pictures import Pictures
 from bookwheel.readers.office.prepared import END_OF_HIDDEN_SLIDE, END_OF_SLIDE, Prepared
-from bookwheel.readers.office.text import Margins, linked, slide_title
+from bookwheel.readers.office.text import Margins, slide_title
 from bookwheel.readers.reading import File, Reading
 
-_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _PICTURE_NAME = re.compile(r".*\.(?:png|jpe?g|gif|bmp|tiff?|svg|[ew]mf)", re.IGNORECASE)
 
 
@@ -88,7 +88,7 @@ class _Walker:
 
     def _heading(self, block: anydoc.Block) -> tuple[str, str]:
         """Its words, and the comments on it."""
-        title, start, rest = self._resolved(self._inline(block.content)).partition("[comment: ")
+        title, start, rest = self._resolved(self._inline(block.content)).partition(COMMENT)
         return title, start + rest
 
     def _add_table(self, table: anydoc.Table) -> None:
@@ -113,7 +113,8 @@ class _Walker:
         if listing := block.list:
             for number, item in enumerate(listing.items, listing.start):
                 lines = [line for inner in item.blocks for line in self._lines(inner)]
-                yield f"{item.marker_label or _marker(listing.marker, number)} " + "\n  ".join(lines)
+                marker = "-" if listing.marker == "bullet" else list_number(number, listing.marker)
+                yield f"{item.marker_label or marker} " + "\n  ".join(lines)
         elif block.table:
             yield from (", ".join(filter(None, row)) + ";" for row in self._grid(block.table.grid))
         elif block.blocks:
@@ -135,7 +136,7 @@ class _Walker:
         if target := item.target:
             return linked(self._inline(item.content), target.value if target.kind == "external" else "")
         if item.kind == "checkbox":
-            return marks.box(bool(item.checked)) + " "
+            return box(bool(item.checked)) + " "
         if item.note_id:
             self._cited.append(item.note_id)
         if item.source and item.source.asset_id is not None:
@@ -165,14 +166,3 @@ def _is_bold_line(block: anydoc.Block) -> bool:
     text = "".join(item.text or "" for item in runs).strip()
     is_bold = all(item.style and item.style.bold for item in runs)
     return is_bold and 0 < len(text) <= 100 and text[-1] not in ".,;"
-
-
-def _marker(style: str, number: int) -> str:
-    """A list item's marker as the document shows it, because the text may refer to "clause (c)"."""
-    if style.endswith("alpha") and 1 <= number <= 26:
-        text = chr(ord("a") + number - 1)
-    elif style.endswith("roman") and 1 <= number < 40:
-        text = "x" * (number // 10) + _ROMAN_UNITS[number % 10]
-    else:
-        text = str(number)
-    return "-" if style == "bullet" else f"{text.upper() if style.startswith('upper') else text}."

@@ -2,6 +2,7 @@
 
 from lxml import etree
 
+from bookwheel.readers.marks import box
 from bookwheel.readers.office import drawings, marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.package import (
@@ -15,12 +16,10 @@ from bookwheel.readers.office.package import (
     name_of,
 )
 from bookwheel.readers.office.prepared import Prepared
-from bookwheel.readers.office.text import PAGE_NUMBER
+from bookwheel.readers.office.text import PAGE_FIELD, PAGE_NUMBER
 
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
-_PAGE_FIELDS = {"PAGE", "NUMPAGES", "SECTIONPAGES"}
 _SWITCHES = {"vanish": Mark.HIDDEN, "strike": Mark.STRUCK, "dstrike": Mark.STRUCK}
-_HEIGHTS = {"superscript": 1, "subscript": -1}
 _LEAST_RAISE = 6  # half points; less only evens out a line
 
 
@@ -55,7 +54,7 @@ class _Styles:
             | _own_settings(run)
         )
         found = {mark for name, mark in _SWITCHES.items() if is_on(settings.get(name))}
-        found |= marks.of_height(_HEIGHTS.get(attribute(settings.get("vertAlign"), "val"), 0))
+        found |= marks.of_alignment(attribute(settings.get("vertAlign"), "val"))
         if (offset := attribute(settings.get("position"), "val")).isdigit() and int(offset) >= _LEAST_RAISE:
             is_short = len("".join(text.text or "" for text in run.iterchildren("{*}t"))) <= 3
             found |= {Mark.RAISED} if is_short else set()
@@ -111,9 +110,9 @@ def _shown(element: Element, found: set[Mark], comments: dict[str, str]) -> str:
 
 def _choice(field: Element) -> str:
     """What a form field of the older kind shows. Its state is not part of the text."""
-    if (box := child(field, "ffData/checkBox")) is not None:
-        ticked = child(box, "checked")
-        return marks.box(is_on(child(box, "default") if ticked is None else ticked))
+    if (checkbox := child(field, "ffData/checkBox")) is not None:
+        ticked = child(checkbox, "checked")
+        return box(is_on(child(checkbox, "default") if ticked is None else ticked))
     if (listing := child(field, "ffData/ddList")) is not None:
         entries = [attribute(entry, "val") for entry in every(listing, "listEntry")]
         chosen = int(
@@ -152,22 +151,18 @@ def _margins(package: Package, main: str) -> dict[str, Mark]:
 def _without_page_numbers(root: Element) -> Element:
     """A field's text lies inside it, or else between its instruction and its end."""
     for field in every(root, "fldSimple"):
-        if _is_page_field(attribute(field, "instr")):
+        if PAGE_FIELD.match(attribute(field, "instr")):
             field[:] = [etree.Element("t")]
             field[0].text = PAGE_NUMBER
     is_inside = False
     for element in every(root, "instrText", "fldChar", "t"):
-        if name_of(element) == "instrText" and _is_page_field(element.text or ""):
+        if name_of(element) == "instrText" and PAGE_FIELD.match(element.text or ""):
             element.tag, element.text, is_inside = "t", PAGE_NUMBER, True
         elif attribute(element, "fldCharType") == "end":
             is_inside = False
         elif is_inside:
             element.text = ""
     return root
-
-
-def _is_page_field(instruction: str) -> bool:
-    return not _PAGE_FIELDS.isdisjoint(instruction.upper().split()[:1])
 
 
 def _text(root: Element) -> str:

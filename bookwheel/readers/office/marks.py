@@ -1,8 +1,8 @@
-"""Text that is not plain: raised, struck out, hidden, in a symbol font, or a comment.
+"""Carrying an office file's formatting (raised, struck out, hidden, a symbol font, a comment) through anydoc.
 
 anydoc's document model has no place for most of these. So a reader puts a pair of marks round such text
-before anydoc parses the file, and `resolve` writes the marked text out afterwards. The marks are Unicode
-noncharacters, which are set aside for a program's own use.
+before anydoc parses the file, and `resolve` replaces them afterwards, in the wording of `readers/marks.py`.
+The marks are Unicode noncharacters, which are set aside for a program's own use.
 """
 
 import re
@@ -11,13 +11,11 @@ from collections.abc import Iterable
 from enum import IntEnum
 from itertools import groupby
 
-from bookwheel.readers.office import symbols
+from bookwheel.readers import symbols
+from bookwheel.readers.marks import COMMENT, HIDDEN, STRUCK_OUT, lowered, marked, raised
 
 _FIRST = 0xFDD0
 _MARK = re.compile("([\ufdd0-\ufdef])")
-# Raised by habit, with no change of meaning: the endings of ordinals, and trade marks.
-_NO_EXPONENT = re.compile(r"st|nd|rd|th|er|re|e|ème|[ºª]|TM|SM|[®™©°*†‡]+")
-_NOTE = re.compile(r"\(\w\)|\[\w+\]")  # its brackets already set it apart
 
 
 class Mark(IntEnum):
@@ -44,7 +42,8 @@ class Mark(IntEnum):
 
 
 _Piece = tuple[str, set[int]]
-_NAMES = {Mark.HIDDEN: "hidden", Mark.STRUCK: "struck out"}
+_OPENINGS = {Mark.HIDDEN: HIDDEN, Mark.STRUCK: STRUCK_OUT}
+_ALIGNMENTS = {"superscript": Mark.RAISED, "subscript": Mark.LOWERED}
 _FONTS = {"symbol": Mark.SYMBOL, "wingdings": Mark.WINGDINGS, "wingdings 2": Mark.WINGDINGS_2}
 _LETTERS = {
     Mark.SYMBOL: symbols.SYMBOL,
@@ -69,8 +68,9 @@ def of_height(offset: float) -> set[Mark]:
     return {Mark.RAISED if offset > 0 else Mark.LOWERED} if offset else set()
 
 
-def box(is_ticked: bool) -> str:
-    return "☒" if is_ticked else "☐"
+def of_alignment(name: str) -> set[Mark]:
+    """For the value of Word's and Excel's `vertAlign`."""
+    return {_ALIGNMENTS[name]} if name in _ALIGNMENTS else set()
 
 
 def take(text: str, mark: Mark) -> tuple[str, list[str]]:
@@ -85,7 +85,9 @@ def resolve(text: str) -> str:
     if text.isascii() or not _MARK.search(text):
         return text
     text, comments = take(text, Mark.COMMENT)
-    return _write(_pieces(text), Mark.HIDDEN) + "".join(f" [comment: {comment}]" for comment in comments)
+    return _write(_pieces(text), Mark.HIDDEN) + "".join(
+        f" {marked(COMMENT, comment)}" for comment in comments
+    )
 
 
 def _pieces(text: str) -> list[_Piece]:
@@ -101,26 +103,24 @@ def _pieces(text: str) -> list[_Piece]:
 
 
 def _write(pieces: list[_Piece], level: int) -> str:
-    """Neighbouring pieces with the same mark are written as one. Marks before `level` are done with."""
+    """Neighbouring pieces with the same mark are written as one. Marks outside `level` are ignored."""
     outermost = min((n for _, marks in pieces for n in marks if level <= n < len(Mark)), default=None)
     if outermost is None:
         return "".join(text for text, _ in pieces)
-    mark, parts = Mark(outermost), [""]
-    for is_marked, group in groupby(pieces, key=lambda piece: mark in piece[1]):
-        text = _write(list(group), mark + 1)
+    mark = Mark(outermost)
+    groups = groupby(pieces, key=lambda piece: mark in piece[1])
+    runs = [(is_marked, _write(list(group), mark + 1)) for is_marked, group in groups]
+    texts = ["", *(text for _, text in runs), ""]
+    for n, (is_marked, text) in enumerate(runs, 1):
         if is_marked and (words := text.strip()):
-            text = text.replace(words, _shown(words, mark, before=parts[-1][-1:]), 1)
-        parts.append(text)
-    return "".join(parts)
+            left, _, right = text.partition(words)
+            texts[n] = left + _shown(words, mark, left or texts[n - 1], right or texts[n + 1]) + right
+    return "".join(texts)
 
 
-def _shown(words: str, mark: Mark, before: str) -> str:
-    if mark in _NAMES:
-        return f"[{_NAMES[mark]}: {words}]"
+def _shown(words: str, mark: Mark, preceding: str, following: str) -> str:
+    if mark in _OPENINGS:
+        return marked(_OPENINGS[mark], words)
     if mark in _LETTERS:
         return symbols.translate(words, _LETTERS[mark])
-    is_note = _NOTE.fullmatch(words) and not before.isdigit()
-    if mark is Mark.RAISED and not is_note and not _NO_EXPONENT.fullmatch(words):
-        return f"^{words}"
-    # H2O is clear as it stands, but a lowered digit must not join a number.
-    return f"_{words}" if mark is Mark.LOWERED and before.isdigit() else words
+    return raised(words, following) if mark is Mark.RAISED else lowered(words, preceding)

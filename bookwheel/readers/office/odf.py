@@ -2,12 +2,14 @@
 
 import re
 
+from bookwheel.readers.marks import linked
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.package import Element, Package, attribute, child, every, name_of, replace
-from bookwheel.readers.office.text import PAGE_NUMBER, linked
+from bookwheel.readers.office.text import PAGE_NUMBER
 
 _MARGINS = [f"{kind}{pages}" for kind in ("header", "footer") for pages in ("", "-left", "-first")]
+_MANIFEST = "meta-inf/manifest.xml"  # searched as bytes, since some leave their namespace to a DTD
 _BLANKS = {"p": "\n", "h": "\n", "line-break": "\n", "s": " ", "tab": " "}
 _HEIGHTS = {"super": "33", "sub": "-33"}
 
@@ -100,8 +102,7 @@ def comment_of(annotation: Element) -> str:
 
 def chart_warnings(package: Package) -> list[str]:
     """Each chart is a folder of the package, which anydoc passes over."""
-    kinds = (attribute(entry, "media-type") for entry in package.xml("META-INF/manifest.xml"))
-    has_charts = any(kind.endswith("opendocument.chart") for kind in kinds)
+    has_charts = _MANIFEST in package.names and b"opendocument.chart" in package.read(_MANIFEST)
     return ["The values in its charts were not read. Save it as .docx or .pptx."] if has_charts else []
 
 

@@ -1,6 +1,7 @@
 """Prepares an OpenDocument text: what anydoc would drop or flatten is written into the text."""
 
-from bookwheel.readers.office import marks, odf
+from bookwheel.readers.marks import box
+from bookwheel.readers.office import odf
 from bookwheel.readers.office.package import Element, Package, attribute, every, name_of, replace
 from bookwheel.readers.office.prepared import Prepared
 
@@ -26,11 +27,11 @@ def _write_choices(content: Element) -> None:
             state = attribute(
                 control, "current-state" if name_of(control) == "checkbox" else "current-selected"
             )
-            replace(place, f"{marks.box(state in ('checked', 'true'))} {attribute(control, 'label')}")
+            replace(place, f"{box(state in ('checked', 'true'))} {attribute(control, 'label')}")
     for field in every(content, "fieldmark"):
         settings = [(attribute(setting, "name"), attribute(setting, "value")) for setting in field]
         if attribute(field, "type").endswith("FORMCHECKBOX"):
-            replace(field, marks.box(("Checkbox_Checked", "true") in settings))
+            replace(field, box(("Checkbox_Checked", "true") in settings))
         elif entries := [value for name, value in settings if name == "Dropdown_ListEntry"]:
             chosen = int(dict(settings).get("Dropdown_Selected", 0))
             replace(field, "".join(entries[chosen : chosen + 1]))

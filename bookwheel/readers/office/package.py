@@ -11,12 +11,9 @@ from urllib.parse import unquote
 from lxml import etree
 
 from bookwheel.errors import InputError
+from bookwheel.readers.reading import UNPACKING_LIMIT, most_unpacked
 
 Element: TypeAlias = etree._Element
-
-MAX_UNPACKED_BYTES = 4 * 2**30
-MAX_EXPANSION = 500  # times its size; the most repetitive real sheets come to about 50
-_ALWAYS_ALLOWED = 64 * 2**20
 
 
 class Link(NamedTuple):
@@ -89,12 +86,8 @@ class Package:
 def check_expansion(data: bytes) -> None:
     """Refuse a zip bomb by the sizes that it states. One that lies about them meets the memory limit."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as package:
-        size = sum(entry.file_size for entry in package.infolist())
-        if size > min(MAX_UNPACKED_BYTES, max(_ALWAYS_ALLOWED, MAX_EXPANSION * len(data))):
-            raise InputError(
-                f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB, or of {MAX_EXPANSION} "
-                "times its size. Split it."
-            )
+        if sum(entry.file_size for entry in package.infolist()) > most_unpacked(len(data)):
+            raise InputError(f"It unpacks to more than {UNPACKING_LIMIT} its size. Split it.")
 
 
 def name_of(element: Element) -> str:

@@ -12,12 +12,13 @@ import olefile
 from bookwheel.errors import InputError
 from bookwheel.readers import tables
 from bookwheel.readers.builder import Builder
+from bookwheel.readers.marks import linked
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.order import Place, Shape, in_reading_order
 from bookwheel.readers.office.pictures import Pictures
 from bookwheel.readers.office.records import PICTURE_ENTRY, Record, children, number, picture
-from bookwheel.readers.office.text import PROTECTED, linked, slide_title
+from bookwheel.readers.office.text import PROTECTED, slide_title
 from bookwheel.readers.reading import File, Reading
 
 # The types of records.

@@ -6,10 +6,11 @@ RTF is a stream of control words, such as \\super, whose effect lasts to the end
 import re
 from dataclasses import dataclass, replace
 
+from bookwheel.readers.marks import box
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.prepared import Prepared
-from bookwheel.readers.office.text import PAGE_NUMBER
+from bookwheel.readers.office.text import PAGE_FIELD, PAGE_NUMBER
 
 # A run of text is one token. A Unicode letter is followed by a stand-in for older programs.
 _TOKEN = re.compile(
@@ -31,7 +32,6 @@ _DATA |= {"sn", "sv", "shprslt"}  # a shape's settings, and a copy of it for old
 _SHOWN = {"shpinst", "footnote"}  # text, though they may start with the \* that means "skip if unknown"
 _BREAKS = {"par", "line", "tab", "cell", "row"}
 _KEPT_IN_ASIDES = {"f", "uc", "lquote", "rquote", "ldblquote", "rdblquote", "endash", "emdash", "bullet"}
-_PAGE_FIELD = re.compile(r"\s*(?:NUM)?PAGES?\b")
 _FORM_SETTING = re.compile(r"\\ff(type|res|defres)(\d+)")
 _FORM_ENTRY = re.compile(r"\\ffl ([^{}]*)")
 _UNSET = 25  # a form field's result if it has its default
@@ -86,7 +86,7 @@ class _Rewriter:
 
     def _text(self, text: str, state: _State) -> str:
         if state.is_data and state.aside is not None:
-            is_page_field = bool(_PAGE_FIELD.match(text))
+            is_page_field = bool(PAGE_FIELD.match(text))
             self._is_page_field |= is_page_field
             return _letters(PAGE_NUMBER) if is_page_field else ""
         if state.is_data or not text.strip():
@@ -144,7 +144,7 @@ def _choice(field: str) -> str:
     chosen = settings.get("res", _UNSET)
     chosen = settings.get("defres", 0) if chosen == _UNSET else chosen
     if "FORMCHECKBOX" in field:
-        return _letters(marks.box(bool(chosen)))
+        return _letters(box(bool(chosen)))
     return "".join(_FORM_ENTRY.findall(field)[chosen : chosen + 1])
 
 

@@ -1,14 +1,16 @@
-"""How links, slides' titles, and page headers and footers are written, in every office format."""
+"""How slides' titles, and page headers and footers, are written, in every office format."""
 
 import re
 
 from bookwheel.readers.builder import Builder
+from bookwheel.readers.marks import FOOTER, HEADER, marked
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.reading import Reading
 
 PROTECTED = "It is protected by a password. Save a copy without one."
 PAGE_NUMBER = "\ufdef"  # stands for a field with the page's number, or the count of pages
+PAGE_FIELD = re.compile(r"\s*(?:PAGE|NUMPAGES|SECTIONPAGES)\b", re.IGNORECASE)  # its instruction, in Word
 _PAGE_WORD = r"\b(?:page|seite|página|pagina|slide|p\.) ?"
 # Such as "Page 2 of 9" and "- 2 -".
 _PAGE_LABEL = re.compile(rf"(?:{_PAGE_WORD})?(?:- ?)?{PAGE_NUMBER}(?: ?\S{{1,3}} ?{PAGE_NUMBER}| ?-)?", re.I)
@@ -31,17 +33,10 @@ class Margins:
         if not any(self._found.values()):
             return body
         builder = Builder()
-        builder.paragraph("\n".join(f"[header: {line}]" for line in self._found[Mark.HEADER]))
+        builder.paragraph(marked(HEADER, "\n".join(self._found[Mark.HEADER])))
         builder.include(body)
-        builder.paragraph("\n".join(f"[footer: {line}]" for line in self._found[Mark.FOOTER]))
+        builder.paragraph(marked(FOOTER, "\n".join(self._found[Mark.FOOTER])))
         return builder.finish()
-
-
-def linked(words: str, address: str) -> str:
-    """Words such as "this form" are no answer without their address."""
-    address = address.removeprefix("mailto:")
-    is_shown = address.partition("://")[2].rstrip("/") or address
-    return words if is_shown in words or not words.strip() else f"{words} ({address})"
 
 
 def slide_title(title: str, number: int, is_hidden: bool) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 from pypdfium2 import raw
 
 from bookwheel.readers.layout.segments import Rule, Segment
+from bookwheel.readers.marks import COMMENT, TYPED_IN, marked
 from bookwheel.readers.pdf.drawing import Rectangle
 from bookwheel.readers.pdf.forms import Field
 from bookwheel.readers.pdf.glyphs import Box, Glyphs
 
 _WITHOUT_COMMENT = (raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_WIDGET)  # a pop-up repeats its parent's text
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
-_SCHEMES = ("http://", "https://", "mailto:")
 _MOST = 2_000  # on a page
 
 
@@ -42,8 +42,7 @@ def _add(found: Annotations, annotation: Any, page: Any, glyphs: Glyphs) -> None
     kind, rectangle = raw.FPDFAnnot_GetSubtype(annotation), _rectangle(annotation)
     box = glyphs.turned(*rectangle)
     if kind == raw.FPDF_ANNOT_LINK:
-        if (address := _address(page.pdf.raw, annotation)).lower().startswith(_SCHEMES):
-            found.links.append((box, address))
+        found.links.append((box, _address(page.pdf.raw, annotation)))
         return
     if kind == raw.FPDF_ANNOT_STRIKEOUT:
         lines = (glyphs.turned(*line) for line in list(_marked_lines(annotation)) or [rectangle])
@@ -51,9 +50,9 @@ def _add(found: Annotations, annotation: Any, page: Any, glyphs: Glyphs) -> None
     if kind in _WITHOUT_COMMENT or not (text := _contents(annotation)):
         return
     if kind == raw.FPDF_ANNOT_FREETEXT:
-        found.typed.append(Field("", "", f"[typed in: {text}]", False, rectangle))
+        found.typed.append(Field("", "", marked(TYPED_IN, text), False, rectangle))
     else:
-        found.comments.append(Segment(f"[comment: {text}]", *box, size=0))
+        found.comments.append(Segment(marked(COMMENT, text), *box, size=0))
 
 
 def _rectangle(annotation: Any) -> Rectangle:

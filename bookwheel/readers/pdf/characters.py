@@ -9,21 +9,13 @@ from typing import Any
 from pypdfium2 import raw
 
 from bookwheel.readers.pdf.glyphs import Glyphs
+from bookwheel.readers.symbols import SYMBOL, WINGDINGS_SIGNS
 
 NO_SPACE = "\u2060"  # takes the place of a space that the page does not have
 
 Changes = Iterator[tuple[int, str]]
 
 # A symbol font gives its own codes, either as they are or moved to U+F000 and above.
-_SYMBOL = dict(
-    zip(
-        b"ABCDEFGHIKLMNOPQRSTUWXYZabcdefghiklmnopqrstuwxyz"
-        b"-\xa2\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb\xd6\xe5",
-        "ΑΒΧΔΕΦΓΗΙΚΛΜΝΟΠΘΡΣΤΥΩΞΨΖαβχδεφγηικλμνοπθρστυωξψζ−′≤∞←→°±≥×•÷≠≈√∑",
-        strict=True,
-    )
-) | {code: chr(code) for code in b" !#%&()+,./0123456789:;<=>?[]"}
-_WINGDINGS = dict(zip(b"opqr\xa8x\xfd\xfe\xfb\xfc\xe0\xe8", "☐☐☐☐☐☒☒☑✗✓→→", strict=True))
 _MAYBE_SYMBOL = re.compile(r"[\uf020-\uf0ff]|(?<!\S)[b-z\x80-\xff](?!\S)")
 _LONE_LETTER = re.compile(r" [b-z] ")
 _LINE = re.compile(r"[^\r\n]+")
@@ -42,9 +34,9 @@ def _symbols(glyphs: Glyphs) -> Changes:
     for found in _MAYBE_SYMBOL.finditer(glyphs.text):
         font, code = glyphs.font(found.start()).lower(), ord(found[0]) % 256
         if re.search(rb"wingdings(?![ -]?[23])", font):
-            yield found.start(), _WINGDINGS.get(code, "•")
-        elif b"symbol" in font and found[0] > "\xff" and code in _SYMBOL:
-            yield found.start(), _SYMBOL[code]
+            yield found.start(), WINGDINGS_SIGNS.get(code, "•")
+        elif b"symbol" in font and found[0] > "\xff" and code in SYMBOL:
+            yield found.start(), SYMBOL[code]
 
 
 def _false_spaces(glyphs: Glyphs) -> Changes:

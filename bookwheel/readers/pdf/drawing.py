@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pypdfium2
 from pypdfium2 import raw
 
-from bookwheel.readers.layout.segments import Rule, Ruling
+from bookwheel.readers.layout.segments import Rule, Ruling, Segment, Word
 from bookwheel.readers.pdf.glyphs import Box, Glyphs
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top, in the PDF's own coordinates
@@ -86,6 +86,10 @@ def _tick_boxes(squares: list[Box], marks: list[Box]) -> list[TickBox]:
     if len(squares) > _MOST_TICK_BOXES or len(marks) > 4 * _MOST_TICK_BOXES:
         return []
     return [TickBox(box, any(is_centred_in(mark, box) for mark in marks)) for box in dict.fromkeys(squares)]
+
+
+def box_of(text: Word | Segment) -> Box:
+    return text.left, text.right, text.top, text.bottom
 
 
 def is_centred_in(inner: Box, outer: Box) -> bool:

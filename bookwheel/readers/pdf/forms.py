@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from bookwheel.readers.layout.segments import Page, Segment
+from bookwheel.readers.marks import TICKED, UNTICKED
 from bookwheel.readers.pdf.glyphs import Glyphs
-from bookwheel.readers.pdf.marks import EMPTY, TICKED
 
 _SIZE = 10.0  # the type size given to a value, since the page does not draw it
 
@@ -65,7 +65,7 @@ def fill_in(page: Page, fields: list[Field], glyphs: Glyphs) -> None:
         above = (s for s in printed if 0 < top - s.middle < 2 * s.size and s.left < right and s.right > left)
         label = before if before and left - before.right < 20 * before.size else next(above, None)
         if field.is_tick and (ticked := after or label):
-            ticked.text, ticked.words = f"{TICKED} {ticked.text.removeprefix(EMPTY).lstrip()}", ()
+            ticked.text, ticked.words = f"{TICKED} {ticked.text.removeprefix(UNTICKED).lstrip()}", ()
         elif label and not field.tooltip:
             label.text, label.words = f"{label.text.rstrip(':._ ')}: {field.value}", ()
         else:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 
 from bookwheel.readers.layout.segments import RIGHT_TO_LEFT, Page, Ruling, Segment, Word
+from bookwheel.readers.marks import HIDDEN, TICKED, UNTICKED, marked
 from bookwheel.readers.pdf import marks
 from bookwheel.readers.pdf.annotations import Annotations
 from bookwheel.readers.pdf.characters import NO_SPACE
@@ -23,7 +24,7 @@ _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 _FIGURE = re.compile(r"[(\-–—$€£]*\d[\d,./:%)-]*|[-–—]")
 _MARKER = re.compile(r"[•●○▪■◦‣*–\uf000-\uf0ff-]|\(?\d{1,2}[.)]|\(?[a-z]\)|\([ivx]+\)")
 _SECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?")
-_BOXES = (marks.TICKED, marks.EMPTY, "☐", "☑", "☒")
+_BOXES = (TICKED, UNTICKED, "☑")
 _CURRENCIES = ("$", "€", "£", "¥")
 
 
@@ -43,7 +44,7 @@ def read_page(glyphs: Glyphs, drawing: Drawing, annotations: Annotations) -> Pag
         segments = _segments(glyphs, line, drawing.ruling)
         # Invisible text is also what makes a scan, or letters drawn as outlines, searchable.
         for segment in segments if 2 * len(hidden) < len(upright) and line in hidden else ():
-            segment.text, segment.words = f"[hidden: {segment.text}]", ()
+            segment.text, segment.words = marked(HIDDEN, segment.text), ()
         page.segments += segments
     page.stamps += [_stamp(glyphs, slanted)] if slanted else []
     settle_strays(page)

@@ -1,26 +1,25 @@
-"""Writing into a page's words what it shows by other means: raised and struck-out text, links and ticks."""
+"""Finding a page's raised and struck-out text, links and tick boxes, and writing them into its words."""
 
 import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from bookwheel.readers import marks
 from bookwheel.readers.layout.segments import Rule, Word
-from bookwheel.readers.pdf.drawing import TickBox, is_centred_in
+from bookwheel.readers.pdf.drawing import TickBox, box_of, is_centred_in
 from bookwheel.readers.pdf.glyphs import Box, Glyphs
 
 Line = list[Word]
 
-TICKED, EMPTY = "[x]", "[ ]"
 # Each struck-out word is put between two code points that no text has, so that neighbours can be joined.
 _FROM, _TO = "\U0010fffe", "\U0010ffff"
-_ORDINAL = re.compile(r"(?:st|nd|rd|th|er?|o|a)\W*")
 _ENDS_RAISED = re.compile(r"\^\S*$")
 _TICKS = "xX×✓✔✗✘"
 
 
 def with_brackets(text: str) -> str:
-    return text.replace(f"{_TO} {_FROM}", " ").replace(_FROM, "[struck out: ").replace(_TO, "]")
+    return text.replace(f"{_TO} {_FROM}", " ").replace(_FROM, marks.STRUCK_OUT).replace(_TO, "]")
 
 
 def ends_raised(text: str) -> bool:
@@ -40,10 +39,6 @@ class Lines:
 
 def _middle(word: Word) -> float:
     return (word.top + word.bottom) / 2
-
-
-def _box(word: Word) -> Box:
-    return word.left, word.right, word.top, word.bottom
 
 
 def struck_out(glyphs: Glyphs, lines: Lines, drawn: Sequence[Rule], annotated: Sequence[Rule]) -> set[int]:
@@ -107,14 +102,9 @@ def _pieces(glyphs: Glyphs, word: Word, raised: set[int], struck: set[int]) -> I
         following = glyphs.text[indexes[-1] + 1 : word.last + 1][:1]
         if is_raised and following in ("/", "⁄") and text.isdecimal():  # a fraction, as in 3 1/2
             text = f" {text}"
-        elif is_raised and is_raised_mark(text):
-            text = f"^{text} " if following.isalnum() else f"^{text}"
+        elif is_raised:
+            text = marks.raised(text, following)
         yield f"{_FROM}{text}{_TO}" if is_struck else text
-
-
-def is_raised_mark(text: str) -> bool:
-    """An exponent or a footnote's mark. A sign such as ®, or the end of "1st", is clear without a caret."""
-    return any(map(str.isalnum, text)) and not _ORDINAL.fullmatch(text)
 
 
 def add_links(lines: Lines, links: list[tuple[Box, str]]) -> None:
@@ -128,15 +118,10 @@ def add_links(lines: Lines, links: list[tuple[Box, str]]) -> None:
             if word.left < right - 1 and word.right > left + 1
         ]
         shown = "".join(line[n].text for line, n in linked)
-        if linked and not _spells_out(shown, address):
+        if added := marks.address_after(shown, address):
             line, n = linked[-1]
             text = line[n].text.rstrip(".,;:")
-            line[n] = line[n]._replace(text=f"{text} ({address}){line[n].text[len(text) :]}")
-
-
-def _spells_out(shown: str, address: str) -> bool:
-    bare = re.sub(r"^\w+:(?://)?(?:www\.)?", "", address)
-    return re.sub(r"\W", "", bare).lower() in re.sub(r"\W", "", shown).lower()
+            line[n] = line[n]._replace(text=text + added + line[n].text[len(text) :])
 
 
 def add_tick_boxes(lines: Lines, boxes: list[TickBox]) -> None:
@@ -144,14 +129,14 @@ def add_tick_boxes(lines: Lines, boxes: list[TickBox]) -> None:
     is_form = any(box.is_ticked for box in boxes)
     for box, is_ticked in boxes:
         places = [(line, word) for line in lines.between(box[2], box[3]) for word in line]
-        inside = [(line, word) for line, word in places if is_centred_in(_box(word), box)]
+        inside = [(line, word) for line, word in places if is_centred_in(box_of(word), box)]
         if inside and inside[0][1].text in _TICKS:
             line, word = inside[0]
-            line[line.index(word)] = word._replace(text=TICKED, left=box[0], right=box[1])
+            line[line.index(word)] = word._replace(text=marks.TICKED, left=box[0], right=box[1])
         elif places and not inside:
             line, word = min(places, key=lambda place: _distance(place[1], box))
             if is_form or _distance(word, box) < 2 * (box[1] - box[0]):
-                mark = word._replace(text=TICKED if is_ticked else EMPTY, left=box[0], right=box[1])
+                mark = word._replace(text=marks.box(is_ticked), left=box[0], right=box[1])
                 line.insert(sum(other.left < box[0] for other in line), mark._replace(last=word.first))
 
 

@@ -11,7 +11,7 @@ from bookwheel.errors import MissingExtraError
 from bookwheel.readers import ocr
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.layout.segments import Page, Segment
-from bookwheel.readers.pdf.drawing import Rectangle, is_centred_in
+from bookwheel.readers.pdf.drawing import Rectangle, box_of, is_centred_in
 from bookwheel.readers.pdf.glyphs import Box, Glyphs
 
 # What a font with no map to Unicode gives.
@@ -115,12 +115,8 @@ def _may_hold_text(box: Box, page: Page) -> bool:
     shorter, longer = sorted((box[1] - box[0], box[3] - box[2]))
     if longer < _SMALLEST_PICTURE[0] or shorter < _SMALLEST_PICTURE[1]:
         return False
-    over = (segment for segment in page.segments if is_centred_in(_box(segment), box))
+    over = (segment for segment in page.segments if is_centred_in(box_of(segment), box))
     return sum((segment.right - segment.left) * segment.size for segment in over) < 0.05 * shorter * longer
-
-
-def _box(segment: Segment) -> Box:
-    return segment.left, segment.right, segment.top, segment.bottom
 
 
 def _read_page(source: Any) -> Page:
@@ -142,8 +138,10 @@ def _read_picture(source: Any, picture: Rectangle, box: Box, page: Page, seen: s
         return []
     seen.add(checksum)
     found = _in_points(ocr.recognise(ocr.padded(pixels)), scale, box[0], box[2])
-    typed = [_box(segment) for segment in page.segments]
-    found.segments = [s for s in found.segments if not any(is_centred_in(_box(s), other) for other in typed)]
+    typed = [box_of(segment) for segment in page.segments]
+    found.segments = [
+        s for s in found.segments if not any(is_centred_in(box_of(s), other) for other in typed)
+    ]
     return [found] if any(_TWO_LETTERS.search(segment.text) for segment in found.segments) else []
 
 

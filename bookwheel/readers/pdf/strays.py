@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import product
 
 from bookwheel.readers.layout.segments import Page, Segment, overlaps
-from bookwheel.readers.pdf.marks import is_raised_mark
+from bookwheel.readers.marks import raised
 
 _LONGEST_MARK = 9  # characters, as in "(a)(b)(c)"
 _WORDS_OF_ONE_LETTER = "AIOEY"
@@ -71,7 +71,7 @@ def _with_marks_joined(segments: list[Segment]) -> list[Segment]:
         x, y = int((mark.left - 4) // 10), int(mark.middle // 10)
         near = (s for square in product((x - 1, x, x + 1), (y, y + 1)) for s in by_end.get(square, ()))
         if line := next((s for s in near if s not in joined and _is_mark_of(mark, s)), None):
-            line.text += f"^{mark.text}" if is_raised_mark(mark.text) else mark.text
+            line.text += raised(mark.text)
             line.right, line.words = mark.right, ()
             joined.add(mark)
     return [segment for segment in segments if segment not in joined]

@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from string import ascii_lowercase
 
 from selectolax.lexbor import LexborNode
 
-from bookwheel.readers.marks import HIDDEN, STRUCK_OUT, marked_again, raised
+from bookwheel.readers import marks
 from bookwheel.readers.webpage.nodes import BLOCKS, HEADINGS, whole_number
 from bookwheel.readers.webpage.styles import Style
 
@@ -18,9 +17,7 @@ _LONGEST_RAISED = 40  # characters; more is an unclosed tag, or a box that is al
 _FORMULA_SIGNS = {"msup": "^", "msub": "_", "mfrac": "/"}
 _NODES_BEFORE_TEXT = 100  # the most in a list item; without a limit, deep lists would take quadratic time
 _LIST_TYPES = {"a": "lower-alpha", "A": "upper-alpha", "i": "lower-roman", "I": "upper-roman"}
-_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
-_ADDRESS = re.compile(r"(?:https?://(?P<site>[^/\s?#]+)|ftp://|mailto:|tel:)(?P<rest>\S*)", re.IGNORECASE)
-_LONGEST_ADDRESS = 300  # characters; a longer one is a newsletter's tracking link
+_SITE = re.compile(r"\s*https?://([^/\s?#]+)", re.IGNORECASE)
 _FIELDS = "input:not([type]), input:is([type=text], [type=number], [type=date], [type=email], [type=tel])"
 
 
@@ -36,8 +33,8 @@ def spell_out(content: LexborNode, styles: dict[int, Style], own_address: str) -
         _write_height(node, _ALIGNMENTS.get(node.tag or "") or style.get("vertical-align", ""))
     for label in content.css("svg text, svg tspan[x]"):
         label.insert_before(" ")
-    _mark(content, struck, STRUCK_OUT)
-    _mark(content, hidden, HIDDEN)
+    _mark(content, struck, marks.STRUCK_OUT)
+    _mark(content, hidden, marks.HIDDEN)
     for listing in reversed(content.css("ol, ul, menu")):  # so that an outer item's number comes first
         _write_markers(listing, styles.get(listing.mem_id, {}).get("list-style", ""))
 
@@ -53,9 +50,9 @@ def _is_hidden(node: LexborNode, style: Style, content: LexborNode) -> bool:
 
 def _write_fields(content: LexborNode) -> None:
     for box in content.css("input:is([type=checkbox], [type=radio]):not([role=button])"):
-        box.insert_child(" ☒ " if "checked" in box.attributes else " ☐ ")
+        box.insert_child(f" {marks.box('checked' in box.attributes)} ")
     for box in content.css("[role=checkbox]:not(input)"):
-        box.insert_before(" ☒ " if box.attributes.get("aria-checked") == "true" else " ☐ ")
+        box.insert_before(f" {marks.box(box.attributes.get('aria-checked') == 'true')} ")
     for field in content.css(_FIELDS):
         field.insert_child(f" {field.attributes.get('value') or ''} ")
     for choice in content.css("option"):
@@ -75,24 +72,28 @@ def _write_formulas(content: LexborNode) -> None:
 
 def _write_addresses(content: LexborNode, own_address: str) -> None:
     """Not those within the page's own site, which would break up every sentence of an encyclopaedia."""
-    own = _ADDRESS.fullmatch(own_address)
+    own = _SITE.match(own_address)
     in_headings = {link.mem_id for link in content.css(f":is({', '.join(HEADINGS)}) a")}
     for link in content.css("a[href]"):
-        address = _ADDRESS.fullmatch((link.attributes.get("href") or "").strip())
-        if not address or len(address[0]) > _LONGEST_ADDRESS or link.mem_id in in_headings:
-            continue
-        bare = f"{address['site'] or ''}{address['rest']}".removeprefix("www.").rstrip("/")
-        words, is_own = link.text().strip(), own and own["site"] == address["site"]
-        if words and bare not in words and not is_own:
-            link.insert_child(f" ({address[0]})")
+        address = link.attributes.get("href") or ""
+        is_own = own and (site := _SITE.match(address)) and site[1] == own[1]
+        if not is_own and link.mem_id not in in_headings:
+            link.insert_child(marks.address_after(link.text(), address))
 
 
 def _write_height(node: LexborNode, alignment: str) -> None:
-    if alignment == "super" and 0 < len(words := node.text().strip()) <= _LONGEST_RAISED:
-        before, _, after = raised(words).rpartition(words)
-        _enclose(_texts(node), before, after)
-    elif alignment == "sub" and node.prev and node.prev.text()[-1:].isdigit() and node.text()[:1].isdigit():
-        _enclose(_texts(node), "_", "")
+    if alignment not in ("super", "sub") or not 0 < len(words := node.text().strip()) <= _LONGEST_RAISED:
+        return
+    if alignment == "super":
+        shown = marks.raised(words, _text_beside(node.next) if node.text().endswith(words) else "")
+    else:
+        shown = marks.lowered(words, _text_beside(node.prev))
+    before, _, after = shown.rpartition(words)
+    _enclose(_texts(node), before, after)
+
+
+def _text_beside(node: LexborNode | None) -> str:
+    return node.text() if node and node.tag not in BLOCKS else ""
 
 
 def _write_markers(listing: LexborNode, style: str) -> None:
@@ -104,17 +105,7 @@ def _write_markers(listing: LexborNode, style: str) -> None:
         number = whole_number(item, "value", number + step)
         opening = islice(item.traverse(include_text=True), _NODES_BEFORE_TEXT)
         if first := next(filter(_has_words, opening), None):
-            first.insert_before(f"{_numeral(number, style)}. " if listing.tag == "ol" else "- ")
-
-
-def _numeral(number: int, style: str) -> str:
-    """As the page shows it, because its text may refer to "clause (c)"."""
-    text = str(number)
-    if ("alpha" in style or "latin" in style) and 1 <= number <= 26:
-        text = ascii_lowercase[number - 1]
-    elif "roman" in style and 1 <= number < 40:
-        text = "x" * (number // 10) + _ROMAN_UNITS[number % 10]
-    return text.upper() if "upper" in style else text
+            first.insert_before(f"{marks.list_number(number, style)} " if listing.tag == "ol" else "- ")
 
 
 def _mark(content: LexborNode, elements: set[int], opening: str) -> None:
@@ -124,7 +115,7 @@ def _mark(content: LexborNode, elements: set[int], opening: str) -> None:
         node = waiting.pop()
         if node.mem_id in elements:
             for run in _runs(node):
-                _enclose(run, opening, "]", partial(marked_again, opening))
+                _enclose(run, opening, "]", partial(marks.marked_by_sentence, opening))
         else:
             waiting += node.iter()
 

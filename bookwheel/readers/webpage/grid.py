@@ -6,18 +6,17 @@ from itertools import takewhile
 from selectolax.lexbor import LexborNode
 
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.tables import Table
+from bookwheel.readers.tables import COVERED, Row, Table, with_spans
 from bookwheel.readers.webpage.nodes import flat_text, whole_number
 
 _MOST_COLUMNS = 1000  # that one cell may span
-_LONGEST_REPEATED = 200  # characters of a cell that is written under each of its columns
 
 
 @dataclass(frozen=True)
 class _Cell:
     text: str = ""
     is_header: bool = False
-    column: int = -1  # its first
+    column: int = -1  # the first that it spans
     last_row: int = 0
 
 
@@ -39,7 +38,7 @@ def add_table(table: LexborNode, builder: Builder) -> bool:
     if found := _as_marked_up(caption, [row for row in rows if any(cell.text for cell in row)]):
         builder.table(found.without_empty_columns())
     else:
-        builder.grid([*([line] for line in caption), *map(_once, rows)])
+        builder.grid([*([line] for line in caption), *map(_texts, rows)])
     return True
 
 
@@ -71,7 +70,8 @@ def _as_marked_up(caption: list[str], rows: list[_Row]) -> Table | None:
         return None
     columns = zip(*header, strict=True)
     names = [" ".join(dict.fromkeys(cell.text for cell in column if cell.text)) for column in columns]
-    return Table([*filter(None, caption), *titles], names, list(map(_body, rows[len(header) :])))
+    body = [with_spans(_texts(row)) for row in rows[len(header) :]]
+    return Table([*filter(None, caption), *titles], names, body)
 
 
 def _is_header(row: _Row) -> bool:
@@ -80,13 +80,6 @@ def _is_header(row: _Row) -> bool:
     return bool(filled) and row[0] is not row[-1] and all(cell.is_header for cell in filled)
 
 
-def _body(row: _Row) -> list[str]:
-    """A value holds for each column that it spans. A row's label, or a long remark, is written once."""
-    return [
-        cell.text if cell.column == n or (cell.column > 0 and len(cell.text) <= _LONGEST_REPEATED) else ""
-        for n, cell in enumerate(row)
-    ]
-
-
-def _once(row: _Row) -> list[str]:
-    return [cell.text if cell.column == n else "" for n, cell in enumerate(row)]
+def _texts(row: _Row) -> Row:
+    """With merged cells as `tables.merge` leaves them."""
+    return [COVERED if cell.text and cell.column != n else cell.text for n, cell in enumerate(row)]

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from bookwheel.readers import tables
+from bookwheel.readers.marks import HIDDEN_ROW, linked
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
-from bookwheel.readers.office.text import PAGE_NUMBER, linked
+from bookwheel.readers.office.text import PAGE_NUMBER
 
 _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|\d+|K[-+\w]{6}|.)')
 
@@ -76,7 +77,7 @@ def _mark_hidden(cells: list[str]) -> None:
     """After a gap the row may belong to another table, so the mark is repeated there."""
     for n, cell in enumerate(cells):
         if cell and (n == 0 or not cells[n - 1]):
-            cells[n] = f"[hidden row] {cell}"
+            cells[n] = HIDDEN_ROW + cell
 
 
 def margin(code: str, *, is_header: bool) -> str:

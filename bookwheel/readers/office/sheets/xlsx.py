@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from bookwheel.readers.marks import linked
 from bookwheel.readers.office import drawings, marks, numbers
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.package import (
@@ -17,10 +18,8 @@ from bookwheel.readers.office.package import (
     name_of,
 )
 from bookwheel.readers.office.sheets.sheet import Sheet, margin
-from bookwheel.readers.office.text import linked
 
 _TRUE = ("1", "true")
-_HEIGHTS = {"superscript": 1, "subscript": -1}
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _HYPERLINK = re.compile(r'HYPERLINK\("(\w+:[^"]+)"\s*[,;]', re.IGNORECASE)
 _LAST_COLUMN = 16_384
@@ -119,7 +118,7 @@ def _styles(root: Element) -> dict[str, tuple[str, set[Mark]]]:
 
 
 def _font_marks(font: Element) -> set[Mark]:
-    found = marks.of_height(_HEIGHTS.get(attribute(child(font, "vertAlign"), "val"), 0))
+    found = marks.of_alignment(attribute(child(font, "vertAlign"), "val"))
     found |= {Mark.STRUCK} if is_on(child(font, "strike")) else set()
     return found | marks.of_font(
         attribute(child(font, "name"), "val") or attribute(child(font, "rFont"), "val")

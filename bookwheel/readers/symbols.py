@@ -9,20 +9,27 @@ def _from(first: int, shown: str) -> dict[int, str]:
 
 
 SYMBOL = (
-    _from(0x21, "!∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾")
+    _from(0x20, " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾")
     | _from(0x61, "αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼")
     | _from(0xA1, "ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…")
     | _from(0xC4, "⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑")
     | {0xF1: "⟩", 0xF2: "∫"}
 )
-WINGDINGS = (
-    _from(0x28, "☎✆✉")
-    | _from(0x4A, "☺😐☹")
-    | _from(0x6C, "●○■☐☐☐☐")
+# Those of Wingdings that say something, as opposed to its many shapes of bullet.
+WINGDINGS_SIGNS = (
+    _from(0x6F, "☐☐☐☐")
     | _from(0xDF, "←→↑↓")
+    | _from(0xE7, "←→")
     | _from(0xFB, "✗✓☒☑")
-    | {0x76: "❖", 0x78: "☒", 0x9F: "•", 0xA1: "○", 0xA4: "◉", 0xA7: "▪", 0xA8: "☐", 0xAB: "★"}
-    | {0xD8: "➢", 0xE7: "←", 0xE8: "→", 0xEF: "⇦", 0xF0: "⇨", 0xF3: "⇔"}
+    | {0x78: "☒", 0xA8: "☐"}
+)
+WINGDINGS = (
+    WINGDINGS_SIGNS
+    | _from(0x28, "☎✆✉")
+    | _from(0x4A, "☺😐☹")
+    | _from(0x6C, "●○■")
+    | {0x76: "❖", 0x9F: "•", 0xA1: "○", 0xA4: "◉", 0xA7: "▪", 0xAB: "★"}
+    | {0xD8: "➢", 0xEF: "⇦", 0xF0: "⇨", 0xF3: "⇔"}
 )
 WINGDINGS_2 = _from(0x4F, "✗✓☒☑☒☒") | {0x2A: "☐", 0xA3: "☐"}
 
