@@ -35,6 +35,16 @@ def test_subtitles_are_running_speech_cited_by_time(store, tmp_path):
     assert "not read (1)" in reason
 
 
+def test_subtitles_keep_a_second_speaker_a_repeat_and_what_follows_a_damaged_start(store, tmp_path):
+    files = {
+        "a.vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ines>Ready?</v> <v Tom>No.</v>\n\n"
+        "00:05.000 --> 00:06.000\n<v Ines>No.</v>",
+        "b.srt": f"1\n00:00:00,000 --> 00:00:01,000\n\n{SRT}",
+    }
+    spoken, damaged = read_all(store, tmp_path, files)
+    assert spoken == "Ines: Ready?\n\nTom: No.\n\nInes: No." and "brakes" in damaged
+
+
 def node(parent, role, text, **more):
     content = {"content_type": "text", "parts": [text]}
     return {"parent": parent, "message": {"author": {"role": role}, "content": content, **more}}
@@ -77,3 +87,8 @@ def test_slack_s_export_names_its_people_in_a_folder_and_in_an_archive(store, tm
     assert best(store, "van").attributes == {"date": "2026-01-01", "channel": "yard"}
     assert read(store, tmp_path / "export.zip", zipped(files)).endswith(expected)
     assert "users.json" in store.ingest(write(tmp_path / "alone.json", json.dumps(day))).warnings[0][1]
+
+
+def test_a_slack_message_of_blocks_alone_is_read(store, tmp_path):
+    posted = message(0, "U1", "", blocks=[{"type": "section", "text": {"type": "mrkdwn", "text": "Built."}}])
+    assert read(store, tmp_path / "a.json", json.dumps([posted])).endswith("UTC): Built.")

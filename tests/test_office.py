@@ -112,6 +112,36 @@ def test_a_text_document(store, tmp_path, save_as, suffix):
     assert "| flange-70 |  | 70 |" in hit.text
 
 
+def test_word_html_and_markdown_write_raised_and_struck_out_text_alike(store, tmp_path):
+    parts = ["2", "n+1", ", x", "2", "y, Sales", "(a)", ", 1", "st", ", Acme", "TM", ", as said", "[2]"]
+    clause = " ".join(["The tenant pays for the roof."] * 8)
+    document = docx.Document()
+    paragraph = document.add_paragraph()
+    for n, part in enumerate(parts):
+        paragraph.add_run(part).font.superscript = bool(n % 2)
+    document.add_paragraph().add_run(clause).font.strike = True
+    document.save(tmp_path / "a.docx")
+    line = "".join(f"<sup>{part}</sup>" if n % 2 else part for n, part in enumerate(parts))
+    text = read(store, tmp_path / "a.docx")
+    assert text.startswith("2^(n+1), x^2 y, Sales^(a), 1st, Acme^TM, as said[2]\n\n[struck out: The tenant")
+    assert text == read(store, tmp_path / "a.html", f"<p>{line}<p><s>{clause}</s>")
+    assert text == read(store, tmp_path / "a.md", f"{line}\n\n~~{clause}~~")
+
+
+def test_an_opendocument_manifest_that_leaves_its_namespace_to_a_dtd_is_no_damage(store, tmp_path):
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "text")
+    )
+    body = "<office:body><office:text><text:p>Herons.</text:p></office:text></office:body>"
+    with zipfile.ZipFile(tmp_path / "a.odt", "w") as package:
+        package.writestr("mimetype", "application/vnd.oasis.opendocument.text")
+        package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        package.writestr(
+            "content.xml", f"<office:document-content {' '.join(spaces)}>{body}</office:document-content>"
+        )
+    assert store.ingest(tmp_path / "a.odt").warnings == [] and store.text("a.odt") == "Herons."
+
+
 def test_form_fields_and_drop_caps(store, tmp_path):
     document = docx.Document()
     choices = '<w:result w:val="1"/><w:listEntry w:val="Attic"/><w:listEntry w:val="Orangery"/>'

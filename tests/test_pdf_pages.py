@@ -194,6 +194,18 @@ def test_comments_typed_text_links_and_hidden_text(page, text_of):
     ]
 
 
+def test_a_blank_space_parts_a_table_from_the_addresses_and_the_sentence_around_it(page, text_of):
+    page.rows([("Bill to", "Ship to"), ("Ines Ray", "Harbour Trust"), ("Quay Street", "Dock Road")])
+    page.rows([("Item", "Count", "Total"), ("Rope", "2", "USD 24.00"), ("Oar", "1", "USD 30.00")], y=635)
+    page.put(60, 570, "Thank you.")
+    page.rows([("Name", "BIO 101", "ART 110"), ("Ann", "71", "80"), ("Bob", "55", "90")], y=535)
+    assert text_of(page).split("\n\n")[1:] == [
+        "| Item | Count | Total |\n| Rope | 2 | USD 24.00 |\n| Oar | 1 | USD 30.00 |",
+        "Thank you.",
+        "| Name | BIO 101 | ART 110 |\n| Ann | 71 | 80 |\n| Bob | 55 | 90 |",
+    ]
+
+
 def test_drawn_boxes_show_which_is_crossed(page, text_of):
     page.put(60, 700, "Damp found?")
     for x, label in [(200, "Yes"), (280, "No")]:

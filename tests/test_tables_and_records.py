@@ -108,6 +108,8 @@ def test_one_column_of_decimal_commas_is_not_split(store, tmp_path):
         "Region,1Q,2Q\n",
         "Name,Phone,,\nAnn,555,,\nBob,556,moved,call first\n",
         "Item,Who,Cost\nGlue,Al,3\n\nVarnish,Cy,tbd\n",
+        "Item,Count,Cost\nGlue,2,3\n\nPaints,,\nVarnish,some,n/a\n",
+        "Task,,Hours\nPaint,late,\n",
     ],
 )
 def test_the_header_is_the_first_row_and_only_that(store, tmp_path, start):

@@ -63,6 +63,9 @@ SHOWN = {
     '2<sup>n+1</sup>, 1<sup>st</sup>, 10<span style="vertical-align: super">5</span>': "2^(n+1), 1st, 10^5",
     "<style>sup {vertical-align: baseline}</style>10<sup>5</sup>": "10^5",
     "10<sub>2</sub> CO<sub>2</sub>": "10_2 CO2",
+    "<table><tr><td>Berth<td>May<td>June<tr><td>North<td colspan=2>shut<tr><td>South<td>6<td>7</table>": (
+        "| Berth | May | June |\n| North | shut | shut |\n| South | 6 | 7 |"
+    ),
     "<math><mfrac><mn>1</mn><mrow><mn>2</mn><mi>n</mi></mrow></mfrac></math>": "1/(2n)",
     '<ol type="I" reversed><li><ol type="a"><li value="3">x<li>y</ol><li>z</ol>': "II. c. x\n\nd. y\n\nI. z",
     '<input type="checkbox" checked>Tea <input type="radio">Milk <input type="password" value="x">'

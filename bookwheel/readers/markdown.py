@@ -150,9 +150,8 @@ def _spelled_out(found: re.Match[str]) -> str:
         return marked(STRUCK_OUT, struck)
     if found["drawing"]:
         return " ".join(_read_html(found[0]).text.split()) + line_ends(found[0])
-    return (
-        raised(found["raised"], found.string[found.end() : found.end() + 1]) if found["raised"] else found[0]
-    )
+    following = found.string[found.end() : found.end() + 1]
+    return raised(found["raised"], following) if found["raised"] else found[0]
 
 
 def _pipe_table(html: str) -> str | None:

@@ -75,12 +75,21 @@ def _speaker(message: dict[str, Any], people: Mapping[str, str]) -> str:
 
 
 def _parts(message: dict[str, Any]) -> Iterator[str | None]:
-    """An export has only the names of files. What an app posts is often in its attachments alone."""
-    yield message.get("text")
+    """An export has only the names of files. What an app posts is often in blocks or attachments alone."""
+    yield message.get("text") or "\n".join(_texts_in(message.get("blocks")))
     for attachment in message.get("attachments") or ():
         yield attachment.get("title")
         yield attachment.get("text") or (None if attachment.get("title") else attachment.get("fallback"))
     yield from (f"[file: {file['name']}]" for file in message.get("files") or () if file.get("name"))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    """The values of "text", at any depth of a message's layout."""
+    if isinstance(value, dict) and isinstance(value.get("text"), str):
+        yield value["text"]
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(inner)
 
 
 def _plain(text: str, people: Mapping[str, str]) -> str:

@@ -6,7 +6,10 @@ from functools import lru_cache
 from bookwheel.readers.marks import COMMENT, HIDDEN, HIDDEN_ROW, STRUCK_OUT
 
 _YEAR = r"(?:19|20)\d\d"
-_CURRENCY = rf"[A-Z]{{3}} (?!{_YEAR}$)|[A-Z]{{1,2}}[$€£¥]|kr\b"
+# Not any three capitals, since "BIO 101" and "ISO 9001" are names.
+_CURRENCY_CODES = """AED ARS AUD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK JPY KES
+    KRW MXN MYR NGN NOK NZD PHP PKR PLN RON RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"""
+_CURRENCY = rf"(?:{'|'.join(_CURRENCY_CODES.split())}) (?!{_YEAR}$)|[A-Z]{{1,2}}[$€£¥]|kr\b"
 _FIGURE = re.compile(rf"(?:-?(?:{_CURRENCY}))?\W*\d[\d\W]*(?:[TE][\d\W]+Z?|[a-zA-Z]{{1,3}}\)?)?")
 _NIL = re.compile(r"[$€£¥ ]*(?:[-–—−]+|n[/.]?[am]\.?)[ %]*", re.IGNORECASE)
 _YEARS = rf"{_YEAR}(?:\s?[-–/]\s?(?:\d\d){{1,2}})?"  # 2023, or 2023-24

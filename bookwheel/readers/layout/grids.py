@@ -12,6 +12,7 @@ from bookwheel.readers.layout.segments import SLACK
 from bookwheel.readers.layout.stacks import Band, Stack
 
 _WIDEST_GAP = 3.0  # between two rows, in type sizes
+_BLANK_SPACE = 2.0  # in type sizes; a narrower gap only sets off a group of rows
 _MOST_LABEL_ROWS = 3  # in a row, such as "Assets" and "Current assets:"
 _LONGEST_LABEL = 110  # characters
 _TALLEST_GROUP = 30  # rows that share a label
@@ -111,17 +112,36 @@ def _end_of_run(bands: list[Band], start: int) -> int:
     if len(bands[start]) == 1:
         return end
     for n in range(start + 1, len(bands)):
-        band, size = bands[n], bands[n][0].size
-        gap = min(cell.top for cell in band) - max(cell.bottom for cell in bands[n - 1])
+        band, size, gap = bands[n], bands[n][0].size, _gap(bands[n - 1], bands[n])
         labels = n - end if len(band) > 1 else n - end + 1  # one-cell rows since the last full row
         goes_up = band[-1].bottom < bands[n - 1][-1].top
-        if goes_up or gap > _WIDEST_GAP * size or labels > _MOST_LABEL_ROWS:
+        if (
+            goes_up
+            or gap > _WIDEST_GAP * size
+            or labels > _MOST_LABEL_ROWS
+            or _is_set_apart(band, bands[start:n])
+        ):
             break
         if len(band) > 1:
             end = n + 1
         elif not _is_label(band[0], bands[end - 1]):
             break
     return end
+
+
+def _gap(upper: Band, lower: Band) -> float:
+    return min(cell.top for cell in lower) - max(cell.bottom for cell in upper)
+
+
+def _is_set_apart(band: Band, rows: list[Band]) -> bool:
+    """Whether a sentence, or the header of a table with other columns, follows `rows` after a blank space."""
+    gap = _gap(rows[-1], band)
+    if len(rows) < 2 or gap < _BLANK_SPACE * band[0].size or gap < 2 * _gap(rows[-2], rows[-1]):
+        return False
+    if len(band) == 1:
+        return band[0].text.endswith(".")
+    has_own_labels = band[0].left < rows[0][0].right
+    return has_own_labels and not has_numbers(band) and len(band) > max(map(len, rows))
 
 
 def _is_label(stack: Stack, row: Band) -> bool:
