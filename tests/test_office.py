@@ -128,18 +128,18 @@ def test_word_html_and_markdown_write_raised_and_struck_out_text_alike(store, tm
     assert text == read(store, tmp_path / "a.md", f"{line}\n\n~~{clause}~~")
 
 
-def test_an_opendocument_manifest_that_leaves_its_namespace_to_a_dtd_is_no_damage(store, tmp_path):
-    spaces = (
-        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "text")
-    )
-    body = "<office:body><office:text><text:p>Herons.</text:p></office:text></office:body>"
-    with zipfile.ZipFile(tmp_path / "a.odt", "w") as package:
-        package.writestr("mimetype", "application/vnd.oasis.opendocument.text")
+@pytest.mark.parametrize("kind", ["text", "spreadsheet"])
+def test_an_opendocument_manifest_that_leaves_its_namespace_to_a_dtd_is_no_damage(store, tmp_path, kind):
+    names = ("office", "text", "table")
+    spaces = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in names)
+    body = "<text:p>Herons.</text:p>"
+    for tag in ("table:table-cell", "table:table-row", "table:table", f"office:{kind}", "office:body"):
+        body = f"<{tag}>{body}</{tag}>"
+    with zipfile.ZipFile(tmp_path / "a", "w") as package:
+        package.writestr("mimetype", f"application/vnd.oasis.opendocument.{kind}")
         package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        package.writestr(
-            "content.xml", f"<office:document-content {' '.join(spaces)}>{body}</office:document-content>"
-        )
-    assert store.ingest(tmp_path / "a.odt").warnings == [] and store.text("a.odt") == "Herons."
+        package.writestr("content.xml", f"<office:document-content {spaces}>{body}</office:document-content>")
+    assert store.ingest(tmp_path / "a").warnings == [] and "Herons." in store.text("a")
 
 
 def test_form_fields_and_drop_caps(store, tmp_path):

@@ -26,6 +26,7 @@ _DAMAGE = (
     zlib.error,
     struct.error,
     LookupError,
+    StopIteration,
     ValueError,
     OSError,
 )

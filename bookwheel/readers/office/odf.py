@@ -1,7 +1,5 @@
 """What OpenDocument's texts, slides and sheets share: styles, marked text, comments and page headers."""
 
-import re
-
 from bookwheel.readers.marks import linked
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
@@ -9,7 +7,6 @@ from bookwheel.readers.office.package import Element, Package, attribute, child,
 from bookwheel.readers.office.text import PAGE_NUMBER
 
 _MARGINS = [f"{kind}{pages}" for kind in ("header", "footer") for pages in ("", "-left", "-first")]
-_MANIFEST = "meta-inf/manifest.xml"  # searched as bytes, since some leave their namespace to a DTD
 _BLANKS = {"p": "\n", "h": "\n", "line-break": "\n", "s": " ", "tab": " "}
 _HEIGHTS = {"super": "33", "sub": "-33"}
 
@@ -76,9 +73,7 @@ def text_of(element: Element) -> str:
     if name in ("page-number", "page-count", "sheet-name"):
         return PAGE_NUMBER
     text = (element.text or "") + "".join(text_of(inner) + (inner.tail or "") for inner in element)
-    if name == "a" and re.match(r"\w+:", address := attribute(element, "href")):
-        return linked(text, address)
-    return _BLANKS.get(name, "") + text
+    return linked(text, attribute(element, "href")) if name == "a" else _BLANKS.get(name, "") + text
 
 
 def paragraphs_of(element: Element) -> str:
@@ -100,9 +95,14 @@ def comment_of(annotation: Element) -> str:
     return marks.wrap(paragraphs_of(annotation), [Mark.COMMENT])
 
 
+def manifest(package: Package) -> bytes:
+    """The list of the file's parts. It is not parsed, because older ones leave their namespace to a DTD."""
+    return package.read(name) if (name := "meta-inf/manifest.xml") in package.names else b""
+
+
 def chart_warnings(package: Package) -> list[str]:
     """Each chart is a folder of the package, which anydoc passes over."""
-    has_charts = _MANIFEST in package.names and b"opendocument.chart" in package.read(_MANIFEST)
+    has_charts = b"opendocument.chart" in manifest(package)
     return ["The values in its charts were not read. Save it as .docx or .pptx."] if has_charts else []
 
 

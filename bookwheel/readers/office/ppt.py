@@ -51,20 +51,15 @@ class _Page(NamedTuple):
 
 
 def read(file: File) -> Reading:
-    try:
-        with olefile.OleFileIO(io.BytesIO(file.data)) as ole:
-            user = ole.openstream("Current User").read()
-            stream = memoryview(ole.openstream("PowerPoint Document").read())
-            stored = memoryview(ole.openstream("Pictures").read() if ole.exists("Pictures") else b"")
-        if number(user, 12) == _ENCRYPTED_TOKEN:
-            raise InputError(PROTECTED)
-        document, objects = _live_objects(stream, number(user, 16))
-        images = {n: picture(entry, stored) for n, entry in enumerate(document.every(PICTURE_ENTRY), 1)}
-        return _read_slides(document, objects, images, Pictures(file))
-    except InputError:
-        raise
-    except (OSError, struct.error, LookupError, StopIteration) as error:
-        raise InputError("It is damaged. Open it in PowerPoint, and save it as .pptx.") from error
+    with olefile.OleFileIO(io.BytesIO(file.data)) as ole:
+        user = ole.openstream("Current User").read()
+        stream = memoryview(ole.openstream("PowerPoint Document").read())
+        stored = memoryview(ole.openstream("Pictures").read() if ole.exists("Pictures") else b"")
+    if number(user, 12) == _ENCRYPTED_TOKEN:
+        raise InputError(PROTECTED)
+    document, objects = _live_objects(stream, number(user, 16))
+    images = {n: picture(entry, stored) for n, entry in enumerate(document.every(PICTURE_ENTRY), 1)}
+    return _read_slides(document, objects, images, Pictures(file))
 
 
 def _read_slides(
@@ -192,7 +187,7 @@ def _shape(records: list[Record], place: Place | None, links: dict[int, str]) ->
                 _mark_heights(letters, record.body)
         elif record.kind == _ACTION:
             address = links.get(number(record.body, 4), "")
-        elif record.kind == _LINK_RANGE and ":" in address:
+        elif record.kind == _LINK_RANGE:
             start, end = number(record.body, 0), number(record.body, 4)
             if span := letters[start:end]:
                 letters[start:end] = [linked("".join(span), address), *[""] * (len(span) - 1)]

@@ -28,7 +28,7 @@ _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 
 
 def sheets(package: Package) -> Iterator[Sheet]:
-    if every(package.xml("META-INF/manifest.xml"), "encryption-data"):
+    if b":encryption-data" in odf.manifest(package):
         raise InputError(PROTECTED)
     book = _Book(package)
     # Rows come before their table's end, and the styles before them all.
