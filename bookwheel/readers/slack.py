@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from bookwheel.errors import InputError
 from bookwheel.readers.builder import Builder
-from bookwheel.readers.marks import STRUCK_OUT, spoken
+from bookwheel.readers.marks import STRUCK_OUT, linked, marked, spoken
 from bookwheel.readers.reading import File, Reading
 from bookwheel.text.decoding import decode
 
@@ -75,12 +75,21 @@ def _speaker(message: dict[str, Any], people: Mapping[str, str]) -> str:
 
 
 def _parts(message: dict[str, Any]) -> Iterator[str | None]:
-    """An export has only the names of files. What an app posts is often in its attachments alone."""
-    yield message.get("text")
+    """An export has only the names of files. What an app posts is often in blocks or attachments alone."""
+    yield message.get("text") or "\n".join(_texts_in(message.get("blocks")))
     for attachment in message.get("attachments") or ():
         yield attachment.get("title")
         yield attachment.get("text") or (None if attachment.get("title") else attachment.get("fallback"))
     yield from (f"[file: {file['name']}]" for file in message.get("files") or () if file.get("name"))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    """The values of "text", at any depth of a message's layout."""
+    if isinstance(value, dict) and isinstance(value.get("text"), str):
+        yield value["text"]
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(inner)
 
 
 def _plain(text: str, people: Mapping[str, str]) -> str:
@@ -90,7 +99,7 @@ def _plain(text: str, people: Mapping[str, str]) -> str:
             return f"#{label or target}"
         if kind:
             return f"@{(people.get(target) or label or target).removeprefix('@')}"
-        return f"{label} ({target})" if label and label not in target else label or target
+        return linked(label or target, target)
 
-    text = _STRUCK_OR_CODE.sub(lambda m: f"{STRUCK_OUT}{m['struck']}]" if m["struck"] else m[0], text)
+    text = _STRUCK_OR_CODE.sub(lambda m: marked(STRUCK_OUT, m["struck"]) if m["struck"] else m[0], text)
     return html.unescape(_REFERENCE.sub(shown, text))
