@@ -27,6 +27,7 @@ from bookwheel.retrieval.search import Searcher
 
 MOST, MOST_MADE = 150, 25  # questions of one kind from one set: its own, and those made unanswerable
 KEPT = 0.92  # the share of answered questions that is to score 0.3 or more
+STRANGERS_FLAGGED = 0.9  # if both cannot be had, this share of questions on another subject comes first
 STEEPNESS = 2  # so that clear cases score near 0 and 1
 
 
@@ -36,6 +37,7 @@ class Case(NamedTuple):
     has_answer: bool
     weight: float
     where: Filter | None = None
+    is_stranger: bool = False
 
 
 def later_half(questions: list[Question], most: int) -> list[Question]:
@@ -54,7 +56,9 @@ def cases(library: Library, folders: list[Path]) -> Iterator[Case]:
         asked, made = later_half(answered, MOST if own else 2 * MOST_MADE), later_half(answered, MOST_MADE)
         yield from (Case(folder.name, question, True, (2 if own else 1) / len(asked)) for question in asked)
         yield from (Case(folder.name, question, False, 2 / len(own)) for question in own)
-        yield from (Case(folder.name, question, False, 0.1 / len(strangers)) for question in strangers)
+        yield from (
+            Case(folder.name, question, False, 0.1 / len(strangers), None, True) for question in strangers
+        )
         for question in [] if own else made:
             others = Not(OneOf(None, tuple(label.document for label in question.labels)))
             yield Case(folder.name, question, False, 0.5 / len(made), others)
@@ -86,6 +90,9 @@ def fit(found: list[tuple[Case, Evidence]]) -> Evidence:
         if among.any():
             edge = np.quantile(rows[among] @ weights, 1 - KEPT, weights=shares[among], method="inverted_cdf")
             weights[column] += np.log(RELEVANT / (1 - RELEVANT)) - edge
+    strangers = np.array([case.is_stranger for case, _ in found])
+    excess = np.quantile(rows[strangers] @ weights, STRANGERS_FLAGGED) - np.log(RELEVANT / (1 - RELEVANT))
+    weights[0] -= max(0, excess)
     return Evidence(*(round(float(weight), 1) for weight in weights))
 
 

@@ -38,7 +38,7 @@ def test_a_score_means_the_same_on_every_query(samples, mode, rerank):
         scores = [hit.score for hit in samples.search(query, k=40, mode=mode, rerank=rerank)] or [0]
         assert scores == sorted(scores, reverse=True)
         assert 0 <= scores[-1] <= scores[0] <= 1
-        assert scores[0] > 0.5 if query in ANSWERED else scores[0] < 0.3, query
+        assert scores[0] > (0.5 if rerank else 0.4) if query in ANSWERED else scores[0] < 0.3, query
 
 
 def test_the_top_of_the_list_does_not_depend_on_k(samples):

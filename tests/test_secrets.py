@@ -198,6 +198,13 @@ def test_a_password_with_a_digit_needs_less_of_a_place(store, tmp_path, content)
     assert SIGNED not in read(store, tmp_path / name, content.replace("§", SIGNED))
 
 
+@pytest.mark.parametrize("name", ["password: ", "DB_PASSWORD="])
+@pytest.mark.parametrize("tag", ["del", "span hidden"])
+def test_a_value_that_is_struck_out_or_hidden_is_masked(store, tmp_path, name, tag):
+    text = read(store, tmp_path / "a.html", f"<p>North {name}<{tag}>{SIGNED}</{tag.split()[0]}></p>")
+    assert "North" in text and SIGNED not in text
+
+
 @pytest.mark.parametrize("label", ["priv", "privateExponent", "prime1", "coefficient"])
 def test_the_private_numbers_that_openssl_prints_are_masked(store, tmp_path, label):
     private, public = (wrapped(random.Random(seed).randbytes(32).hex(":"), 45) for seed in (1, 2))

@@ -206,19 +206,23 @@ class DocumentTools:
 
     def _excerpts(self, hits: Sequence[Hit], firsts: int) -> Iterator[Excerpt]:
         """If the best hit goes on with a table, the rows above it come after the `firsts`, and join it."""
-        above: list[Excerpt] = []
-        for n, hit in enumerate(hits, 1):
+        found = [
+            excerpt_of_hit(hit, document.info)
+            for hit in hits
+            for document in self._library.store(hit.store_id).reader().find(hit.document_id)
+        ]
+        places: dict[tuple[str, str, int], Excerpt] = {}
+        for excerpt in (*found[:firsts], *self._rows_above(hits[:1]), *found[firsts:]):
+            places.setdefault((excerpt.store_id, excerpt.document, excerpt.numbers[0]), excerpt)
+        return iter(places.values())
+
+    def _rows_above(self, hits: Sequence[Hit]) -> Iterator[Excerpt]:
+        for hit in (hit for hit in hits if len(hit.text) > hit.end - hit.start):  # it repeats a header
             reader = self._library.store(hit.store_id).reader()
-            for document in reader.find(hit.document_id):
-                yield excerpt_of_hit(hit, document.info)
-                places = {(other.document_id, other.position) for other in hits}
-                has_repeated_header = len(hit.text) > hit.end - hit.start
-                if n == 1 and has_repeated_header and (hit.document_id, hit.position - 1) not in places:
-                    before = reader.neighbours(hit, 1).before
-                    above = [
-                        excerpt_of(rows, hit.position - 1, hit.store_id, document.info) for rows in before
-                    ]
-            yield from above if n == firsts else ()
+            for document, rows in zip(
+                reader.find(hit.document_id), reader.neighbours(hit, 1).before, strict=False
+            ):
+                yield excerpt_of_hit(replace(hit, **vars(rows), position=hit.position - 1), document.info)
 
     def _described(self, store: StoreRecord) -> ListedStore:
         sample, count = self._library.store(store.id).reader().browse("", 0, _SAMPLE)

@@ -50,8 +50,9 @@ def _weigh(candidate: Candidate, telling: set[str], unknown: set[str], replaced:
     query names need not mention the others that it names.
     """
     is_named = candidate.key >> POSITION_BITS in candidate.target.named
-    should_have = candidate.stored.document.passages > _SHORT_DOCUMENT and not is_named
-    lacking = {name for name in telling.intersection(candidate.missing) if should_have or name in unknown}
+    is_long = candidate.stored.document.passages > _SHORT_DOCUMENT
+    expected = {name for name in telling if is_long and (not is_named or re.search(r"\d", name))}
+    lacking = telling.intersection(candidate.missing) & (expected | unknown)
     candidate.lacks_a_name = bool(lacking) and not is_named
     candidate.is_about_another = bool(lacking & replaced)
 

@@ -18,7 +18,7 @@ _SHORT = 7  # words of a query, without function words
 _ARTICLE = 400  # characters; the cross-encoder was trained on such paragraphs, and marks a short note down
 # Of the weight of a missing name, where the passage may hold all the same: "Can I install it on Ubuntu?".
 _ONLY_SILENT = 0.35
-_ABOUT_ANOTHER = -1.4  # log odds: a score of 0.2
+_ABOUT_ANOTHER, _EVERY_WORD = -1.4, 0.4  # log odds: scores of 0.2 at most, and of 0.6 at least
 
 
 class Evidence(NamedTuple):
@@ -51,7 +51,7 @@ ANSWERS: Weights = {
     ("hybrid", True): Evidence(-2.5, 0.6, 3.7, 1.6, -4.8, 1.4, -2.4, 3.3),
     ("hybrid", False): Evidence(-5.9, 1.9, 5.7, 0.0, -4.4, 2.0, 0.0, 0.0),
     ("keyword", True): Evidence(0.4, 1.5, 0.0, 2.7, -4.2, 0.0, -2.3, 3.1),
-    ("keyword", False): Evidence(-3.9, 5.5, 0.0, 0.0, -3.9, 0.0, 0.0, 0.0),
+    ("keyword", False): Evidence(-4.6, 5.5, 0.0, 0.0, -3.9, 0.0, 0.0, 0.0),
     ("vector", True): Evidence(-2.7, 0.0, 4.2, 1.6, -4.9, 0.0, -2.2, 3.3),
     ("vector", False): Evidence(-5.3, 0.0, 6.7, 0.0, -4.6, 0.0, 0.0, 0.0),
 }
@@ -90,6 +90,7 @@ def score_answers(search: Search) -> None:
 
     def log_odds(candidate: Candidate) -> float:
         own = _log_odds(candidate, search, ANSWERS)
+        own = max(own, _EVERY_WORD) if candidate.has_every_word else own
         return min(own, _ABOUT_ANOTHER) if is_short and candidate.is_about_another else own
 
     _score(search, log_odds)

@@ -46,7 +46,7 @@ def _unknown(words: list[str], targets: list[StoreQuery]) -> list[str]:
 
 def is_common(word: str, search: Search) -> bool:
     """A model's vocabulary serves as a dictionary, so that "contact" is not taken for "contract"."""
-    if search.mode == "keyword":  # which loads no model
+    if search.mode == "keyword" or not search.targets:  # no model is loaded then
         return word.islower()
     return search.models.embedder(search.targets[0].store).count_tokens(f" {word}") == 1
 

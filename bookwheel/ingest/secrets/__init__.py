@@ -12,11 +12,13 @@ from bookwheel.ingest.secrets.credentials import find_credentials
 from bookwheel.ingest.secrets.private_keys import find_private_keys
 from bookwheel.ingest.secrets.tokens import find_tokens
 from bookwheel.ingest.secrets.values import Secret
+from bookwheel.readers.marks import COMMENT, HIDDEN, STRUCK_OUT, TYPED_IN
 from bookwheel.readers.reading import Reading
 from bookwheel.records import Block, Value
 
 _MASK = "[masked]"
 _LINE = re.compile(r"[^\r\n]+")
+_MARK_OPENING = re.compile("|".join(map(re.escape, (COMMENT, HIDDEN, STRUCK_OUT, TYPED_IN))))
 _LONG_WORD = re.compile(r"[\w+/-]{12,}")
 
 
@@ -79,6 +81,8 @@ class _Masker:
 
 
 def _find(name: str, text: str) -> list[Secret]:
+    """A reader's mark must not part a name from its value, as in `password: [hidden: …]`."""
+    text = _MARK_OPENING.sub(lambda opening: " " * len(opening[0]), text)
     return [*find_private_keys(text), *find_tokens(text), *find_credentials(name, text)]
 
 

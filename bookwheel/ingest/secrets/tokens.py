@@ -44,7 +44,7 @@ _TOKENS = [
         ("Vault token", r"hv[sb]\.[\w-]{24,}"),
         ("webhook", r"hooks\.slack\.com/(?:services|workflows)/([\w/]{30,})"),
         ("webhook", r"discord(?:app)?\.com/api/webhooks/\d{1,25}/([\w-]{40,})"),
-        ("access token", r"Bearer ([\w.+/~-]{20,}=*)"),
+        ("access token", r"Bearer {1,20}([\w.+/~-]{20,}=*)"),
         ("password", r"Basic (?<=: Basic )([A-Za-z\d+/]{16,}=*)"),
     )
 ]
