@@ -1,12 +1,16 @@
 import os
 import sys
 import uuid
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from bookwheel import Library
+from bookwheel.readers.pool import ReaderPool
+from bookwheel.settings import Settings
 from chat_server import ChatServer
 from databases import Cluster, homes
 from helpers import SAMPLES, WordEmbedder, WordReranker, write
@@ -65,9 +69,19 @@ def embedder():
     return WordEmbedder()
 
 
+@pytest.fixture(scope="session")
+def readers():
+    """Starting a reading process takes longer than most tests do."""
+    with closing(ReaderPool(Settings())) as pool:
+        yield pool
+
+
 @pytest.fixture
-def library(home, embedder):
-    with Library(home, embedder=embedder, reranker=WordReranker()) as library:
+def library(home, embedder, readers):
+    with (
+        Library(home, embedder=embedder, reranker=WordReranker()) as library,
+        patch.object(library, "_readers", readers),
+    ):
         yield library
 
 

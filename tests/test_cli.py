@@ -40,6 +40,7 @@ def test_search_reads_a_folder_and_prints_cited_passages():
     assert "Nothing seems to answer" in run("search", "Who painted the Sistine Chapel?").stderr
 
 
+@pytest.mark.slow
 def test_a_store_from_start_to_end(tmp_path):
     file = write(tmp_path / "docs/gate.txt", "The gate code is 4471.")
     write(tmp_path / "docs/bad.pdf", "%PDF-")

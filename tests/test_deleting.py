@@ -57,6 +57,7 @@ def test_the_keyword_index_holds_no_word(store, home):
 
 
 @pytest.mark.embedded
+@pytest.mark.slow
 def test_copies_that_sqlite_leaves_when_it_moves_rows_go_too(store, home):
     choose = random.Random(0)
     store.add(notes(*(f"mark{n}x " * choose.randint(3, 80) for n in range(1500))))

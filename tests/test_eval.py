@@ -300,6 +300,7 @@ def test_tuning_is_applied_if_it_wins_on_held_out_questions_and_can_be_undone(ru
     run("tune", "--undo", "-s", "test", status=2)
 
 
+@pytest.mark.slow
 def test_tuning_declines_on_shuffled_labels_and_on_too_few(run, library, misled, tmp_path):
     shuffled = labelled(tmp_path / "q.jsonl", misled, random.Random(0).sample(misled, len(misled)))
     assert "Nothing was changed" in run("tune", shuffled, "-s", "test") and not library.stores()[0].tuned

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
@@ -14,6 +15,7 @@ from faults import kill_writers, open_library
 from helpers import MODES, notes, python, texts
 
 
+@pytest.mark.slow
 def test_killed_writers_lose_nothing(tmp_path):
     assert kill_writers(tmp_path, kills=4, seed=1) > 4
 

@@ -216,6 +216,7 @@ for n in range(50):
 """
 
 
+@pytest.mark.slow
 def test_24_a_slow_embedder_blocks_no_other_process(store, embedder):
     store.add(notes(first="An earlier note."))
     embedding, others_done = threading.Event(), threading.Event()

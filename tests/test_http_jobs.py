@@ -41,6 +41,7 @@ def kill_worker(server):
     return len(started)
 
 
+@pytest.mark.slow
 def test_jobs_outlive_a_cancelled_one_and_a_killed_server(server, endpoint):
     """Field case 23."""
     released = hold(endpoint, *WORDS)
@@ -157,6 +158,7 @@ def test_one_stores_long_queue_does_not_hold_up_another(server, endpoint):
     assert next(n for n, text in enumerate(order) if "cedar" in text) < 10
 
 
+@pytest.mark.slow
 def test_stopping_answers_the_requests_in_hand_and_keeps_the_jobs(server, endpoint):
     released, answers = threading.Event(), []
     endpoint.decide = lambda texts: (

@@ -19,9 +19,6 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
         complain("Nothing found.", "yellow")
     elif hits[0].score < RELEVANT:
         complain("Nothing seems to answer this. These are the nearest passages.\n", "yellow")
-    if explain and hits and hits[0].explanation:
-        for kind, values in hits[0].explanation.understood.items():
-            out.print(one_line(f"{kind}: {'; '.join(values)}", "dim"), soft_wrap=True)
     for rank, hit in enumerate(hits, 1):
         is_shared = any(other.name == hit.name and other.document_id != hit.document_id for other in hits)
         out.print(_citation(rank, hit, (hit.source or hit.name) if is_shared else hit.name), soft_wrap=True)
@@ -36,6 +33,9 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
             out.print(f"   {_scores(hit.explanation)}", style="dim", soft_wrap=True)
             out.print(f"   {_times(hit.explanation)}", style="dim", soft_wrap=True)
         out.print()
+    if explain and hits and hits[0].explanation:
+        for kind, values in hits[0].explanation.understood.items():
+            out.print(one_line(f"{kind}: {'; '.join(values)}", "dim"), soft_wrap=True)
 
 
 def print_sources(answer: Answer) -> None:

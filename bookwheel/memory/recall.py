@@ -13,7 +13,7 @@ from bookwheel.retrieval.pipeline import (
     Search,
     StoreQuery,
     by_target,
-    choose_mode,
+    choose_models,
     embed_query,
     find_candidates,
     fuse,
@@ -57,7 +57,7 @@ class Recall:
     def ranking(self) -> Ranking:
         """Near-duplicates are not moved down: they are often a fact and its update."""
         return (
-            choose_mode,
+            choose_models,
             keep_to_what_held,
             reword,
             self.find_speakers,

@@ -166,6 +166,7 @@ class Search:
             SHORTLIST, self.tuning.rerank_depth, request.k + _SPARE
         )  # the candidates that are read
         self.mode, self.reranks = request.mode, request.rerank
+        self.embedders: dict[StoreQuery, CheckedEmbedder] = {}
         self.text = query.text  # in the stores' own words, once `reword` has run
         self.rest = ""  # the text without the name of a document, if it names one
         self.question = ""  # what the reranker is asked, if not the text
@@ -195,20 +196,22 @@ class Search:
 Ranking = Sequence[Callable[[Search], None]]
 
 
-def choose_mode(search: Search) -> None:
+def choose_models(search: Search) -> None:
     """To an English model, all text in another script looks alike. It would only bury the keyword matches."""
     is_readable = is_latin(search.query.text) or not all(reads_only_english(t.store) for t in search.targets)
     if not is_readable and search.mode != "vector":
         search.mode, search.reranks = "keyword", False
+    with search.timed("load"):
+        search.embedders = {
+            t: search.models.embedder(t.store) for t in search.targets if search.mode != "keyword"
+        }
 
 
 def embed_query(search: Search) -> None:
     """No view is open meanwhile."""
     embed = cache(_embed_query)
-    with search.timed("load"):
-        embedders = {t: search.models.embedder(t.store) for t in search.targets if search.mode != "keyword"}
     with search.timed("embed"):
-        for target, embedder in embedders.items():
+        for target, embedder in search.embedders.items():
             target.vector = embed(embedder, target.wording or search.text)
             target.embedded = {text: embed(embedder, text) for text in search.other_texts}
 

@@ -25,7 +25,7 @@ from bookwheel.retrieval.pipeline import (
     Request,
     Results,
     Search,
-    choose_mode,
+    choose_models,
     cut_shortlist,
     embed_query,
     find_candidates,
@@ -39,7 +39,7 @@ from bookwheel.storage import Storage
 from bookwheel.text.analysis import matches
 
 DOCUMENTS: Ranking = (
-    choose_mode,
+    choose_models,
     reword,
     find_named_documents,
     note_conversation,

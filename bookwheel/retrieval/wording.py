@@ -46,9 +46,8 @@ def _unknown(words: list[str], targets: list[StoreQuery]) -> list[str]:
 
 def is_common(word: str, search: Search) -> bool:
     """A model's vocabulary serves as a dictionary, so that "contact" is not taken for "contract"."""
-    if search.mode == "keyword" or not search.targets:  # no model is loaded then
-        return word.islower()
-    return search.models.embedder(search.targets[0].store).count_tokens(f" {word}") == 1
+    embedder = next(iter(search.embedders.values()), None)
+    return embedder.count_tokens(f" {word}") == 1 if embedder else word.islower()
 
 
 def _spelling(word: str, targets: list[StoreQuery]) -> str | None:
