@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Self
 
 from bookwheel.agent.definitions import Count, Texts, tool
@@ -39,6 +39,7 @@ WEAK = "Nothing clearly relevant was found. These are only the nearest passages,
 _PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE = 50, 100
 _SAMPLE, _KEYS, _VALUES = 500, 12, 4  # a store's attributes are described from so many documents
 _WEAK_PASSAGES, _WEAK_TOKENS = 3, 800  # when nothing seems to answer
+_TABLE_PASSAGES = 2  # above the best hit
 _OVERVIEW_TOKENS = 500
 _LEAST_ROOM = 250  # tokens, for a passage to be of use
 _CONDITION = re.compile(r"([^=!<>]+)(==?|!=|>=|<=|>|<)(.+)", re.DOTALL)
@@ -206,23 +207,28 @@ class DocumentTools:
 
     def _excerpts(self, hits: Sequence[Hit], firsts: int) -> Iterator[Excerpt]:
         """If the best hit goes on with a table, the rows above it come after the `firsts`, and join it."""
+
+        def place(excerpt: Excerpt) -> tuple[str, str, int]:
+            return excerpt.store_id, excerpt.document, excerpt.numbers[0]
+
         found = [
             excerpt_of_hit(hit, document.info)
             for hit in hits
             for document in self._library.store(hit.store_id).reader().find(hit.document_id)
         ]
-        places: dict[tuple[str, str, int], Excerpt] = {}
-        for excerpt in (*found[:firsts], *self._rows_above(hits[:1]), *found[firsts:]):
-            places.setdefault((excerpt.store_id, excerpt.document, excerpt.numbers[0]), excerpt)
-        return iter(places.values())
+        above = list(self._rows_above(hits[0])) if hits and hits[0].score >= RELEVANT else []
+        by_place = {place(excerpt): excerpt for excerpt in above + found}
+        return map(by_place.__getitem__, dict.fromkeys(map(place, found[:firsts] + above + found[firsts:])))
 
-    def _rows_above(self, hits: Sequence[Hit]) -> Iterator[Excerpt]:
-        for hit in (hit for hit in hits if len(hit.text) > hit.end - hit.start):  # it repeats a header
-            reader = self._library.store(hit.store_id).reader()
-            for document, rows in zip(
-                reader.find(hit.document_id), reader.neighbours(hit, 1).before, strict=False
-            ):
-                yield excerpt_of_hit(replace(hit, **vars(rows), position=hit.position - 1), document.info)
+    def _rows_above(self, hit: Hit) -> Iterator[Excerpt]:
+        """Nearest first. A passage that goes on with a table repeats the header in front of its span."""
+        reader = self._library.store(hit.store_id).reader()
+        run: list[Hit | Passage] = [hit, *reversed(reader.neighbours(hit, _TABLE_PASSAGES).before)]
+        for document in reader.find(hit.document_id):
+            for back, (lower, upper) in enumerate(pairwise(run), 1):
+                if len(lower.text) == lower.end - lower.start:
+                    return
+                yield excerpt_of(upper, hit.position - back, hit.store_id, document.info)
 
     def _described(self, store: StoreRecord) -> ListedStore:
         sample, count = self._library.store(store.id).reader().browse("", 0, _SAMPLE)

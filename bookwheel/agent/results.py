@@ -4,6 +4,7 @@ A model gets it as JSON, where no document's text can pass for anything else.
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, is_dataclass, replace
@@ -159,7 +160,7 @@ def excerpt_of_hit(hit: Hit, document: DocumentInfo) -> Excerpt:
     rarest = min(matches, key=lambda span: counts[hit.text[slice(*span)].lower()], default=(0, 0))
     return replace(
         excerpt_of(hit, hit.position, hit.store_id, document),
-        score=round(hit.score, 2),
+        score=math.floor(100 * hit.score) / 100,  # never rounded up to the threshold
         missing=hit.missing or None,
         attributes=hit.attributes or None,
         query=understood.get("searched there for", [hit.explanation.query if hit.explanation else ""])[0],

@@ -1,5 +1,6 @@
 """Getting ready to measure: a store or memory to ask, and the questions with their labels found in it."""
 
+import hashlib
 import tempfile
 import unicodedata
 from collections import defaultdict
@@ -93,7 +94,10 @@ def _require_nothing_else(store: Store, name: str, data: DataSet) -> None:
     for held in store.documents():
         if data.folder and held.source and Path(held.source).is_relative_to(locate(data.folder)):
             continue
-        if held.source or texts.get(held.name) != store.text(held.id):
+        digest = hashlib.sha256(
+            texts.get(held.name, "").encode()
+        ).hexdigest()  # the stored text may be masked
+        if held.source or any(each.origin.digest != digest for each in store.reader().find(held.id)):
             raise InputError(f"The store {name!r} has other documents than the data set's. Name a new store.")
 
 
