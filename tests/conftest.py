@@ -140,12 +140,14 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def without_extras(tmp_path, monkeypatch):
+def without_extras(tmp_path, monkeypatch, readers, request):
     """As if the extras were not installed, also in reading processes. Call it to have them back."""
     blocked = ("rapidocr", "av")
     write(tmp_path / "blocker/sitecustomize.py", f"import sys; sys.modules.update(dict.fromkeys({blocked}))")
     with monkeypatch.context() as patch:
         patch.syspath_prepend(tmp_path / "blocker")
+        readers.close()  # a process keeps the extras that it started with
+        request.addfinalizer(readers.close)
         for module in blocked:
             patch.setitem(sys.modules, module, None)
         yield patch.undo

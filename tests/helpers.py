@@ -128,7 +128,7 @@ def best(store, query):
 def read(store, file, content=None, **options):
     """Ingest a file that must read without a failure, and give its text."""
     report = store.ingest(file if content is None else write(file, content), **options)
-    assert report.failed == []
+    assert report.failed == [], report.failed
     return store.text(file.name)
 
 

@@ -264,7 +264,7 @@ def test_with_no_model_it_quotes_and_a_conversation_resumes_for_its_own_key_afte
             "previous_response_id": first.id,
         }
         second = own.create(**further)
-        assert second.output[0].queries[0] == "And on probation notice period resign"
+        assert second.output[0].queries == ["And on probation?"] and "one week" in second.output_text
         unrelated = own.create(**further | {"input": "Is it free to bring a bicycle?"})
         assert unrelated.output[0].queries == ["Is it free to bring a bicycle?"]
         items = own.input_items.list(second.id, order="asc", limit=3)
