@@ -86,8 +86,15 @@ class DocumentTools:
         stores, narrower = self._at_hand(store), list(map(_condition, where or ()))
         if document:
             narrower.append(HasId(tuple(info.id for _, info in self._find(stores, document))))
-        request = replace(self._search, query=query, where=all_of(*narrower), rewrite=True, may_chat=False)
-        request = replace(request, history=self._histories.get(query, ()), min_score=0)
+        request = replace(
+            self._search,
+            query=query,
+            where=all_of(*narrower),
+            rewrite=True,
+            may_chat=False,
+            history=self._histories.get(query, ()),
+            min_score=0,
+        )
         queries, hits = self._library.find(request, [each.id for each in stores])
         lacking = what_is_missing(hits[0]) if hits and hits[0].score < RELEVANT else ""
         hits = [

@@ -56,12 +56,12 @@ def boost_phrases(search: Search) -> None:
     for phrase in search.query.phrases if search.mode != "vector" else ():
         pattern = re.compile(r"\b" + r"\W+".join(re.findall(r"\w+", folded(phrase))) + r"\b")
         share = len(phrase) / len(search.query.text)
-        with search.timed("lift"):
-            found = [c for target in search.targets for c in copy(target).by_keyword(phrase, _PHRASE_POOL)]
-            read_passages(found)
-        for each in (each for each in found if pattern.search(folded(with_its_context(each)))):
-            target = next(target for target in search.targets if target.store is each.target.store)
-            boosts[target, each.key] = boosts.get((target, each.key), 0.0) + _PHRASE_WEIGHT * share
+        for target in search.targets:
+            with search.timed("lift"):
+                found = copy(target).by_keyword(phrase, _PHRASE_POOL)
+                read_passages(found)
+            for each in (each for each in found if pattern.search(folded(with_its_context(each)))):
+                boosts[target, each.key] = boosts.get((target, each.key), 0.0) + _PHRASE_WEIGHT * share
     search.ranked = boosted(search.ranked, boosts, keep_best=False)
 
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 from bookwheel.filters import HasId
 from bookwheel.retrieval.pipeline import Candidate, Search, by_target, with_its_context
 from bookwheel.retrieval.wording import spelled_out
-from bookwheel.storage.engine import POSITION_BITS, View
+from bookwheel.storage.engine import View
 from bookwheel.text.analysis import Term, date_terms, query_terms, word_term
-from bookwheel.text.dates import find_dates
+from bookwheel.text.dates import BARE_YEAR, find_dates
 from bookwheel.text.normalise import folded
 
 _MOST_NAMES = 12
@@ -49,7 +49,7 @@ def _weigh(candidate: Candidate, telling: set[str], unknown: set[str], replaced:
     A short document often leaves its subject unsaid, as a help page does its product's name. And one that the
     query names need not mention the others that it names.
     """
-    is_named = candidate.key >> POSITION_BITS in candidate.target.named
+    is_named = candidate.is_in_named_document
     is_long = candidate.stored.document.passages > _SHORT_DOCUMENT
     expected = {name for name in telling if is_long and (not is_named or re.search(r"\d", name))}
     lacking = telling.intersection(candidate.missing) & (expected | unknown)
@@ -66,7 +66,7 @@ def _is_replaced(name: str, passage: str, question: str) -> bool:
     if find_dates(name):
         return bool(find_dates(passage))
     if _YEAR.fullmatch(name):
-        return bool(re.search(r"(?<!\d)(?:19|20)\d\d(?!\d)", passage))
+        return bool(BARE_YEAR.search(passage))
     if re.search(r"\d", name):
         return bool(re.search(re.sub(r"\d+", r"\\d+", re.escape(name)), passage, re.IGNORECASE))
     return not re.search(rf"{_CIRCUMSTANCE}{re.escape(name)}(?!['’]s)", question)

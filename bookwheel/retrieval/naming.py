@@ -5,7 +5,7 @@ those seldom answer. So the name chooses the document, and the other words choos
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -139,8 +139,13 @@ def _runs(text: str, names: list[str]) -> list[str]:
         for name in (*names, *first)
         if re.search(r"[^\W\d_]{3}", name) and not re.search(r"^[^A-Z]*[_./]", name)
     ]
-    name = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
-    return re.findall(rf"(?<!\w)(?:{name})(?: (?:{name}))*(?!\w)", text) if words else []
+    name = _any_of(words)
+    return re.findall(rf"(?<!\w)(?:{name})(?: (?:{name}))*(?!\w)", text)
+
+
+def _any_of(names: Iterable[str]) -> str:
+    """A pattern that tries the longest first. With no names, it matches nothing."""
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
 
 
 def _signs(view: View, text: str, runs: list[str], names: list[str]) -> dict[_Known, dict[str, float]]:
@@ -196,7 +201,7 @@ def _by_numbers(known: _Known, names: list[str]) -> float:
 
 def _without(text: str, names: set[str]) -> str:
     """A short clause that only says where to look goes whole: "According to Acme's contract, ..."."""
-    name = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    name = _any_of(names)
     text = re.sub(
         rf"\b(?:in|under|of|from) the (?:{name})(?: [a-z]+){{1,2}}(?=[?,;.]|$)", "", text
     )  # "... contract"

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from bookwheel.retrieval.pipeline import SHORTLIST, Candidate, Search, with_its_context
 from bookwheel.text.analysis import stems
-from bookwheel.text.dates import find_dates
+from bookwheel.text.dates import BARE_YEAR, find_dates
 
 # The share of its score that a passage keeps.
 _SAME_PAGE = 0.7  # for each better one on its page
@@ -20,7 +20,6 @@ _DUPLICATE_OVERLAP, _VERSION_OVERLAP = 0.75, 0.5
 _DENIED = re.compile(
     r"\b(?:no|not|without|instead of|free of)\s+(?:\w+\W+){0,2}?\w+|\w+[- ]free\b", re.IGNORECASE
 )
-_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
 
 def demote_unwanted(search: Search) -> None:
@@ -84,7 +83,7 @@ def _date_in_text(candidate: Candidate) -> tuple[int, ...]:
 
 def _latest(text: str) -> tuple[int, ...]:
     dates = [(date.year, date.month, date.day or 0) for date in find_dates(text) if date.year]
-    return max([*dates, *((int(year),) for year in _YEAR.findall(text))], default=())
+    return max([*dates, *((int(year),) for year in BARE_YEAR.findall(text))], default=())
 
 
 def demote_duplicates(search: Search) -> None:

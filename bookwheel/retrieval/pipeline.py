@@ -25,7 +25,7 @@ from bookwheel.retrieval.query import History, Query, check_history, check_queri
 from bookwheel.settings import require_choice
 from bookwheel.storage import Storage
 from bookwheel.storage.catalogue.rows import stored_passages
-from bookwheel.storage.engine import View
+from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, query_terms
 from bookwheel.text.context import context_line, with_context
 from bookwheel.text.languages import is_latin
@@ -147,6 +147,10 @@ class Candidate:
     has_every_word: bool = False  # of a terse query
     lacks_a_name: bool = False  # that it should have
     is_about_another: bool = False  # than what the query names
+
+    @property
+    def is_in_named_document(self) -> bool:
+        return self.key >> POSITION_BITS in self.target.named
 
 
 class Search:

@@ -9,7 +9,7 @@ from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.retrieval.periods import Period, find_periods
-from bookwheel.text.dates import find_dates
+from bookwheel.text.dates import BARE_YEAR, find_dates
 from bookwheel.text.function_words import FUNCTION_WORDS
 from bookwheel.text.languages import detect_language, is_latin
 from bookwheel.text.normalise import storable
@@ -57,7 +57,6 @@ _NEWEST = re.compile(
     r"\b(?:current(?:ly)?|latest|newest|most recent|now|today|at present|this year|up.to.date)\b",
     re.IGNORECASE,
 )
-_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _ASKING = re.compile(
     rf"[?？؟]|\b{_ASKS}|^\W*(?:is|are|was|were|do|does|did|can|could|should|will|would|may|must|has|have)\b",
     re.IGNORECASE,
@@ -146,7 +145,7 @@ class Query:
 
     @cached_property
     def wants_newest(self) -> bool:
-        return bool(_NEWEST.search(self.text)) and not _YEAR.search(self.text)
+        return bool(_NEWEST.search(self.text)) and not BARE_YEAR.search(self.text)
 
     @cached_property
     def standalone(self) -> str:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from bookwheel.records import Mode
 from bookwheel.retrieval.pipeline import Candidate, Search
-from bookwheel.storage.engine import POSITION_BITS
 
 _POOLED = 10  # no list is cut shorter than this, whatever k is
 _SHORT = 7  # words of a query, without function words
@@ -38,13 +37,11 @@ class Evidence(NamedTuple):
 
 Weights = dict[tuple[Mode, bool], Evidence]  # by mode, and whether the candidate was reranked
 # For whether a passage is on the query's subject, which is all that a memory has to be.
+# Recall is hybrid, or by keyword alone for a script that the models cannot read.
 ON_SUBJECT: Weights = {
     ("hybrid", True): Evidence(-3.2, 1.9, 4.7, 3.0),
     ("hybrid", False): Evidence(-7.3, 4.6, 5.8, 0.0),
-    ("keyword", True): Evidence(1.6, 0.9, 0.0, 5.2),
     ("keyword", False): Evidence(-6.3, 8.5, 0.0, 0.0),
-    ("vector", True): Evidence(-2.4, 0.0, 5.4, 3.6),
-    ("vector", False): Evidence(-6.2, 0.0, 8.2, 0.0),
 }
 # For whether it answers. benchmarks/calibrate.py fits these.
 ANSWERS: Weights = {
@@ -79,7 +76,7 @@ def evidence(candidate: Candidate, search: Search) -> Evidence:
 def _similarity(candidate: Candidate, search: Search) -> float:
     """Inside a document that the query names, a passage need only be like the rest of the query."""
     target, cosine = candidate.target, candidate.cosine
-    if cosine is not None and candidate.key >> POSITION_BITS in target.named:
+    if cosine is not None and candidate.is_in_named_document:
         cosine = max(cosine, float((candidate.stored.vectors @ target.embedded[search.rest]).max()))
     return 0.0 if cosine is None else target.similarity(cosine)
 

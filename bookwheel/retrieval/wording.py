@@ -21,13 +21,14 @@ def reword(search: Search) -> None:
     if len(text) > LONGEST_QUESTION or (search.query.is_identifier and not text.isupper()):
         return
     with search.timed("understand"):
+        words = _LONG_WORD.findall(text)
+        rare = {word for word in words if not is_common(word, search)}
         with search.open_views():
-            unknown = _unknown(_LONG_WORD.findall(text), search.targets)[:_MOST_WORDS]
+            unknown = [word for word in _unknown(words, search.targets)[:_MOST_WORDS] if word in rare]
             spellings = {word: found for word in unknown if (found := _spelling(word, search.targets))}
             short = [] if text.isupper() and " " in text else _ABBREVIATION.findall(text)[:_MOST_WORDS]
             meanings = {word: found for word in short if (found := _meaning(word, search.targets))}
-        search.rewordings = {word: new for word, new in spellings.items() if not is_common(word, search)}
-        search.rewordings |= {
+        search.rewordings = spellings | {
             word: f"{word} ({meaning})"
             for word, meaning in meanings.items()
             if meaning.lower() not in text.lower()

@@ -21,6 +21,7 @@ _MONTH_NAMES = """
 MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES.split(";"), 1) for name in names.split()}
 ENGLISH_MONTHS = [names.split()[0] for names in _MONTH_NAMES.split(";")]
 
+BARE_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")  # with no month beside it, so only a recent one counts
 _YEAR, _DAY = r"(?:1[5-9]|2[01])\d\d", r"(?:[12]\d|3[01]|0?[1-9])"
 _ORDINAL, _OF = rf"{_DAY}(?:st|nd|rd|th|er|\.)?", r"(?:\s(?:of|de))?[\s-]"
 _NAME = rf"(?P<name>{'|'.join(MONTHS)})\b\.?"
