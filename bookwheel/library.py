@@ -21,6 +21,7 @@ from bookwheel.ingest import pages
 from bookwheel.ingest.cluster import Cluster
 from bookwheel.ingest.folders import as_typed, check_patterns, locate, require_source
 from bookwheel.ingest.indexer import Indexer
+from bookwheel.ingest.pending import Embedding
 from bookwheel.ingest.reindexing import reindex
 from bookwheel.ingest.sync import Sync, watch
 from bookwheel.ingest.texts import add_texts
@@ -87,6 +88,7 @@ class Library:
         self.models = ModelCache(settings, embedder, reranker, chat)
         self._embedder, self._readers = embedder, ReaderPool(settings)
         self._storage = Storage(settings.home_location if location is None else os.fspath(location))
+        self._embedding = Embedding(self._storage, self.models)
         self.folder = self._storage.folder  # None in PostgreSQL
         self.scope = Scope()
         self.preset = DEFAULT_PRESET  # for a new store or namespace that names none
@@ -158,6 +160,7 @@ class Library:
         archive.load(self._as_owner().upkeep, Path(path))
 
     def close(self) -> None:
+        self._embedding.close()
         self._readers.close()
         self._storage.close()
 
@@ -213,6 +216,10 @@ class Library:
     def indexer(self, password: str | None = None) -> Indexer:
         return Indexer(self._as_owner(), self.models, self._readers, password)
 
+    def leave_jobs_to_workers(self) -> None:
+        """No thread of this library's own will embed pending passages."""
+        self._embedding.is_on = False
+
     def expire(self) -> None:
         self._as_owner().expire()
 
@@ -230,7 +237,7 @@ class Library:
 
     def _search(self, stores: Sequence[StoreRecord], request: Request) -> Results:
         scoped = replace(request, where=all_of(self.scope.where, request.where))
-        return Searcher(self._storage, self.models, stores).results(scoped)
+        return Searcher(self._storage, self.models, stores, hurry=self._embedding.hurry).results(scoped)
 
 
 class Store:
@@ -251,12 +258,14 @@ class Store:
         exclude: str | Sequence[str] | None = None,
         dry_run: bool = False,
         ray: str | None = None,
+        wait: bool = True,
         progress: Progress | None = None,
     ) -> Report:
         """Bring the store in line with a file or folder. A bad file is reported, and never raises.
 
         `attributes`, `language`, `include` and `exclude` stay with the path until they are given again.
         `ray` is the address of a Ray cluster, on which the files are then read and embedded.
+        Without `wait`, it returns once the text can be found by keyword, and embeds in the background.
         """
         options = {
             "attributes": None if attributes is None else check_attributes(attributes),
@@ -270,22 +279,35 @@ class Store:
         if dry_run:
             return sync.preview(self._find())
         cluster = None if ray is None else Cluster(ray, self._library.settings, self._library._embedder)
-        return sync.run(self._writer(progress), cluster)
+        return self._waited(sync.run(self._writer(progress, wait), cluster), wait, progress)
 
     def watch(
-        self, *paths: PathLike, password: str | None = None, stop: threading.Event | None = None
+        self,
+        *paths: PathLike,
+        password: str | None = None,
+        stop: threading.Event | None = None,
+        wait: bool = True,
     ) -> Iterator[Report]:
         """Ingest the paths, and again as they change, with a report each time, until `stop` is set."""
         syncs = [replace(self._sync(path, password, {}), is_watching=True) for path in paths]
-        return watch(syncs, lambda: self._writer(None), stop or threading.Event())
+        return watch(syncs, lambda: self._writer(None, wait), stop or threading.Event())
 
-    def add(self, documents: Iterable[Document], *, progress: Progress | None = None) -> Report:
-        """Add texts. Each replaces the document of the same name, if there is one."""
+    def add(
+        self, documents: Iterable[Document], *, wait: bool = True, progress: Progress | None = None
+    ) -> Report:
+        """Add texts. Each replaces any document of the same name. `wait` is as in `ingest`."""
         listed = list(documents) if isinstance(documents, Iterable) else [None]
         checked = [document for document in listed if isinstance(document, Document)]
         if len(checked) < len(listed):
             raise InputError('add takes a list of documents: [Document(name="...", text="...")].')
-        return add_texts(self._writer(progress), checked) if checked else Report()
+        if not checked:
+            return Report()
+        return self._waited(add_texts(self._writer(progress, wait), checked), wait, progress)
+
+    def wait(self, *, progress: Progress | None = None) -> None:
+        """Embed until every passage has its vector."""
+        if store := self._find_or_warn():
+            self._library._embedding.wait(store.id, progress)
 
     def search(
         self,
@@ -415,10 +437,10 @@ class Store:
         """They hold other people's queries, so the right to read the store is not enough."""
         return self._storage.feedback(self.record("write").id)
 
-    def add_text(self, document: Document) -> Member:
+    def add_text(self, document: Document, wait: bool) -> Member:
         """As `add`, but the store must exist, and a failure is raised."""
         store = self.record("write").unexpired()
-        add_texts(Writer(self._storage, store, self._library.models, None, raises=True), [document])
+        self._waited(add_texts(self._writer(None, wait, raises=True), [document]), wait, None)
         for stored in self._storage.documents(store.id).named(document.name):
             if stored.is_added_text:
                 return self.files().get(stored.info.id)
@@ -459,8 +481,15 @@ class Store:
         require_source(locate(path), storage.folder)  # before a store is created for it
         return Sync(storage, self._library._readers, as_typed(path), options, password)
 
-    def _writer(self, progress: Progress | None) -> Writer:
-        return Writer(self._storage, self.ensure(), self._library.models, progress)
+    def _writer(self, progress: Progress | None, wait: bool, raises: bool = False) -> Writer:
+        later = None if wait else self._library._embedding.start
+        return Writer(self._storage, self.ensure(), self._library.models, progress, raises, later)
+
+    def _waited(self, report: Report, wait: bool, progress: Progress | None) -> Report:
+        """An earlier write may have left an unchanged document's passages pending."""
+        if wait and report.unchanged:
+            self.wait(progress=progress)
+        return report
 
     def _document_id(self, document: str) -> str:
         found = self.reader().sources(check_name("A document's name or id", document))

@@ -126,6 +126,7 @@ class StoreInfo:
     embedder: str
     documents: int
     passages: int
+    pending: int = 0  # passages that have no vector yet, and so are found only by keyword
     created_at: datetime
     chunk_tokens: int
     tuned: bool
@@ -286,7 +287,7 @@ class NewDocument:
     text: str
     blocks: list[Block]
     passages: list[Passage] = field(default_factory=list)
-    # For each passage, a digest of what was embedded, and a row for each of its windows.
+    # For each passage, a digest of what was embedded, and a row for each of its windows: none if pending.
     vectors: list[tuple[bytes, Vectors]] = field(default_factory=list)
 
 

@@ -96,12 +96,13 @@ class StoreState:
     expires_at: float | None
     counts: Counts
     usage: int
+    pending: int  # passages
 
     @property
     def status(self) -> Literal["in_progress", "completed", "expired"]:
         if has_passed(self.expires_at):
             return "expired"
-        return "in_progress" if "in_progress" in self.counts else "completed"
+        return "in_progress" if self.pending or "in_progress" in self.counts else "completed"
 
 
 class StoreChanges(TypedDict, total=False):
@@ -113,7 +114,10 @@ class StoreChanges(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Job:
-    """An attempt to index an upload. It is void once the job is cancelled, replaced or taken by another."""
+    """An attempt at a job, which is void once that is cancelled, replaced or taken by another.
+
+    The job is to index an upload or, with no file, to embed some of the store's pending passages.
+    """
 
     ticket: int
     store_id: str

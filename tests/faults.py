@@ -9,6 +9,7 @@ import re
 import subprocess
 import threading
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from bookwheel import Document, Library, NotFoundError, Turn
 from helpers import WordEmbedder, WordReranker, python, write
 
 NAMES, PARTS = [f"doc{n}" for n in range(8)], 12
-VICTIMS = ("add", "remember", "ingest", "reindex")
+VICTIMS = ("add", "remember", "ingest", "reindex", "embed")
 
 
 def open_library(home):
@@ -31,6 +32,9 @@ def version(number):
 def write_forever(home, role, seed):
     library, draw, folder = open_library(home), random.Random(seed), Path(home).parent / "files"
     store, memory = library.store("shared"), library.memory("shared")
+    if role == "embed":
+        with library.indexer().turn():  # as a worker starts, so that it need not wait out a lease
+            pass
 
     def step(slot, value, work, *arguments):
         print(json.dumps(["begun", slot, value]), flush=True)
@@ -53,6 +57,9 @@ def write_forever(home, role, seed):
             )
         elif role == "ingest":
             step(name, number, store.ingest, write(folder / f"{name}.md", version(number)))
+        elif role == "embed":
+            step(name, number, partial(store.add, wait=False), [Document(name, version(number))])
+            step("", None, store.wait)
         elif draw.random() < 0.2 and any(document.name == name for document in store.documents()):
             step(name, None, store.remove, name)
         else:
@@ -62,6 +69,7 @@ def write_forever(home, role, seed):
 
 def read_forever(home):
     library = open_library(home)
+    library.leave_jobs_to_workers()  # so that it is the victims who embed
     print("reading", flush=True)
     while True:
         versions = {}
@@ -152,6 +160,12 @@ def kill_writers(folder, kills, seed):
             acknowledged += bystander.kill()
         for own in possible.values():
             verify(library, own)
+        store = library.store("shared")
+        store.wait()
         hits = library.search("marker", k=1000, mode="keyword", rerank=False)
-        assert {hit.name for hit in hits} == {d.name for d in library.store("shared").documents()} - {"first"}
+        assert {hit.name for hit in hits} == {d.name for d in store.documents()} - {"first"}
+        assert (
+            len(store.search("marker", k=1000, mode="vector", rerank=False)) == library.stores()[0].passages
+        )
+        assert library.stores()[0].pending == 0
     return acknowledged

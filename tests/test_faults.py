@@ -17,7 +17,7 @@ from helpers import MODES, notes, python, texts
 
 @pytest.mark.slow
 def test_killed_writers_lose_nothing(tmp_path):
-    assert kill_writers(tmp_path, kills=4, seed=1) > 4
+    assert kill_writers(tmp_path, kills=5, seed=1) > 5
 
 
 FILL_THE_DISK = """

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -181,7 +182,7 @@ def test_work_on_one_document_does_not_read_the_whole_store(home, monkeypatch):
 
     def counting(*arguments, **options):
         connection = connect(*arguments, **options)
-        connection.set_progress_handler(lambda: steps.append(1), 10)
+        connection.set_progress_handler(lambda: steps.append(threading.get_ident()), 10)
         return connection
 
     def cost(store):
@@ -191,7 +192,7 @@ def test_work_on_one_document_does_not_read_the_whole_store(home, monkeypatch):
         store.add(notes(new="a hot kettle"))
         store.search("kettle", rerank=False)
         store.remove("new")
-        return len(steps)
+        return steps.count(threading.get_ident())  # not those of the scrubbing that a removal sets off
 
     monkeypatch.setattr(sqlite3, "connect", counting)
     with Library(home, embedder=WordEmbedder()) as library:

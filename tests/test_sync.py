@@ -226,3 +226,13 @@ def test_a_very_long_path_fails_alone(store, tmp_path):
     write(tmp_path.joinpath("docs", *["folder" * 40] * 12, "deep.txt"), "Deep.")
     report = store.ingest(write(tmp_path / "docs/near.txt", "Near.").parent)
     assert report.added == 1 and "path is longer" in report.failed[0][1]
+
+
+def test_generated_files_are_left_out_with_a_line_in_the_report(store, tmp_path):
+    generated = ["app.min.js", "site.min.css", "app.js.map", "package-lock.json", "uv.lock", "go.sum"]
+    for name in [*generated, "admin.js", "door-lock.json"]:
+        write(tmp_path / "site" / name, '{"words": "some"}')
+    report = store.ingest(tmp_path / "site")
+    assert names(store.documents()) == ["site/admin.js", "site/door-lock.json"]
+    assert sorted(name for name, _ in report.warnings) == sorted(f"site/{name}" for name in generated)
+    assert store.ingest(tmp_path / "site" / "uv.lock").added == 1

@@ -173,6 +173,7 @@ class NewText(Body):
     title: Text = ""
     attributes: Attributes | None = None
     language: Name | None = None
+    wait: bool = Field(True, description="If false, it is found by keyword at once, and embedded later.")
 
     def document(self) -> Document:
         return Document(self.name, self.text, self.title, self.attributes or {}, self.language)

@@ -76,6 +76,7 @@ class VectorStore(Identified):
     name: str
     description: str
     usage_bytes: int
+    pending: int  # passages that have no vector yet
     file_counts: FileCounts
     status: Literal["in_progress", "completed", "expired"]
     last_active_at: Seconds

@@ -13,6 +13,7 @@ from bookwheel.library import Library
 class State:
     def __init__(self, library: Library, worker: Supervisor | None) -> None:
         self.library, self.keys, self.worker = library, library.keys(), worker
+        library.leave_jobs_to_workers()
         self.upload_bytes = int(library.settings.upload_megabytes) << 20
         self.requests = limits.Slots(limits.REQUESTS_AT_ONCE, "requests")
         # Two queues, so that a slow chat model does not hold up searches.

@@ -1,4 +1,4 @@
-"""The process behind `serve` and `worker` that indexes uploads, follows folders and enforces expiry.
+"""The process behind `serve` and `worker` that runs the jobs, follows folders and enforces expiry.
 
 In the server's own process, this work would hold the interpreter's lock while searches wait for it.
 It ends when its stdin does, or at an error that it can neither blame on one job nor wait out.
@@ -28,6 +28,7 @@ _EXPIRY_SECONDS = 5
 class Worker:
     def __init__(self, library: Library) -> None:
         self._library, self._password = library, os.environ.get("BOOKWHEEL_PASSWORD")
+        library.leave_jobs_to_workers()
         self._indexer = library.indexer(self._password)
         self._stop = threading.Event()
 
@@ -83,7 +84,7 @@ class Worker:
             try:
                 if store not in (each.id for each in self._library.stores()):
                     break
-                for report in self._library.store(store).watch(path, password=self._password):
+                for report in self._library.store(store).watch(path, password=self._password, wait=False):
                     _log_sync(store, path, report)
             except Exception as error:
                 if told != (told := events.fault(error)):

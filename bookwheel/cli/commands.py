@@ -23,13 +23,14 @@ from bookwheel.cli.options import (
     Preset,
     Rerank,
     StoreName,
+    Wait,
     Where,
     Yes,
     parse_attributes,
     parse_where,
     read_history,
 )
-from bookwheel.cli.terminal import complain, out, plain, print_json
+from bookwheel.cli.terminal import complain, out, plain, print_json, progress_bar
 
 app = typer.Typer(
     add_completion=False,
@@ -79,6 +80,7 @@ def ingest(
         str | None, typer.Option(metavar="ADDRESS", help="Read and embed on this Ray cluster.")
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Go on following changes, until Ctrl-C.")] = False,
+    wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Read and index what is new or changed. Exits with 1 if any text could not be read."""
@@ -92,14 +94,23 @@ def ingest(
     }
     with Library() as library:
         target = library.store(store, preset)
-        report = sync(target, paths, password=password, dry_run=dry_run, ray=ray, **options)
+        report = sync(target, paths, password=password, dry_run=dry_run, ray=ray, wait=wait, **options)
         if as_json:
             print_json(report, one_line=watch)
         else:
             views.print_report(report, with_changes=dry_run)
         if watch:
-            _follow(target, paths, password, report, as_json)
+            _follow(target, paths, password, report, wait, as_json)
+        views.print_pending(library.stores(), [store])
     raise typer.Exit(1 if report.failed else 0)
+
+
+@app.command("wait")
+def embed_pending(store: StoreName = "default") -> None:
+    """Embed the passages that are pending after --no-wait. Ctrl-C keeps what is done."""
+    with Library() as library, progress_bar() as progress:
+        library.store(store).record()  # refuses a mistyped name
+        library.store(store).wait(progress=progress)
 
 
 @app.command()
@@ -122,13 +133,14 @@ def search(
     ] = False,
     preset: Preset = None,
     password: Password = None,
+    wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Print the passages that best answer a query. With paths, it keeps to those."""
     stores, filters = store or ["default"], parse_where(where)
     with Library() as library:
         if paths:
-            sync_first(library, stores, paths, preset, password)
+            sync_first(library, stores, paths, preset, password, wait)
         queries = [query, *(also or ())]
         hits = library.search(
             queries,
@@ -143,6 +155,7 @@ def search(
             rewrite=rewrite,
             history=read_history(history),
         )
+        views.print_pending(library.stores(), stores)
     if as_json:
         print_json(hits if explain else [replace(hit, explanation=None) for hit in hits])
     else:
@@ -171,7 +184,7 @@ def serve(
 
 @app.command("worker")
 def work() -> None:
-    """Index the files that were uploaded to any of the library's servers, until Ctrl-C."""
+    """Index uploads and embed pending passages for all of the library's servers, until Ctrl-C."""
     from bookwheel.api.supervisor import supervise
 
     supervise()
@@ -225,11 +238,13 @@ def delete_store(
     views.confirm("deleted", store, as_json)
 
 
-def _follow(store: Store, paths: list[Path], password: str | None, first: Report, as_json: bool) -> None:
+def _follow(
+    store: Store, paths: list[Path], password: str | None, first: Report, wait: bool, as_json: bool
+) -> None:
     complain("Watching for changes. Ctrl-C stops.", "dim")
     told = {*first.failed, *first.warnings}
     with suppress(KeyboardInterrupt):
-        for report in store.watch(*paths, password=password):
+        for report in store.watch(*paths, password=password, wait=wait):
             if not report.changes and told.issuperset(report.failed + report.warnings):
                 continue
             if as_json:

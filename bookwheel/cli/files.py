@@ -34,12 +34,19 @@ def write(file: Path, text: str) -> None:
 
 
 def sync_first(
-    library: Library, stores: list[str], paths: list[Path], preset: str | None, password: str | None
+    library: Library,
+    stores: list[str],
+    paths: list[Path],
+    preset: str | None,
+    password: str | None,
+    wait: bool = True,
 ) -> None:
     """For a command that is given paths to answer from."""
     if len(stores) > 1:
         raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
-    print_report(sync(library.store(stores[0], preset), paths, password=password), beside_hits=True)
+    print_report(
+        sync(library.store(stores[0], preset), paths, password=password, wait=wait), beside_hits=True
+    )
 
 
 def sync(store: Store, paths: list[Path], **options: Any) -> Report:

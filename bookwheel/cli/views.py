@@ -1,6 +1,7 @@
 """Results as people read them."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -82,9 +83,24 @@ def print_memories(memories: Sequence[Recollection]) -> None:
         out.print(one_line(f"{'':12}{', '.join(_details(memory))}", "dim"), soft_wrap=True)
 
 
+def print_pending(stores: Sequence[StoreInfo], among: Sequence[str]) -> None:
+    for store in stores:
+        if store.pending and (name := next((name for name in among if name in (store.name, store.id)), "")):
+            complain(
+                f"{store.pending:,} of {store.passages:,} passages are not embedded yet, and are found by "
+                "keyword only. A running server embeds them, or run: "
+                f"bookwheel wait --store {shlex.quote(name)}",
+                "yellow",
+            )
+
+
 def print_stores(stores: Sequence[StoreInfo]) -> None:
-    rows = [(s.name, f"{s.documents:,}", f"{s.passages:,}", s.embedder, s.id) for s in stores]
-    print_table(("Store", "Documents", "Passages", "Embedder", "Id"), rows, "There are no stores yet.")
+    rows = [
+        (s.name, f"{s.documents:,}", f"{s.passages:,}", f"{s.pending:,}", s.embedder, s.id) for s in stores
+    ]
+    print_table(
+        ("Store", "Documents", "Passages", "Pending", "Embedder", "Id"), rows, "There are no stores yet."
+    )
 
 
 def print_documents(documents: Sequence[DocumentInfo]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.readers.clutter import compile_patterns, is_backup, is_clutter, is_pattern
+from bookwheel.readers.clutter import compile_patterns, is_clutter, is_pattern, why_left_out
 from bookwheel.text.decoding import decode
 from bookwheel.text.normalise import storable
 
@@ -112,7 +112,7 @@ class Listing:
     files: dict[str, str] = field(default_factory=dict)  # by path: the name for its document
     unreadable: dict[str, tuple[str, InputError]] = field(default_factory=dict)  # by path: its name, and why
     excluded: set[str] = field(default_factory=set)  # files and folders that a rule leaves out
-    backups: list[str] = field(default_factory=list)  # the names of editors' copies
+    unwanted: dict[str, str] = field(default_factory=dict)  # by name: why it is left out
     links: dict[str, str] = field(default_factory=dict)  # by name: where it points
     mounts: dict[str, int] = field(default_factory=dict)  # the device of the root, and of disks below it
 
@@ -204,9 +204,9 @@ class _Walk:
         if entry.is_symlink():  # which could lead anywhere, or round in a circle
             self.listing.excluded.add(entry.path)
             self.listing.links[self._name(entry.path)] = os.path.realpath(entry.path)
-        elif not is_folder and is_backup(entry.name):
+        elif not is_folder and (reason := why_left_out(entry.name)):
             self.listing.excluded.add(entry.path)
-            self.listing.backups.append(self._name(entry.path))
+            self.listing.unwanted[self._name(entry.path)] = reason
         elif not is_folder:
             self.listing.files[entry.path] = self._name(entry.path)
         return is_folder

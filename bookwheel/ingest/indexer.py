@@ -1,4 +1,4 @@
-"""Indexing uploads, as jobs from the catalogue's queue."""
+"""Running the jobs of the catalogue's queue."""
 
 import hashlib
 import logging
@@ -15,6 +15,7 @@ from bookwheel.errors import (
     StorageError,
     UnsupportedError,
 )
+from bookwheel.ingest.pending import run_quietly
 from bookwheel.ingest.pipeline import VERSION, Pipeline
 from bookwheel.models.cache import ModelCache
 from bookwheel.readers.formats import HEAD, detect
@@ -45,7 +46,10 @@ class Indexer:
                 return False
             self._running.add(job)
         try:
-            self._run(job)
+            if job.file_id:
+                self._run(job)
+            else:
+                run_quietly(self._storage, self._models, job)
         finally:
             self._running.discard(job)
         return True
@@ -104,12 +108,11 @@ class Indexer:
 
         reading, origin = self._read(job)
         store = self._storage.stores.current(job.store_id)
-        pipeline = Pipeline(store, self._models.embedder(store))
+        pipeline = Pipeline.of(self._storage, self._models, store)
         document = pipeline.chunk(job.name, reading, origin)
         if not document.passages:
             raise InputError("It has no text. Export it again.")
-        known = self._storage.documents(store.id).vectors(job.file_id)
-        self._jobs.store(job, store, *pipeline.embed([document], known, stop_if_cancelled))
+        self._jobs.store(job, store, *pipeline.embed([document], stop_if_cancelled))
 
     def _read(self, job: Job) -> tuple[Reading, Origin]:
         with self._storage.files(Scope()).open(job.file_id) as content:

@@ -6,10 +6,11 @@ document in the transaction that it needs: a sync's, a job's, a re-indexing's or
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,11 +18,12 @@ from bookwheel.errors import ModelError
 from bookwheel.ingest import chunking
 from bookwheel.ingest.foreign import foreign_warning, is_foreign
 from bookwheel.ingest.secrets import mask_secrets
-from bookwheel.models.cache import reads_only_english
+from bookwheel.models.cache import ModelCache, reads_only_english
 from bookwheel.models.interfaces import CheckedEmbedder
 from bookwheel.readers.formats import claimed_kind
 from bookwheel.readers.reading import Reading, paragraphs
 from bookwheel.records import Chunking, NewDocument, Origin, Passage, StoreRecord, Vectors
+from bookwheel.storage import Storage
 from bookwheel.text.context import context_line, with_context
 from bookwheel.text.languages import detect_language
 
@@ -30,12 +32,22 @@ VERSION = 2
 _READY_MADE_BYTES, _ONE_MEMORY_BYTES = 2500, 600  # the first is about 512 tokens
 _PASSAGES_AT_ONCE = 256
 _NO_TEXT = "It has no text."
+_PENDING = np.empty((0, 0), np.float32)
+
+Text = tuple[str, str]  # a passage's context line, and its own text
+Embedded = tuple[bytes, Vectors]  # the digest of a text, and a row for each of its windows
 
 
 @dataclass(frozen=True)
 class Pipeline:
     store: StoreRecord
     embedder: CheckedEmbedder
+    # Gives the vectors that this embedder has made before, by the digests of their texts.
+    reusable: Callable[[Collection[bytes]], dict[bytes, Vectors]] = field(default=lambda digests: {})
+
+    @classmethod
+    def of(cls, storage: Storage, models: ModelCache, store: StoreRecord) -> Self:
+        return cls(store, models.embedder(store), partial(storage.vectors(store.id).known, store))
 
     def chunk(self, name: str, reading: Reading, origin: Origin, source: str | None = None) -> NewDocument:
         """A document with its secrets masked, and with passages but no vectors."""
@@ -73,35 +85,33 @@ class Pipeline:
     def embed(
         self,
         documents: Sequence[NewDocument],
-        known: dict[bytes, Vectors] | None = None,
-        before_batch: Callable[[str, float], object] | None = None,
+        before_batch: Callable[[str, float], object] = lambda name, share: None,
+        *,
+        wait: bool = True,
     ) -> list[NewDocument]:
-        """Give vectors to the documents that have none.
+        """Give vectors to the documents that have none. Without `wait`, new texts are left pending.
 
-        `known` has vectors to reuse, by the digest of their text, and gains the new ones. `before_batch` gets
-        a document's name and the share that is done, and may raise to stop.
+        `before_batch` gets a document's name and the share that is done, and may raise to stop.
         """
-        known = {} if known is None else known
-        texts = [
-            [] if each.vectors else [self._windows(each, p) for p in each.passages] for each in documents
-        ]
-        digests = [list(map(_digest, own)) for own in texts]
-        missing = {
-            digest: (document.name, windows)
-            for document, own_digests, own_texts in zip(documents, digests, texts, strict=True)
-            for digest, windows in zip(own_digests, own_texts, strict=True)
-            if digest not in known
-        }
-        waiting = list(missing)
-        for start in range(0, len(waiting), _PASSAGES_AT_ONCE):
-            batch = waiting[start : start + _PASSAGES_AT_ONCE]
-            if before_batch:
-                before_batch(missing[batch[0]][0], start / len(waiting))
-            known |= zip(batch, self._vectors([missing[digest][1] for digest in batch]), strict=True)
+        texts = [[] if document.vectors else _texts(document) for document in documents]
+        names = {text: document.name for document, own in zip(documents, texts, strict=True) for text in own}
+        distinct = list(names)
+        vectors: dict[Text, Embedded] = {}
+        for start in range(0, len(distinct), _PASSAGES_AT_ONCE):
+            before_batch(names[distinct[start]], start / len(distinct))
+            vectors |= self.vectors(distinct[start : start + _PASSAGES_AT_ONCE], wait=wait)
         return [
-            replace(document, vectors=document.vectors or [(digest, known[digest]) for digest in own])
-            for document, own in zip(documents, digests, strict=True)
+            replace(document, vectors=document.vectors or [vectors[text] for text in own])
+            for document, own in zip(documents, texts, strict=True)
         ]
+
+    def vectors(self, texts: Collection[Text], *, wait: bool = True) -> dict[Text, Embedded]:
+        """The model is given only the texts that the store has not embedded before."""
+        digests = {text: _digest(text) for text in texts}
+        known = self.reusable(digests.values())
+        if wait and (new := {digest: text for text, digest in digests.items() if digest not in known}):
+            known |= zip(new, self._embedded([self._windows(*text) for text in new.values()]), strict=True)
+        return {text: (digest, known.get(digest, _PENDING)) for text, digest in digests.items()}
 
     def _passages(self, document: NewDocument) -> list[Passage]:
         """A short text that a program handed over is taken to be a passage already, unless a size was set."""
@@ -114,20 +124,19 @@ class Pipeline:
             document.text, document.blocks, size.tokens, self.embedder.count_tokens, size.overlap
         )
 
-    def _windows(self, document: NewDocument, passage: Passage) -> list[str]:
+    def _windows(self, context: str, text: str) -> list[str]:
         """What is embedded for a passage: all of it, each piece with its context, in the model's length."""
         count, limit = self.embedder.count_tokens, self.embedder.max_tokens
-        context = context_line(document.name, document.title, passage.headings)
-        whole = with_context(context, passage.text)
+        whole = with_context(context, text)
         if count(whole) <= limit:
             return [whole]
         room = limit - count(context) - 2
         if room < limit // 2:  # too long to repeat in every window
             return chunking.windows(whole, limit, count)
-        pieces = (with_context(context, piece) for piece in chunking.windows(passage.text, room, count))
+        pieces = (with_context(context, piece) for piece in chunking.windows(text, room, count))
         return [window for piece in pieces for window in chunking.windows(piece, limit, count)]
 
-    def _vectors(self, passages: list[list[str]]) -> list[Vectors]:
+    def _embedded(self, passages: list[list[str]]) -> list[Vectors]:
         rows = self.embedder.embed_documents([window for windows in passages for window in windows])
         if rows.shape[1] != len(self.store.embedder.probe):
             raise ModelError(f"The embedder {self.embedder.name} has changed the length of its vectors.")
@@ -141,8 +150,12 @@ def _is_empty_note(document: NewDocument) -> bool:
     return is_empty and is_in_folder and claimed_kind(document.name) == "markdown"
 
 
-def _digest(windows: list[str]) -> bytes:
-    return hashlib.blake2b("\0".join(windows).encode(), digest_size=16).digest()
+def _texts(document: NewDocument) -> list[Text]:
+    return [(context_line(document.name, document.title, p.headings), p.text) for p in document.passages]
+
+
+def _digest(text: Text) -> bytes:
+    return hashlib.blake2b(with_context(*text).encode(), digest_size=16).digest()
 
 
 def same_options(old: dict[str, Any], new: dict[str, Any]) -> bool:

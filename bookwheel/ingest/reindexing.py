@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bookwheel.errors import StorageError, StoreGoneError
 from bookwheel.ingest.pipeline import Pipeline
@@ -81,15 +82,14 @@ def _carry_out(storage: Storage, changes: list[_Change], progress: Progress) -> 
 
 
 def _copy_waiting(storage: Storage, change: _Change, progress: Progress, done: int) -> int:
-    pipeline = Pipeline(replace(change.successor, kind=change.store.kind), change.embedder)
+    alike = change.store if change.is_same_model else change.successor
+    reusable = partial(storage.vectors(alike.id).known, alike)
+    pipeline = Pipeline(replace(change.successor, kind=change.store.kind), change.embedder, reusable)
     while True:
         documents, waiting = storage.reindexing.waiting(change.store, change.successor, _PASSAGES_AT_ONCE)
         progress(done, done + waiting, next((document.name for document in documents.values()), ""))
         if not documents:
             return done
-        known = (
-            dict(pair for old in documents.values() for pair in old.vectors) if change.is_same_model else {}
-        )
-        new = pipeline.embed(list(map(pipeline.rechunk, documents.values())), known)
+        new = pipeline.embed(list(map(pipeline.rechunk, documents.values())))
         storage.reindexing.copy(change.successor, dict(zip(documents, new, strict=True)))
         done += len(documents)

@@ -26,13 +26,13 @@ def reread_uploads(storage: Storage, models: ModelCache, store_id: str, progress
         for done, old in enumerate(outdated):
             progress(done, len(outdated), old.info.name)
             store = storage.stores.current(store_id)
-            pipeline = Pipeline(store, models.embedder(store))
+            pipeline = Pipeline.of(storage, models, store)
             try:
                 new = _read(storage, readers, pipeline, old)
             except (InputError, NotFoundError) as error:
                 _log.warning("Warning: %s keeps the text that it had. %s", old.info.name, error)
                 continue
-            (new,) = pipeline.embed([new], storage.documents(store_id).vectors(old.info.id))
+            (new,) = pipeline.embed([new])
             replaced |= storage.reindexing.replace_upload(store, old, new)
     if replaced:
         storage.indexes(store_id).prepare()

@@ -124,7 +124,7 @@ class Sync:
         if (document := writer.table.whole(step.old.id)) is not None:
             origin = replace(document.origin, stamp=step.origin.stamp, is_renamed=False, is_stale=False)
             writer.renamed.add(step.path)
-            writer.submit(writer.pipeline.rechunk(replace(document, origin=origin)), replaces=step.old.id)
+            writer.submit(writer.pipeline.rechunk(replace(document, origin=origin)))
 
     def _read_on(self, cluster: Cluster, steps: list[Step], writer: Writer) -> None:
         with closing(cluster.process(writer.store, self.password, steps)) as blocks:
@@ -215,8 +215,7 @@ class Sync:
         try:
             writer.wait_for(step.name, future)
             reading, origin = future.result()
-            new = writer.pipeline.chunk(step.name, reading, origin, source=step.path)
-            writer.submit(new, replaces=step.old.id if step.old else None)
+            writer.submit(writer.pipeline.chunk(step.name, reading, origin, source=step.path))
         except InputError as error:
             writer.fail(step.name, error)
             if step.origin.stamp:
@@ -233,12 +232,11 @@ def _keep_failures(table: FolderTable, root: str, report: Report) -> None:
 
 def _left_out(listing: Listing, plan: Plan) -> list[tuple[str, str]]:
     links = [name for name, target in listing.links.items() if target not in listing.files]
-    reasons = {
-        "It is a link, and was not followed.": links,
-        "It is an editor's backup, and was left out.": listing.backups,
-        "It was deleted from the store, and stays out.": [listing.files[path] for path in plan.kept_out],
+    reasons = dict.fromkeys(links, "It is a link, and was not followed.") | listing.unwanted
+    reasons |= {
+        listing.files[path]: "It was deleted from the store, and stays out." for path in plan.kept_out
     }
-    return [(name, f"{reason} {_BY_ITS_PATH}") for reason, names in reasons.items() for name in names]
+    return [(name, f"{reason} {_BY_ITS_PATH}") for name, reason in reasons.items()]
 
 
 _SHORTEST_PAUSE = 1.0  # seconds

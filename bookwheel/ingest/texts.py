@@ -50,8 +50,7 @@ def _add(writer: Writer, name: str, document: Document) -> None:
 
     from bookwheel.readers.markdown import markdown_blocks
 
-    new = writer.pipeline.chunk(name, Reading(text, markdown_blocks(text)), origin)
-    writer.submit(new, replaces=found[0].info.id if found else None)
+    writer.submit(writer.pipeline.chunk(name, Reading(text, markdown_blocks(text)), origin))
 
 
 def _checked(document: Document) -> tuple[str, Origin]:

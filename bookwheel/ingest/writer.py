@@ -1,5 +1,6 @@
 """Taking documents through the write path in batches, with a report. Each is stored whole or not at all."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
 
@@ -8,18 +9,21 @@ from bookwheel.ingest.foreign import foreign_warning
 from bookwheel.ingest.pipeline import Pipeline
 from bookwheel.models.cache import ModelCache
 from bookwheel.models.identity import difference
-from bookwheel.records import NewDocument, Origin, Progress, Report, StoreRecord, Vectors
+from bookwheel.records import NewDocument, Origin, Progress, Report, StoreRecord
 from bookwheel.storage import Storage
 
 _LARGEST_BATCH = 128  # texts; about a second's work, which is all that an interrupt loses
 _INDEX_EVERY = 4096  # passages; bounds what another process's search has to catch up on
-_BULK = 4096  # passages; after so many, the next process should find the indexes fully built
+BULK = 4096  # passages; after so many, the next process should find the indexes fully built
 _INDEX_AT_END = 64  # passages; fewer are left to the next search, so that a loop of small writes stays fast
 _FAILURES_IN_A_ROW = 3  # before asking whether the fault is the embedder's, not the documents'
 
 
 class Writer:
-    """A document that fails is reported, or with `raises` its error is raised."""
+    """A document that fails is reported, or with `raises` its error is raised.
+
+    Given `later`, it leaves passages pending, and at its end calls that with the store's id.
+    """
 
     def __init__(
         self,
@@ -28,27 +32,22 @@ class Writer:
         models: ModelCache,
         progress: Progress | None,
         raises: bool = False,
+        later: Callable[[str], None] | None = None,
     ) -> None:
-        self.store, self.table, self.pipeline = (
-            store,
-            storage.documents(store.id),
-            Pipeline(store, models.embedder(store)),
-        )
-        self._storage, self._models, self._raises = storage, models, raises
+        self.store, self.table = store, storage.documents(store.id)
+        self.pipeline = Pipeline.of(storage, models, store)
+        self._storage, self._models, self._raises, self._later = storage, models, raises, later
         self.report = Report()
         self.total = 0
         self.renamed: set[str] = set()  # the paths of documents that are written only for their new names
         self._progress = progress or (lambda done, total, name: None)
-        self._pending: list[NewDocument] = []
-        self._known: dict[bytes, Vectors] = {}
+        self._batch: list[NewDocument] = []
         self._foreign: list[str] = []
         self._done = self._waiting = self._unindexed = self._indexed = self._failures = 0
         self._batch_size = 1  # it doubles, so that a short run is saved document by document
 
-    def submit(self, document: NewDocument, replaces: str | None = None) -> None:
-        """Queue a document. Passages that the one it replaces already had keep their vectors."""
-        self._known |= self.table.vectors(replaces) if replaces else {}
-        self._pending.append(document)
+    def submit(self, document: NewDocument) -> None:
+        self._batch.append(document)
         self._waiting += max(1, len(document.passages))
         if self._waiting >= self._batch_size:
             self.flush()
@@ -70,35 +69,36 @@ class Writer:
             self._tell(name)
 
     def flush(self) -> None:
-        pending, self._pending, self._waiting = self._pending, [], 0
+        batch, self._batch, self._waiting = self._batch, [], 0
         self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
-        if pending:
-            self._complete(pending)
-            self._known = {}
+        if batch:
+            self._complete(batch)
         if self._unindexed >= _INDEX_EVERY:
             self._index()
 
     def finish(self) -> Report:
         self.flush()
-        if self._indexed + self._unindexed >= _BULK:
+        if self._indexed + self._unindexed >= BULK:
             self._storage.indexes(self.store.id).settle()
         elif self._unindexed >= _INDEX_AT_END or self.report.removed:
             self._index()
+        if self._later:
+            self._later(self.store.id)
         if self._foreign:
             warning = foreign_warning(len(self._foreign) - 1, self.store.name or self.store.id)
             self.report.warnings.append((self._foreign[0], warning))
         return self.report
 
-    def _complete(self, pending: list[NewDocument]) -> None:
+    def _complete(self, batch: list[NewDocument]) -> None:
         try:
             embedded = self.pipeline.embed(
-                pending, self._known, lambda name, share: self._tell(name, len(pending) * share)
+                batch, lambda name, share: self._tell(name, len(batch) * share), wait=not self._later
             )
         except (ModelError, InputError) as error:
-            if len(pending) == 1:
-                self._blame(pending[0], error)
+            if len(batch) == 1:
+                self._blame(batch[0], error)
             else:
-                for document in pending:  # one at a time, to find the document that is at fault
+                for document in batch:  # one at a time, to find the document that is at fault
                     self._complete([document])
             return
         self._failures = 0
@@ -117,8 +117,8 @@ class Writer:
             outcomes = self.table.write(self.store, documents)
         except ReindexedError:
             store = self._storage.stores.current(self.store.id)
-            pipeline = Pipeline(store, self._models.embedder(store))
-            documents = pipeline.embed(list(map(pipeline.rechunk, documents)))
+            pipeline = Pipeline.of(self._storage, self._models, store)
+            documents = pipeline.embed(list(map(pipeline.rechunk, documents)), wait=not self._later)
             outcomes = self.table.write(store, documents)
         for document, outcome in zip(documents, outcomes, strict=True):
             note(self.report, "renamed" if document.source in self.renamed else outcome, [document.name])

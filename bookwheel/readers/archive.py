@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from bookwheel import readers
 from bookwheel.errors import InputError
 from bookwheel.readers import slack
-from bookwheel.readers.clutter import compile_patterns, is_backup, is_clutter, is_pattern
+from bookwheel.readers.clutter import compile_patterns, is_clutter, is_pattern, why_left_out
 from bookwheel.readers.nested import Compound, has_room, inside
 from bookwheel.readers.reading import MAX_FILE_BYTES, File, Reading
 from bookwheel.text.decoding import decode
@@ -33,9 +33,8 @@ def read(file: File) -> Reading:
             problem = f"Its last {len(paths) - n:,} files would pass the limit on unpacking. Unpack it."
             whole.add(Reading("", [], unread=[problem]))
             break
-        if is_backup(path.name):
-            warning = f"File {storable(str(path))}: It is an editor's backup, and was left out."
-            whole.add(Reading("", [], warnings=[warning]))
+        if reason := why_left_out(path.name):
+            whole.add(Reading("", [], warnings=[f"File {storable(str(path))}: {reason}"]))
         else:
             whole.add_file("File", str(path), 1, partial(archive.read, path))
     return whole.finish()

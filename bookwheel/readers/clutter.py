@@ -15,10 +15,18 @@ _SYSTEM_FILES = {
     "$recycle.bin",
     "system volume information",
 }
-_BACKUP = re.compile(
-    r".*~|#.*#|~.*\.tmp|.*\.(?:bak|orig|rej|swp|wbk|xlk|asd)|.*\.\w+\.(?:old|backup|save(?:\.\d+)?)",
-    re.I | re.S,
-)
+_UNWANTED = {
+    "an editor's backup": re.compile(
+        r".*~|#.*#|~.*\.tmp|.*\.(?:bak|orig|rej|swp|wbk|xlk|asd)|.*\.\w+\.(?:old|backup|save(?:\.\d+)?)",
+        re.I | re.S,
+    ),
+    "minified code": re.compile(r".*[.-]min\.(?:[cm]?js|css)", re.I | re.S),
+    "a source map": re.compile(r".*\.(?:[cm]?[jt]s|css)\.map", re.I | re.S),
+    "a package manager's lock file": re.compile(
+        r".*\.lock(?:b|file)?|(?:packages?|pnpm|conda)[.-]lock\.(?:json|ya?ml)|pylock(?:\..*)?\.toml|npm-shrinkwrap\.json|go\.sum",
+        re.I | re.S,
+    ),
+}
 
 
 def is_clutter(name: str) -> bool:
@@ -26,8 +34,10 @@ def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _SYSTEM_FILES
 
 
-def is_backup(name: str) -> bool:
-    return bool(_BACKUP.fullmatch(name))
+def why_left_out(name: str) -> str:
+    """For a file that is of no use to a search, but that someone might miss. Otherwise it gives nothing."""
+    kind = next((kind for kind, pattern in _UNWANTED.items() if pattern.fullmatch(name)), "")
+    return kind and f"It is {kind}, and was left out."
 
 
 def is_pattern(pattern: str) -> bool:

@@ -130,7 +130,7 @@ def _feedback(ranked: list[Candidate], best: Sequence[Candidate], weight: float)
     pool, embedder = ranked[:_FEEDBACK_POOL], best[0].target.store.embedder
     targets = by_target(pool)
     if len(ranked) < _LEAST_FOR_FEEDBACK or any(
-        t.vector is None or t.store.embedder != embedder for t in targets
+        t.vector is None or t.has_pending or t.store.embedder != embedder for t in targets
     ):
         return ranked
     known = {target: first_vectors(target.view, list(own)) for target, own in targets.items()}

@@ -25,6 +25,7 @@ from bookwheel.retrieval.query import History, Query, check_history, check_queri
 from bookwheel.settings import require_choice
 from bookwheel.storage import Storage
 from bookwheel.storage.catalogue.rows import stored_passages
+from bookwheel.storage.catalogue.vectors import has_pending, pending_among
 from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, query_terms
 from bookwheel.text.context import context_line, with_context
@@ -95,6 +96,7 @@ class StoreQuery:
     view: View = field(init=False)
     terms: list[Term] = field(default_factory=list)
     full_score: float = 1.0
+    has_pending: bool = False  # passages with no vector yet
 
     def coverage(self, bm25: float) -> float:
         """BM25 as a share of the query: about 1 for a passage with all of its words."""
@@ -122,7 +124,8 @@ class StoreQuery:
         if not self.terms:
             return []
         scores, self.full_score = self.view.keyword(self.terms, depth)
-        return [Candidate(self, key, bm25=score) for key, score in scores]
+        pending = pending_among(self.view.db, self.view.store, dict(scores)) if self.has_pending else ()
+        return [Candidate(self, key, bm25=score, is_pending=key in pending) for key, score in scores]
 
     def by_vector(self, depth: int) -> list["Candidate"]:
         scores = [] if self.vector is None else self.view.vector(self.vector, depth)
@@ -137,6 +140,7 @@ class Candidate:
     key: int
     bm25: float | None = None
     cosine: float | None = None
+    is_pending: bool = False
     fused: float = 0.0
     stored: StoredPassage = field(init=False)
     logit: float | None = None
@@ -224,6 +228,10 @@ def find_candidates(search: Search) -> None:
     """Each store's best passages by keyword and by vector, as one list."""
     depth, targets = max(CANDIDATES, search.wanted), search.targets
     search.open_views()
+    for target in targets:
+        target.has_pending = has_pending(target.view.db, target.view.store)
+    if search.mode == "vector" and any(target.has_pending for target in targets):
+        search.mode = "hybrid"  # or the pending passages could not be found at all
     with search.timed("keyword"):
         by_keyword = [c for t in targets if search.mode != "vector" for c in t.by_keyword(search.text, depth)]
     with search.timed("vector"):
@@ -239,7 +247,7 @@ def read_shortlist(search: Search) -> None:
         read_passages(search.ranked)
         for target, own in by_target(search.ranked).items():
             for candidate in own.values():
-                if candidate.cosine is None and target.vector is not None:
+                if candidate.cosine is None and target.vector is not None and not candidate.is_pending:
                     candidate.cosine = float((candidate.stored.vectors @ target.vector).max())
             if target.terms and (unscored := [key for key in own if own[key].bm25 is None]):
                 for key, score in target.view.keyword_among(target.terms, unscored):
@@ -276,7 +284,10 @@ def rerank(search: Search, text_of: Callable[[Candidate], str] = with_its_contex
 def fuse(
     by_keyword: Sequence[Candidate], by_vector: Sequence[Candidate], depth: int, vector_weight: float
 ) -> list[Candidate]:
-    """By min-max normalised score. Unlike rank fusion, this keeps how far ahead a clear winner is."""
+    """By min-max normalised score. Unlike rank fusion, this keeps how far ahead a clear winner is.
+
+    A pending passage is taken to be as good by its vector as it is by its words.
+    """
     weight = vector_weight if by_keyword and by_vector else float(bool(by_vector))
     similarities = _normalised(
         [c.target.similarity(c.cosine or 0) for c in by_vector], depth, _STRONG_SIMILARITY
@@ -289,7 +300,7 @@ def fuse(
     for candidate, coverage in zip(by_keyword, coverages, strict=True):
         both = merged.setdefault((candidate.target, candidate.key), candidate)
         both.bm25 = candidate.bm25
-        both.fused = both.blended = both.fused + (1 - weight) * coverage
+        both.fused = both.blended = both.fused + (1 if candidate.is_pending else 1 - weight) * coverage
     return sorted(merged.values(), key=lambda candidate: -candidate.fused)
 
 
@@ -297,7 +308,7 @@ def read_passages(candidates: Sequence[Candidate]) -> None:
     """From the catalogue, those that an earlier stage has not read."""
     for target, own in by_target([c for c in candidates if not hasattr(c, "stored")]).items():
         for key, stored in stored_passages(target.view, list(own)).items():
-            own[key].stored = stored
+            own[key].stored, own[key].is_pending = stored, not len(stored.vectors)
 
 
 def by_target(candidates: Sequence[Candidate]) -> dict[StoreQuery, dict[int, Candidate]]:

@@ -98,7 +98,8 @@ def score_subject(search: Search) -> None:
 
 
 def _log_odds(candidate: Candidate, search: Search, weights: Weights) -> float:
-    pairs = zip(weights[search.mode, candidate.logit is not None], evidence(candidate, search), strict=True)
+    mode = "keyword" if candidate.is_pending else search.mode
+    pairs = zip(weights[mode, candidate.logit is not None], evidence(candidate, search), strict=True)
     return sum(weight * value for weight, value in pairs)
 
 

@@ -1,9 +1,9 @@
 """From a request to hits."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bookwheel.errors import IndexDiscardedError, StoreGoneError
 from bookwheel.models.cache import ModelCache
@@ -70,6 +70,8 @@ class Searcher:
     models: ModelCache
     stores: Sequence[StoreRecord]
     ranking: Ranking = DOCUMENTS
+    # It is told of each store with pending passages, and of the best of those.
+    hurry: Callable[[str, list[int]], None] = field(default=lambda store, keys: None)
 
     def results(self, request: Request) -> Results:
         if not request.rewrite:
@@ -92,6 +94,8 @@ class Searcher:
         with search.views:
             for stage in self.ranking:
                 stage(search)
+        for target in (target for target in search.targets if target.has_pending):
+            self.hurry(target.store.id, [c.key for c in search.ranked if c.target is target and c.is_pending])
         return search
 
     def _run_despite_changes(self, request: Request, query: Query) -> Search:

@@ -17,6 +17,7 @@ from bookwheel.storage.catalogue.reindexing import Reindexing
 from bookwheel.storage.catalogue.responses import ResponseTable
 from bookwheel.storage.catalogue.stores import StoreTable
 from bookwheel.storage.catalogue.upkeep import Upkeep
+from bookwheel.storage.catalogue.vectors import VectorTable
 from bookwheel.storage.engine import Engine
 
 
@@ -37,7 +38,7 @@ class Storage:
         self.reader, self.documents = partial(DocumentReader, database), partial(DocumentTable, database)
         self.folders, self.feedback = partial(FolderTable, database), partial(FeedbackTable, database)
         self.members, self.responses = partial(MemberTable, database), partial(ResponseTable, database)
-        self.files = partial(FileTable, engine)
+        self.files, self.vectors = partial(FileTable, engine), partial(VectorTable, database)
 
     def expire(self) -> None:
         """Erase everything whose time is up."""

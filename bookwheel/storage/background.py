@@ -1,4 +1,4 @@
-"""One thread for a library's slow work, which exists only while there is some."""
+"""A thread for a library's slow work, which exists only while there is some."""
 
 import atexit
 import logging
@@ -16,7 +16,8 @@ _LONGEST_STOP = 2.0  # seconds; only a wait for the disk or a lock takes longer,
 
 
 class Background:
-    def __init__(self) -> None:
+    def __init__(self, failure: str = "vector index not built") -> None:
+        self._failure = failure  # for the log
         self._tasks: dict[str, Task] = {}
         self._thread: threading.Thread | None = None
         self._lock, self._stop = threading.Lock(), threading.Event()
@@ -26,9 +27,11 @@ class Background:
         with self._lock:
             self._tasks[store] = task
             if self._thread is None and not self._stop.is_set():
-                self._thread = threading.Thread(target=self._work, name="bookwheel-indexes", daemon=True)
+                self._thread = threading.Thread(target=self._work, name="bookwheel-background", daemon=True)
                 self._thread.start()
-                atexit.register(self.close)  # Python can abort if it ends while a thread is inside FAISS
+                atexit.register(
+                    self.close
+                )  # Python can abort if it ends while a thread is inside FAISS or a model
 
     def close(self) -> None:
         self._stop.set()
@@ -45,7 +48,7 @@ class Background:
                 continue
             except Exception as error:  # searches go on with the index that they have
                 if not self._stop.is_set():
-                    events.note("vector index not built", logging.ERROR, store=store, **events.fault(error))
+                    events.note(self._failure, logging.ERROR, store=store, **events.fault(error))
                 self._stop.wait(_SECONDS_AFTER_FAILURE)
 
     def _next(self) -> tuple[str, Task] | None:

@@ -94,7 +94,7 @@ async function storeView(store) {
       fill(trouble, failure(error));
     }
     clearTimeout(timer);
-    timer = setTimeout(() => list.isConnected && refresh(), store.file_counts.in_progress ? 700 : 5000);
+    timer = setTimeout(() => list.isConnected && refresh(), store.status === "in_progress" ? 700 : 5000);
   }
 
   /** Rows that have not changed stay in place, and so keep the focus. */
@@ -134,9 +134,10 @@ async function storeView(store) {
   ]);
 }
 
-function totals({ file_counts: { total, in_progress, failed }, usage_bytes, status }, unread) {
+function totals({ file_counts: { total, in_progress, failed }, usage_bytes, pending, status }, unread) {
   const parts = [
     in_progress && `${in_progress} indexing`,
+    pending && `${count(pending, "passage")} still to embed`,
     failed && `${failed} failed`,
     unread && `${unread} not synced`,
   ];

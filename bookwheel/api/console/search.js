@@ -77,7 +77,9 @@ export async function searchView(options) {
     filters.rows,
   );
   const files = stores.reduce((sum, each) => sum + each.file_counts.completed, 0);
-  const held = `${count(files, "file")} in ${count(stores.length, "store")}`;
+  const pending = stores.reduce((sum, each) => sum + each.pending, 0);
+  const toCome = pending ? `, with ${count(pending, "passage")} still to embed` : "";
+  const held = `${count(files, "file")} in ${count(stores.length, "store")}${toCome}`;
   fill(results, empty(held, "Search lists the best passages. Ask puts an answer together, and cites them."));
   again();
   return h("div.page", {}, h("h1.unseen", {}, "Search"), box, results);

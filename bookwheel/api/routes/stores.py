@@ -67,7 +67,9 @@ def attach_file(library: Scoped, store: StoreId, body: NewStoreFile) -> StoreFil
 @files.post("/texts")
 async def add_text(state: Shared, library: Scoped, store: StoreId, body: NewText) -> StoreFile:
     """It is searchable when this returns, and replaces the text of the same name."""
-    return StoreFile.of(await state.searches.run(lambda: library.store(store).add_text(body.document())))
+    return StoreFile.of(
+        await state.searches.run(lambda: library.store(store).add_text(body.document(), body.wait))
+    )
 
 
 @files.get("/files")

@@ -23,7 +23,8 @@ _RULES = {
     "The document {!r} in {!r} has lost passages.": f"""{_DOCUMENTS}
         WHERE d.passages != (SELECT count(*) FROM passages WHERE key {_OWN})""",
     "The document {!r} in {!r} has lost vectors.": f"""{_DOCUMENTS} WHERE d.passages != (SELECT count(*)
-        FROM vectors WHERE passage {_OWN} AND windows > 0 AND length(data) = windows * ({_VECTOR_BYTES}))""",
+        FROM vectors WHERE passage {_OWN} AND length(data) = windows * ({_VECTOR_BYTES})
+        AND (windows > 0 OR EXISTS (SELECT 1 FROM jobs WHERE store = d.store AND member IS NULL)))""",
     "The document {!r} in {!r} is not among its store's files.": f"""{_DOCUMENTS} WHERE kind = 'documents'
         AND NOT EXISTS (SELECT 1 FROM members WHERE store = d.store AND file = d.id)""",
     "The memory {!r} in {!r} has lost its record.": f"""{_DOCUMENTS} WHERE kind IN ('fact', 'turn')

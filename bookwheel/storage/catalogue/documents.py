@@ -15,7 +15,6 @@ from bookwheel.records import (
     Passage,
     StoredDocument,
     StoreRecord,
-    Vectors,
 )
 from bookwheel.storage.catalogue import writes
 from bookwheel.storage.catalogue.rows import (
@@ -27,7 +26,6 @@ from bookwheel.storage.catalogue.rows import (
     document_of,
     read_documents,
     read_text,
-    read_vectors,
     run_of_passages,
     whole_document,
 )
@@ -123,12 +121,6 @@ class DocumentTable(PerStore):
     def whole(self, document: str) -> NewDocument | None:
         with self._reading() as (db, store):
             return None if document_key(db, store, document) is None else whole_document(db, store, document)
-
-    def vectors(self, document: str) -> dict[bytes, Vectors]:
-        """By digest, for the document's next version to reuse."""
-        with self._reading() as (db, store):
-            key = document_key(db, store, document)
-            return {} if key is None else dict(read_vectors(db, store, key))
 
     def write(self, store: StoreRecord, documents: Sequence[NewDocument]) -> list[Outcome]:
         """A document is left unchanged if another writer has stored a version that was read later."""

@@ -1,6 +1,7 @@
-"""The queue of uploads to index.
+"""The queue of uploads to index, and of stores to embed.
 
-A job waits, runs, is stored, and ends when its document is in the indexes too. A running job is leased for
+An upload's job waits, runs, is stored, and ends when its document is in the indexes too. A store's job has no
+member, and waits again after each batch until no passage is pending. A running job is leased for
 LEASE_SECONDS, and then waits again. `held` is all the jobs that the caller is running.
 """
 
@@ -12,14 +13,15 @@ from typing import Any
 
 from bookwheel.records import Chunking, NewDocument, StoreRecord
 from bookwheel.storage.catalogue import writes
-from bookwheel.storage.catalogue.rows import current_key
+from bookwheel.storage.catalogue.rows import current_key, store_key
+from bookwheel.storage.catalogue.vectors import has_pending
 from bookwheel.storage.engine import Connection, Engine
 from bookwheel.upload_records import Job, Problem, Status
 
 LEASE_SECONDS = 15
-_NEXT = """SELECT j.key, stores.id, file, files.name, m.chunking, attempts
-    FROM jobs j CROSS JOIN members m ON m.key = member CROSS JOIN stores ON stores.key = j.store
-    CROSS JOIN files ON files.id = file WHERE state = 'waiting' AND due_at <= ?
+_NEXT = """SELECT j.key, stores.id, coalesce(file, ''), coalesce(files.name, ''), m.chunking, attempts
+    FROM jobs j CROSS JOIN stores ON stores.key = j.store LEFT JOIN members m ON m.key = member
+    LEFT JOIN files ON files.id = file WHERE state = 'waiting' AND due_at <= ?
     ORDER BY round, j.key LIMIT 1"""
 _ORIGIN = """SELECT origin FROM members m CROSS JOIN documents d ON d.store = m.store AND d.id = file
     WHERE m.key = ?"""
@@ -28,12 +30,14 @@ _LAPSED = "state = 'running' AND due_at <= ?"
 _HELD = "jobs.key = :ticket AND attempts = :attempt AND state = 'running'"
 _TAKE = """UPDATE jobs SET state = 'running', attempts = attempts + 1, due_at = ?
     WHERE key = ? AND state = 'waiting'"""
+_OF_STORE = "member IS NULL AND store = (SELECT key FROM stores WHERE id = ?)"
 _QUEUE = "jobs"  # it takes turns as a store does, so that a lease never waits for a long document
 _SHARED_ATTEMPTS = 2  # later ones run alone, so that a file which kills the process takes no other with it
 
 
 def count(db: Connection) -> int:
-    return int(db.execute("SELECT count(*) FROM jobs").fetchone()[0])
+    """Of uploads."""
+    return int(db.execute("SELECT count(member) FROM jobs").fetchone()[0])
 
 
 def start(db: Connection, store: int, member: int) -> None:
@@ -110,8 +114,36 @@ class JobTable:
             db.execute(f"UPDATE jobs SET state = 'waiting' WHERE {_LAPSED}", (now,))
             for ticket, store, file, name, chunking, attempts in _next(db, now, held):
                 if db.execute(_TAKE, (now + LEASE_SECONDS, ticket)).rowcount:
-                    return Job(ticket, store, file, name, Chunking(*json.loads(chunking)), attempts + 1)
+                    return Job(
+                        ticket, store, file, name, Chunking(*json.loads(chunking or "[]")), attempts + 1
+                    )
         return None
+
+    def claim_embedding(self, store: str, *, even_if_put_off: bool = False) -> Job | None:
+        """That store's job, unless another process is running it."""
+        with self._database.writing(_QUEUE) as db:
+            now = self._database.now(db)
+            db.execute(f"UPDATE jobs SET state = 'waiting' WHERE {_LAPSED}", (now,))
+            rows = db.execute(f"SELECT key, attempts, due_at FROM jobs WHERE {_OF_STORE}", (store,))
+            for ticket, attempts, due in rows.fetchall():
+                if (even_if_put_off or due <= now) and db.execute(
+                    _TAKE, (now + LEASE_SECONDS, ticket)
+                ).rowcount:
+                    return Job(ticket, store, "", "", Chunking(), attempts + 1)
+        return None
+
+    def make_embedding_due(self, store: str) -> None:
+        with self._database.writing(_QUEUE) as db:
+            db.execute(f"UPDATE jobs SET due_at = 0 WHERE state = 'waiting' AND {_OF_STORE}", (store,))
+
+    def end_batch(self, job: Job) -> bool:
+        """Whether the job goes on. It then waits for the next round."""
+        with self._database.writing(job.store_id) as db:
+            if goes_on := has_pending(db, store_key(db, job.store_id)):
+                self._change(db, [job], "state = 'waiting', attempts = 0, due_at = 0, round = round + 1")
+            else:
+                db.execute("DELETE FROM jobs WHERE key = ?", (job.ticket,))
+            return goes_on
 
     def renew(self, held: Collection[Job]) -> None:
         with self._database.writing(_QUEUE) as db:

@@ -149,7 +149,7 @@ def read_openings(view: View, keys: Sequence[int], least: int) -> Iterator[tuple
 
 
 def first_vectors(view: View, keys: Sequence[int]) -> dict[int, Vectors]:
-    """The vector of each passage's first window. This is much faster than `stored_passages`."""
+    """The vector of each passage's first window, in a store with none pending. It is quick to read."""
     rows = view.db.execute(
         "SELECT passage, substr(data, 1, length(data) / windows) FROM vectors "
         "WHERE store = ? AND passage IN (SELECT value FROM json_each(?))",
@@ -191,7 +191,7 @@ def keyword_text(name: str, title: str, headings: str, text: str) -> str:
 
 
 def decode_vectors(data: bytes, rows: int) -> Vectors:
-    return np.frombuffer(data, HALF_FLOAT).astype(np.float32).reshape(rows, -1)
+    return np.frombuffer(data, HALF_FLOAT).astype(np.float32).reshape(rows, -1 if rows else 0)
 
 
 def passage_range(document: int) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from bookwheel.storage.catalogue import writes
 from bookwheel.storage.catalogue.ids import page_of_rows
 from bookwheel.storage.catalogue.reindexing import Reindexing
 from bookwheel.storage.catalogue.rows import EXPIRES_AT, read_stores, store_key
+from bookwheel.storage.catalogue.vectors import count_pending
 from bookwheel.storage.engine import Connection, Engine, Strings
 from bookwheel.upload_records import Page, Paging, StoreChanges, StoreState
 
@@ -65,7 +66,8 @@ class StoreTable:
         query = """SELECT (SELECT count(*) FROM documents WHERE store = ?1), passages, created_at
             FROM stores WHERE key = ?1"""
         with self._database.reading() as db:
-            documents, passages, created = db.execute(query, (store_key(db, store.id),)).fetchone()
+            documents, passages, created = db.execute(query, (key := store_key(db, store.id),)).fetchone()
+            pending = count_pending(db, key)
         return StoreInfo(
             id=store.id,
             name=store.name,
@@ -73,6 +75,7 @@ class StoreTable:
             embedder=store.embedder.name,
             documents=documents,
             passages=passages,
+            pending=pending,
             created_at=datetime.fromtimestamp(created, UTC),
             chunk_tokens=store.chunking.tokens,
             tuned=store.tuning != Tuning(),
@@ -138,4 +141,5 @@ def _state(db: Connection, row: Sequence[Any]) -> StoreState:
         expires_at=expires,
         counts={status: count for status, count, _ in groups},
         usage=sum(usage for _, _, usage in groups),
+        pending=count_pending(db, key),
     )

@@ -24,6 +24,13 @@ from bookwheel.storage.catalogue.rows import (
 from bookwheel.storage.catalogue.selection import stored_value
 from bookwheel.storage.engine import Connection
 
+# While a writer goes on storing text, it puts off the job that embeds it. At its end, it makes the job due.
+_TEXT_FIRST_SECONDS = 15
+_EMBED_LATER = """INSERT INTO jobs (store, round, due_at)
+    VALUES (?, (SELECT coalesce(min(round), 0) FROM jobs WHERE state = 'waiting'), ?)
+    ON CONFLICT (store) WHERE member IS NULL DO UPDATE SET due_at = excluded.due_at
+    WHERE jobs.state = 'waiting' AND jobs.due_at < excluded.due_at - 1"""
+
 
 def insert_store(
     db: Connection, name: str, preset: str, embedder: EmbedderIdentity, kind: str = "documents"
@@ -218,12 +225,14 @@ def _insert_content(db: Connection, store: int, key: int, new: NewDocument) -> N
         ((n, store, *passage_row(passage)) for n, passage in enumerate(new.passages, first)),
     )
     db.executemany(
-        "INSERT INTO vectors VALUES (?, ?, ?, ?, ?)",
+        "INSERT INTO vectors (passage, store, digest, windows, data) VALUES (?, ?, ?, ?, ?)",
         (
             (n, store, digest, len(rows), rows.astype(HALF_FLOAT).tobytes())
             for n, (digest, rows) in enumerate(new.vectors, first)
         ),
     )
+    if not all(len(rows) for _, rows in new.vectors):
+        db.execute(_EMBED_LATER, (store, time.time() + _TEXT_FIRST_SECONDS))
 
 
 def _insert_attributes(db: Connection, store: int, key: int, attributes: Mapping[str, Value]) -> None:

@@ -73,7 +73,7 @@ class BaseFile:
             return []
         except (OSError, ValueError):
             return ["The vector index is cut short or cannot be read."]
-        if base and log.has(base.mark) and not log.agrees_with(base.keys, base.mark):
+        if base and log.has(base.mark) and not log.agrees_with(base.keys, base.mark, of_vectors=True):
             return ["The vector index does not have the catalogue's passages."]
         return []
 

@@ -15,7 +15,10 @@ from bookwheel.text.languages import language_of_passage
 
 Keys = NDArray[np.int64]
 _VECTORS_AT_ONCE = 16_384
-_CHANGED = "d.key IN (SELECT document FROM changes WHERE store = ?1 AND sequence > ?2)"
+# The documents whose vectors have changed, and those whose text has.
+_CHANGED = "SELECT document FROM changes WHERE store = ?1 AND sequence > ?2"
+_REWRITTEN = f"{_CHANGED} AND passage IS NULL"
+_WITH_VECTORS = "vectors ON windows > 0 AND passage"
 
 
 class Mark(NamedTuple):
@@ -61,43 +64,49 @@ class ChangeLog:
         return bool(self._db.execute(query, (self._store,)).fetchone()[0])
 
     def document_sizes(self) -> dict[int, int]:
-        """The number of passages in each, by key."""
-        query = "SELECT key, passages FROM documents WHERE store = ? ORDER BY key"
+        """The number of passages with vectors in each, by key."""
+        query = f"""SELECT d.key, count(*) FROM documents d CROSS JOIN {_WITH_VECTORS} {OF_DOCUMENT}
+            WHERE d.store = ? GROUP BY d.key ORDER BY d.key"""
         return dict(self._db.execute(query, (self._store,)))
 
     def passages_added(self, since: Mark) -> int:
-        query = f"SELECT total(passages) FROM documents d WHERE {_CHANGED}"
+        query = f"SELECT total(passages) FROM documents d WHERE d.key IN ({_CHANGED})"
         return int(self._db.execute(query, (self._store, since.sequence)).fetchone()[0])
 
-    def agrees_with(self, keys: Keys, mark: Mark) -> bool:
+    def agrees_with(self, keys: Keys, mark: Mark, *, of_vectors: bool = False) -> bool:
         """Whether an index at that mark has just the right passages, apart from later changes."""
         changed = self.changed_documents(mark)
-        expected = np.fromiter(
-            (key for (key,) in self._rows("p.key", "passages p ON p.key", START)), np.int64
+        rows = self._rows(
+            *("passage", _WITH_VECTORS) if of_vectors else ("p.key", "passages p ON p.key"), START
         )
+        expected = np.fromiter((key for (key,) in rows), np.int64)
         ours, theirs = (np.unique(k[~np.isin(k >> POSITION_BITS, changed)]) for k in (expected, keys))
         return np.array_equal(ours, theirs)
 
     def changed_documents(self, since: Mark) -> list[int]:
-        changed = "SELECT DISTINCT document FROM changes WHERE store = ? AND sequence > ?"
-        return [key for (key,) in self._db.execute(changed, (self._store, since.sequence))]
+        return list({key for (key,) in self._db.execute(_CHANGED, (self._store, since.sequence))})
+
+    def rewritten_documents(self, since: Mark) -> list[int]:
+        return list({key for (key,) in self._db.execute(_REWRITTEN, (self._store, since.sequence))})
 
     def texts(self, since: Mark) -> Iterator[tuple[int, str, str]]:
-        """The key, language and keyword text of each passage that the changed documents now have."""
-        rows = self._rows("p.key, language, name, title, headings, text", "passages p ON p.key", since)
+        """The key, language and keyword text of each passage that the rewritten documents now have."""
+        rows = self._rows(
+            "p.key, language, name, title, headings, text", "passages p ON p.key", since, _REWRITTEN
+        )
         for key, language, *columns in rows:
             yield key, language_of_passage(columns[-1], language), keyword_text(*columns)
 
     def vectors(self, since: Mark) -> Iterator[tuple[Keys, Vectors]]:
-        """Those passages' vectors in batches, with a passage key for each row."""
-        cursor = self._rows("passage, windows, data", "vectors ON passage", since)
+        """The changed documents' vectors in batches, with a passage key for each row."""
+        cursor = self._rows("passage, windows, data", _WITH_VECTORS, since)
         while rows := cursor.fetchmany(_VECTORS_AT_ONCE):
             yield _decoded(rows)
 
-    def _rows(self, columns: str, join: str, since: Mark) -> sqlite3.Cursor:
+    def _rows(self, columns: str, join: str, since: Mark, changed: str = _CHANGED) -> sqlite3.Cursor:
         return self._db.execute(
             f"""SELECT {columns} FROM documents d CROSS JOIN {join} {OF_DOCUMENT}
-                WHERE {_CHANGED if since.sequence else "d.store = ?1 AND ?2 = 0"}""",
+                WHERE {f"d.key IN ({changed})" if since.sequence else "d.store = ?1 AND ?2 = 0"}""",
             (self._store, since.sequence),
         )
 
@@ -105,7 +114,7 @@ class ChangeLog:
 def vectors_of(db: sqlite3.Connection, documents: Sequence[int]) -> tuple[Keys, Vectors] | None:
     """In the order of their passages, or None if they have none."""
     rows = db.execute(
-        f"""SELECT passage, windows, data FROM documents d CROSS JOIN vectors ON passage {OF_DOCUMENT}
+        f"""SELECT passage, windows, data FROM documents d CROSS JOIN {_WITH_VECTORS} {OF_DOCUMENT}
             WHERE d.key IN (SELECT value FROM json_each(?))""",
         (json.dumps(documents),),
     ).fetchall()

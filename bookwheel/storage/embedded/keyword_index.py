@@ -162,19 +162,21 @@ def is_panic(error: BaseException) -> bool:
 
 def _catch_up(index: tantivy.Index, folder: Path, log: ChangeLog, since: Mark) -> tantivy.Searcher:
     index.config_reader("manual")
-    if since != log.head:
+    rewritten = [] if since == START else log.rewritten_documents(since)
+    if rewritten or since == START != log.head:
         # Delete, then add: so it does no harm to repeat this after a crash before the state was written.
         writer = index.writer(heap_size=64_000_000, num_threads=1)
         try:
-            for document in log.changed_documents(since) if since != START else ():
+            for document in rewritten:
                 writer.delete_documents_by_term("document", document)
             for key, language, text in log.texts(since):
                 writer.add_document(_entry(key, language, text))
             writer.commit()
         finally:
             writer.wait_merging_threads()  # this also gives up tantivy's own lock
-        write_atomically(folder / _STATE, json.dumps({"version": _VERSION, "mark": log.head}).encode())
         index.reload()
+    if since != log.head:
+        write_atomically(folder / _STATE, json.dumps({"version": _VERSION, "mark": log.head}).encode())
     return index.searcher()
 
 

@@ -28,8 +28,8 @@ class Abandoned(Exception):
 class Partitioning:
     """Of some documents, each given with its number of passages. `go_on` may raise Abandoned.
 
-    No snapshot is held, since that would keep the write-ahead log growing and `compact` waiting. A document's
-    vectors never change, and one that goes meanwhile is in the change log.
+    No snapshot is held, since that would keep the write-ahead log growing and `compact` waiting. A passage's
+    vectors never change, and a document that goes or gains some meanwhile is in the change log.
     """
 
     def __init__(self, database: Database, sizes: dict[int, int], go_on: Callable[[], None]) -> None:
@@ -79,7 +79,7 @@ class Partitioning:
         for keys, partitions in found:
             vectors = np.zeros((len(keys), len(centre)), HALF_FLOAT)
             for left, their_vectors in self._read([np.unique(keys >> POSITION_BITS)]):
-                vectors[np.isin(keys, left)] = their_vectors
+                vectors[np.isin(keys, left)] = their_vectors[np.isin(left, keys)]
             sections = {0: vectors, rows * vectors[0].nbytes: sketches.of(vectors.astype(np.float32), centre)}
             for partition, members in _grouped(partitions):
                 for offset, section in sections.items():

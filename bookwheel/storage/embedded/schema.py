@@ -138,6 +138,24 @@ _FORMAT_2 = (
     "CREATE INDEX memories_by_chain ON memories (store, chain, until, at) WHERE chain NOTNULL",
     "DROP INDEX memories_by_gist",
     "CREATE INDEX memories_by_gist ON memories (store, gist, until)",
+    # A passage with no windows is pending. Those with the lowest `turn` are embedded first.
+    "ALTER TABLE vectors ADD turn REAL NOT NULL DEFAULT 0",
+    "CREATE INDEX vectors_pending ON vectors (store, turn) WHERE windows = 0",
+    "CREATE INDEX vectors_by_digest ON vectors (store, digest) WHERE windows > 0",
+    # A change that names a passage gave it its vectors, and left the document's text alone.
+    "ALTER TABLE changes ADD passage INTEGER",
+    # A job with no member embeds its store's pending passages.
+    """CREATE TABLE new_jobs (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, member INTEGER UNIQUE REFERENCES members ON DELETE CASCADE,
+        store INTEGER NOT NULL REFERENCES stores ON DELETE CASCADE, round INTEGER NOT NULL,
+        state TEXT NOT NULL DEFAULT 'waiting', attempts INTEGER NOT NULL DEFAULT 0,
+        due_at REAL NOT NULL DEFAULT 0)""",
+    "INSERT INTO new_jobs SELECT * FROM jobs",
+    "DROP TABLE jobs",
+    "ALTER TABLE new_jobs RENAME TO jobs",
+    "CREATE INDEX jobs_by_state ON jobs (state, round)",
+    "CREATE INDEX jobs_by_store ON jobs (store, round)",
+    "CREATE UNIQUE INDEX jobs_to_embed ON jobs (store) WHERE member IS NULL",
 )
 
 

@@ -23,9 +23,16 @@ _COUNT = """INSERT INTO languages AS old VALUES (?, ?, ?, ?) ON CONFLICT (store,
 def index_changes(db: Connection) -> None:
     changed: dict[int, set[int]] = {}
     gained: Counter[int] = Counter()
-    for store, document, passages in db.execute("DELETE FROM changes RETURNING store, document, gained"):
-        changed.setdefault(store, set()).add(document)
-        gained[store] += passages
+    embedded: dict[int, Integers] = {}
+    changes = db.execute("DELETE FROM changes RETURNING store, document, gained, passage")
+    for store, document, passages, passage in changes:
+        if passage:
+            embedded.setdefault(store, Integers()).append(passage)
+        else:
+            changed.setdefault(store, set()).add(document)
+            gained[store] += passages
+    for store, keys in embedded.items():
+        _add_windows(db, store, db.execute(_PASSAGES, (store, keys)).fetchall(), has_graph(db, store))
     for store, documents in changed.items():
         # Only once, since each update of a row in one transaction is slower than the last.
         db.execute("UPDATE stores SET passages = passages + ? WHERE key = ?", (gained[store], store))

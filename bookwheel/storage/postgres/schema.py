@@ -124,6 +124,16 @@ _INDEXES_2 = (
     "files (size)",
     "memories (store, chain, until, at) WHERE chain NOTNULL",
     "memories (store, gist, until)",
+    "vectors (store, turn, passage) WHERE windows = 0",
+    "vectors (store, digest) WHERE windows > 0",
+)
+_CHANGES_2 = (
+    "DROP INDEX memories_store_chain_idx, memories_store_gist_idx",
+    "ALTER TABLE vectors ADD turn FLOAT NOT NULL DEFAULT 0",
+    "ALTER TABLE changes ADD passage BIGINT",
+    "ALTER TABLE jobs ALTER member DROP NOT NULL",
+    "ALTER TABLE jobs ADD FOREIGN KEY (store) REFERENCES stores ON DELETE CASCADE",
+    "CREATE UNIQUE INDEX ON jobs (store) WHERE member IS NULL",
 )
 TABLES = (*_TABLES, *_TABLES_2)
 BY_STORE = (
@@ -152,7 +162,8 @@ def _create_tables(db: Connection) -> None:
 
 
 def _to_format_2(db: Connection) -> None:
-    db.execute("DROP INDEX memories_store_chain_idx, memories_store_gist_idx")
+    for statement in _CHANGES_2:
+        db.execute(statement)
     _create(db, _TABLES_2, _INDEXES_2)
     upgrading.from_format_1(db)
 
