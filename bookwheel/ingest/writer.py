@@ -12,7 +12,8 @@ from bookwheel.models.identity import difference
 from bookwheel.records import NewDocument, Origin, Progress, Report, StoreRecord
 from bookwheel.storage import Storage
 
-_LARGEST_BATCH = 128  # texts; about a second's work, which is all that an interrupt loses
+# Passages, with their vectors and without: about a second's work, which is all that an interrupt loses.
+_LARGEST_BATCH, _LARGEST_TEXT_BATCH = 128, 1024
 _INDEX_EVERY = 4096  # passages; bounds what another process's search has to catch up on
 BULK = 4096  # passages; after so many, the next process should find the indexes fully built
 _INDEX_AT_END = 64  # passages; fewer are left to the next search, so that a loop of small writes stays fast
@@ -70,7 +71,7 @@ class Writer:
 
     def flush(self) -> None:
         batch, self._batch, self._waiting = self._batch, [], 0
-        self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
+        self._batch_size = min(2 * self._batch_size, _LARGEST_TEXT_BATCH if self._later else _LARGEST_BATCH)
         if batch:
             self._complete(batch)
         if self._unindexed >= _INDEX_EVERY:

@@ -159,6 +159,8 @@ def _term(form: _Form, languages: Sequence[str]) -> Term:
 
 def _forms(token: str) -> list[_Form]:
     """A token whole and in its parts: net/retry.py is also retry.py, net, retry and py."""
+    if token.isascii() and token.isalpha() and token[1:].islower():  # most are a plain word
+        return [_Form(token, is_word=True)]
     if grams := [_Form(gram, is_word=False) for _, gram in _grams(token)]:
         return grams
     if number := _DECIMAL_COMMA.fullmatch(token):  # 1.234,50 is 1234.50

@@ -28,6 +28,7 @@ _LANGUAGES = {script: codes.split() for script, codes in _SCRIPTS.items()}
 _KNOWN = sorted(code for codes in _LANGUAGES.values() for code in codes)
 _SCRIPT_RUN = regex.compile("|".join(rf"(?P<{name}>\p{{{name}}}[\p{{{name}}}\p{{M}}]*)" for name in _SCRIPTS))
 _WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
+_ANY_FUNCTION_WORD = frozenset[str]().union(*FUNCTION_WORDS.values())
 _CLEAR_SIGNS = 4  # function words
 _SAMPLE = 600  # characters, taken from each of three places
 
@@ -47,7 +48,7 @@ def detect_language(text: str) -> str:
     if len(text) > 3 * _SAMPLE:
         text = " ".join(text[len(text) * n // 4 :][:_SAMPLE] for n in (1, 2, 3))
     text = canonical(text)
-    script = "Latin" if text.isascii() else _main_script(text)
+    script = _main_script(text)
     # Single letters and acronyms are symbols more often than words.
     words = {word.casefold() for word in _WORD.findall(text) if not word.isupper()}
     language = likeliest(words, _LANGUAGES[script])
@@ -64,6 +65,8 @@ def language_of_passage(text: str, language: str) -> str:
 
 
 def _main_script(text: str) -> str:
+    if text.isascii():
+        return "Latin"
     letters: Counter[str] = Counter()
     for run in _SCRIPT_RUN.finditer(text):
         letters[run.lastgroup or ""] += len(run[0])
@@ -72,7 +75,7 @@ def _main_script(text: str) -> str:
 
 
 def is_latin(text: str) -> bool:
-    return text.isascii() or _main_script(text) == "Latin"
+    return _main_script(text) == "Latin"
 
 
 def signs_of(language: str, words: Iterable[str]) -> int:
@@ -82,7 +85,8 @@ def signs_of(language: str, words: Iterable[str]) -> int:
 
 def likeliest(words: Collection[str], languages: Sequence[str]) -> str:
     """The first one on a tie."""
-    return max(languages, key=lambda language: signs_of(language, words))
+    signs = _ANY_FUNCTION_WORD.intersection(words)
+    return max(languages, key=lambda language: signs_of(language, signs))
 
 
 def language_of_word(word: str, language: str) -> str:
