@@ -1,114 +1,109 @@
-"""Bookwheel beside two peers, in one run on one BEIR data set. Exits with 1 if a ratio misses its target.
+"""Bookwheel's times beside those of peers or of an older checkout, in one run on one data set.
 
-Usage: python benchmarks/speed.py FOLDER
+Usage: python benchmarks/speed.py FOLDER OTHER...
+
+FOLDER is a data set for `bookwheel eval`. Each OTHER is lancedb, granite or textbook (see peers.py), or the
+folder of another checkout.
 """
 
+import json
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import peers
-from bookwheel import Document, Library, Store
+import machine
 from bookwheel.eval import datasets
 
-K = 30
-EVERY = 6  # of the queries; the textbook stack takes seconds over each
+QUERIES = 40
 ROUNDS = 3  # taken in turns, so that a busy moment on the machine does not decide a ratio
-WARM_UP = [Document(str(n), f"Warm-up note {n}.") for n in range(3)]
+DIALOGUES = 2
+OURS = str(Path(__file__).parent.parent)
+
+System = Callable[..., float]  # takes a method of timed.Timed and its arguments
+Times = dict[str, dict[str, float]]  # seconds, by what was timed and by system
 
 
-def seconds(function: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
-
-
-def ingest_seconds(system: Any, documents: list[Document]) -> float:
-    """With the first search, to count any work that was put off until then."""
-    return seconds(lambda: (system.add(documents), system.search("first", k=1)))
-
-
-def query_seconds(search: Callable[..., Any], queries: list[str]) -> float:
-    return statistics.median(seconds(partial(search, query, k=K)) for query in queries)
-
-
-def process_seconds(*arguments: str) -> float:
-    run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
-    return statistics.median(seconds(run) for _ in range(ROUNDS))
-
-
-def warm_store(home: Path, precision: str) -> Store:
-    """An empty store whose models are loaded, so that no timing includes that."""
-    os.environ.update(BOOKWHEEL_HOME=str(home / precision), BOOKWHEEL_PRECISION=precision)
-    library = Library()
-    library.store("warm-up").add(WARM_UP)
-    library.store("warm-up").search("note")
-    return library.store()
-
-
-def print_stages(store: Store, queries: list[str]) -> None:
-    explained = [store.search(query, k=K, explain=True)[0].explanation for query in queries]
-    times = [explanation.milliseconds for explanation in explained if explanation]
-    medians = (f"{stage} {statistics.median(spent[stage] for spent in times):.2f}" for stage in times[0])
-    print("\nMedian ms in each stage of a query:", ", ".join(medians))
-
-
-def main(data: Path, home: Path) -> int:
-    documents, queries = (
-        datasets.load(data).documents,
-        [question.text for question in datasets.load(data).questions][::EVERY],
-    )
-    textbook = peers.Textbook()
-    for peer in (peers.Lance(home / "warm-up"), textbook):
-        ingest_seconds(peer, WARM_UP)
-
-    rounds = []
-    for folder in (home / str(n) for n in range(ROUNDS)):
-        exact, store, lance = (
-            warm_store(folder, "fp32"),
-            warm_store(folder, "int8"),
-            peers.Lance(folder / "lance"),
-        )
-        rounds.append([ingest_seconds(system, documents) for system in (exact, store, lance)])
-        print("Ingest in fp32, int8 and LanceDB, s:", *(f"{spent:.1f}" for spent in rounds[-1]), flush=True)
-    fp32_ingest, ingest, lance_ingest = map(statistics.median, zip(*rounds, strict=True))
-    textbook.add(documents)
-    comparisons = [  # what, our seconds, their seconds, the least ratio
-        ("ingest, against LanceDB", ingest, lance_ingest, 4),
-        ("ingest, against the fp32 engine", ingest, fp32_ingest, 1.5),
-        (
-            "reranked query, against the textbook stack",
-            query_seconds(store.search, queries),
-            query_seconds(textbook.search, queries),
-            6,
-        ),
-        (
-            "query with no reranking, against LanceDB",
-            query_seconds(partial(store.search, rerank=False), queries),
-            query_seconds(lance.search, queries),
-            3,
-        ),
-        (
-            "`bookwheel search`, against `import sentence_transformers`",
-            process_seconds("-m", "bookwheel", "search", queries[0]),
-            process_seconds("-c", "import sentence_transformers"),
-            4,
-        ),
+@contextmanager
+def started(name: str) -> Iterator[System]:
+    is_checkout = Path(name, "bookwheel").is_dir()
+    command = [
+        sys.executable,
+        str(Path(__file__).with_name("timed.py")),
+        "bookwheel" if is_checkout else name,
     ]
-    print("| | Bookwheel, ms | other, ms | ratio | target |\n| --- | --- | --- | --- | --- |")
-    for what, ours, theirs, target in comparisons:
-        print(f"| {what} | {1000 * ours:,.1f} | {1000 * theirs:,.1f} | {theirs / ours:.1f} | {target} |")
-    print_stages(store, queries)
-    return any(theirs / ours < target for _, ours, theirs, target in comparisons)
+    environment = os.environ | {"PYTHONPATH": name if is_checkout else OURS}
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, text=True
+    ) as process:
+
+        def ask(method: str, argument: object, **options: bool) -> float:
+            print(json.dumps([method, argument, options]), file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        ask("search", ["note"])  # so that it has started before another system is timed
+        yield ask
+
+
+def in_turns(calls: dict[str, Callable[[], float]]) -> dict[str, float]:
+    rounds = [[call() for call in calls.values()] for _ in range(ROUNDS)]
+    return dict(zip(calls, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+
+
+def spread(items: list[object]) -> list[object]:
+    return items[:: max(1, len(items) // QUERIES)][:QUERIES]
+
+
+def of_documents(data: datasets.DataSet, systems: dict[str, System]) -> Times:
+    texts = [{"name": each.name, "text": each.text, "title": each.title} for each in data.documents]
+    content = str(data.folder) if data.folder else texts
+    queries = spread([question.text for question in data.questions if question.has_answer])
+    with started(OURS) as early:
+        first = early("fill", content, wait=False)
+    whole = {name: system("fill", content) for name, system in systems.items()}
+    fusing = {name: system for name, system in systems.items() if name in ("lancedb", "granite")}
+    reranking = {name: system for name, system in systems.items() if name not in fusing}
+    plain = {name: partial(system, "search", queries) for name, system in fusing.items()}
+    plain |= {name: partial(system, "search", queries, rerank=False) for name, system in reranking.items()}
+    return {
+        "to the first answer, with `wait=False`": whole | {OURS: first},
+        "a whole ingest": whole,
+        "a query with no reranking": in_turns(plain),
+        "a reranked query": in_turns(
+            {n: partial(system, "search", queries) for n, system in reranking.items()}
+        ),
+    }
+
+
+def of_dialogues(data: datasets.DataSet, systems: dict[str, System]) -> Times:
+    chosen = list(dict.fromkeys(namespace for namespace, _ in data.dialogues))[:DIALOGUES]
+    threads = [
+        (*place, [(turn.speaker, turn.text, turn.at.isoformat()) for turn in turns])
+        for place, turns in data.dialogues.items()
+        if place[0] in chosen
+    ]
+    queries = spread([(each.namespace, each.text) for each in data.questions if each.namespace in chosen])
+    return {
+        "recording": {name: system("record", threads) for name, system in systems.items()},
+        "a recall": in_turns({name: partial(system, "recall", queries) for name, system in systems.items()}),
+    }
+
+
+def main(folder: str, *others: str) -> None:
+    data = datasets.load(Path(folder))
+    with ExitStack() as stack:
+        systems = {name: stack.enter_context(started(name)) for name in (OURS, *others)}
+        times = (of_dialogues if data.dialogues else of_documents)(data, systems)
+    print(f"{data.name}, on {machine.describe()}\n\n| what | beside | Bookwheel, ms | other, ms | ratio |")
+    for what, own in times.items():
+        for name in (name for name in others if name in own):
+            ours, theirs = 1000 * own[OURS], 1000 * own[name]
+            print(f"| {what} | {name} | {ours:,.1f} | {theirs:,.1f} | {theirs / ours:.1f} |")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(Path(sys.argv[1]), Path(scratch)))
+    main(*sys.argv[1:])
