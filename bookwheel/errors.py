@@ -16,6 +16,18 @@ class NotFoundError(BookwheelError, LookupError):
 class ModelError(BookwheelError):
     """A model could not be loaded or run, or is not the one that a store was indexed with."""
 
+    def __init__(self, message: str = "", status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status  # of an endpoint's answer, if it gave one
+
+
+class RefusedError(ModelError):
+    """A chat endpoint refuses a request however plainly it is put, so trying again will not help."""
+
+    def __init__(self, message: str, is_too_long: bool = False) -> None:
+        super().__init__(message)
+        self.is_too_long = is_too_long
+
 
 class StorageError(BookwheelError):
     """The library could not be read or written."""

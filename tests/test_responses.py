@@ -1,6 +1,7 @@
 """POST /v1/responses, with OpenAI's client under strict validation, and with the Agents SDK."""
 
 import json
+import re
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -8,7 +9,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from chat_server import BREAK_OFF, TRICKLE, ChatServer, call
+from chat_server import BREAK_OFF, TRICKLE, ChatServer, Refusal, Said, call
 from helpers import SAMPLES, optional
 from servers import Server, until
 
@@ -48,6 +49,7 @@ def world(tmp_path_factory):
 @pytest.fixture
 def chat(world):
     world[1].requests.clear()
+    world[1].decide = lambda body: 400
     return world[1]
 
 
@@ -136,7 +138,7 @@ def test_the_callers_function_is_handed_over_and_the_search_is_not_lost(client, 
     second = client.responses.create(
         model="gpt", tools=tools, **before | {"input": [*before["input"], output]}
     )
-    assert chat.results()[0] == {"sky": "clear"}
+    assert chat.results()[-1] == {"sky": "clear"}
     assert second.output[0].content[0].annotations[0].filename == "fares-2026.pdf"
 
 
@@ -166,7 +168,108 @@ def test_a_failing_model_is_an_error_or_a_failed_stream(world, client, chat, too
 def test_a_model_that_never_stops_makes_an_incomplete_response(client, chat, tool):
     chat.script = [SEARCH] * 6
     response = client.responses.create(model="gpt", input=QUESTION, tools=[tool])
-    assert (response.status, chat.script) == ("incomplete", [])
+    assert (response.status, response.incomplete_details, chat.script) == ("incomplete", None, [])
+
+
+@pytest.mark.parametrize(("cause", "reason"), [("length", "max_output_tokens"), ("content_filter",) * 2])
+def test_an_answer_that_was_cut_off_says_why(client, chat, cause, reason):
+    chat.script = [Said("It costs", reason=cause)]
+    response = client.responses.create(model="gpt", input=QUESTION)
+    assert (response.status, response.incomplete_details.reason) == ("incomplete", reason)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_reasoning_with_only_a_closing_tag_is_not_in_the_response(client, chat, tool, stream):
+    chat.script = [SEARCH, f"Is it 9.00 [S1]? No.\n</think>\n\n{ANSWER}"]
+    made = client.responses.create(model="gpt", input=QUESTION, tools=[tool], stream=stream)
+    response = list(made)[-1].response if stream else made
+    assert kinds(response) == ["file_search_call", "message"]
+    assert response.output_text == "A bicycle to Holm costs 3.50. Enjoy it."
+    assert len(response.output[1].content[0].annotations) == 1
+
+
+def test_the_token_limit_goes_under_the_name_that_the_model_takes(client, chat):
+    refusal = Refusal("'max_tokens' is not supported with this model. Use 'max_completion_tokens'.")
+    chat.decide = lambda body: refusal if "max_tokens" in body else "Hello."
+    for _ in range(2):
+        assert client.responses.create(model="gpt", input="Hi", max_output_tokens=77).output_text == "Hello."
+    assert [request.get("max_completion_tokens") for request in chat.requests] == [None, 77, 77]
+
+
+def test_a_forced_function_where_tool_choice_must_be_a_string(client, chat):
+    refusal = Refusal("Invalid tool_choice type: 'object'.")
+    chat.decide = lambda body: refusal if isinstance(body["tool_choice"], dict) else [call("weather")]
+    tools, forced = [WEATHER | {"name": "tides"}, WEATHER], {"type": "function", "name": "weather"}
+    response = client.responses.create(model="gpt", input="Hi", tools=tools, tool_choice=forced)
+    assert kinds(response) == ["function_call"] and chat.requests[-1]["tool_choice"] == "required"
+    assert [each["function"]["name"] for each in chat.requests[-1]["tools"]] == ["weather"]
+
+
+def test_a_model_without_tools_has_the_search_made_for_it_and_cannot_take_functions(
+    world, client, chat, tool
+):
+    chat.decide = lambda body: Refusal("This model does not support tools") if "tools" in body else ANSWER
+    asked = {"model": "gpt", "input": QUESTION, "temperature": 0.25, "parallel_tool_calls": False}
+    response = client.responses.create(**asked, tools=[tool])
+    assert kinds(response) == ["file_search_call", "message"] and "| Holm |" in str(chat.results())
+    assert response.output[1].content[0].annotations[0].filename == "fares-2026.pdf"
+    assert "parallel_tool_calls" not in chat.requests[-1] and world[0].events("chat endpoint refused tools")
+    with pytest.raises(openai.BadRequestError, match="refused the request"):
+        client.responses.create(**asked, tools=[tool, WEATHER])
+
+
+@pytest.mark.parametrize("functions", [[], [WEATHER]])
+def test_where_a_schema_and_tools_cannot_go_together(client, chat, tool, functions):
+    refusal = Refusal("json mode cannot be combined with tool/function calling")
+    fenced = '```json\n{"euros": 3.5}\n```'
+    chat.decide = lambda body: refusal if {"tools", "response_format"} <= set(body) else fenced
+    form = {"type": "json_schema", "name": "fare", "schema": {"type": "object", "required": ["euros"]}}
+    response = client.responses.create(
+        model="gpt", input=QUESTION, tools=[tool, *functions], text={"format": form}
+    )
+    assert (
+        response.output_text == '{"euros": 3.5}'
+        and '["euros"]' in chat.requests[-1]["messages"][0]["content"]
+    )
+    assert ("tools" in chat.requests[-1]) == bool(functions)
+
+
+def test_a_functions_output_reaches_a_model_that_refuses_calls_without_its_signature(client, chat):
+    refusal = Refusal("Function call is missing a thought_signature in functionCall parts.")
+    chat.decide = lambda body: refusal if "tool_calls" in str(body["messages"]) else "It is clear."
+    chat.script, asked = [[call("weather", place="Holm")]], {"model": "gpt", "tools": [WEATHER], "top_p": 0.5}
+    first = client.responses.create(**asked, input="How is the sky?")
+    output = {"type": "function_call_output", "call_id": first.output[0].call_id, "output": "clear"}
+    assert re.fullmatch("[A-Za-z0-9]{9}", output["call_id"])
+    second = client.responses.create(**asked, input=[output], previous_response_id=first.id)
+    assert (second.output_text, chat.results()) == ("It is clear.", ["clear"]) and chat.requests[-1]["tools"]
+
+
+def test_a_prompt_that_is_too_long_is_the_clients_to_mend(client, chat, tool):
+    chat.decide = lambda body: Refusal("This model's maximum context length is 8192 tokens.")
+    with pytest.raises(openai.BadRequestError, match="too long for the chat model") as raised:
+        client.responses.create(model="gpt", input=QUESTION, tools=[tool])
+    assert (raised.value.code, len(chat.requests)) == ("context_length_exceeded", 1)
+
+
+def test_a_reference_stands_for_an_item_of_ones_own_and_is_erased_with_its_document(world, client, chat):
+    server, store = world[0], world[0].admin.store()
+    server.admin.call("POST", f"{store}/texts", {"name": "fares", "text": "A bicycle to Holm costs 3.50."})
+    tools = [{"type": "file_search", "vector_store_ids": [store.rpartition("/")[2]]}]
+    chat.script = [SEARCH, ANSWER, "Yes, 3.50."]
+    first = client.responses.create(model="gpt", input=QUESTION, tools=tools)
+    reference = {"type": "item_reference", "id": first.output[1].id}
+    given = [{"role": "user", "content": QUESTION}, reference, {"role": "user", "content": "Sure?"}]
+    second = client.responses.create(model="gpt", input=given)
+    assert chat.requests[-1]["messages"][1] == {"role": "assistant", "content": first.output_text}
+    file = server.admin.call("GET", f"{store}/files")["data"][0]["id"]
+    with connect(server, server.command("keys", "create", "other", "--read", "*")["key"]) as stranger:
+        for asker, item in [(stranger, reference), (client, {"id": f"{reference['id']}0"})]:
+            with pytest.raises(openai.NotFoundError, match="has the item"):
+                asker.responses.create(model="gpt", input=[item])
+    server.admin.call("DELETE", f"{store}/files/{file}")
+    kept = [client.responses.retrieve(second.id).output_text, *client.responses.input_items.list(second.id)]
+    assert "costs 3.50" not in str(kept) and "Yes" not in str(kept) and "Sure?" in str(kept)
 
 
 @pytest.mark.parametrize("stream", [True, False])

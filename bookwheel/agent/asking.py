@@ -13,14 +13,17 @@ from bookwheel.agent.toolbox import Toolbox
 from bookwheel.memory.checks import MAX_TURN
 from bookwheel.memory_records import Turn
 from bookwheel.models.cache import ModelCache
-from bookwheel.models.chat import Call, Messages
+from bookwheel.models.chat import Call, Retracted
+from bookwheel.models.prompts import Messages
 from bookwheel.records import STALE, Answer, Citation
 from bookwheel.retrieval.query import History, check_history
 
 _UNFINISHED = {
     "length": "The answer was cut off, because it grew too long.",
+    "content_filter": "The answer was cut off by the chat endpoint's content filter.",
     "steps": "The model was still calling tools at the limit of steps, and gave no answer.",
 }
+_LACKED_TOOLS = "The chat endpoint refused tools, so the model could not search or read any further."
 _PINNED_TOKENS = 300
 _BARE = re.compile(r"(?<= )\[\d{1,2}\]")
 
@@ -69,12 +72,18 @@ class Transcript:
     _numbers: dict[Source, int] = field(default_factory=dict)
     _doubted: set[Source] = field(default_factory=set)
     _warnings: list[str] = field(default_factory=list)
+    _lacked_tools: bool = False
 
     def add(self, event: Event) -> None:
         match event:
             case str():
                 self._raw += event
                 self._write(event)
+            case Retracted():
+                if self.on_text and self._text:
+                    self.on_text("\n\n")
+                self._text = self._raw = self._gap = ""
+                self._numbers, self._doubted, self._warnings = {}, set(), []
             case Cited(source, is_supported):
                 self._write(f" [{self._numbers.setdefault(source, len(self._numbers) + 1)}]")
                 self._doubted |= set() if is_supported else {source}
@@ -84,8 +93,9 @@ class Transcript:
                 self._gap = "\n\n"  # after what the model said before its call
                 if self.on_call:
                     self.on_call(call.name, call.arguments, as_text(result))
-            case Ended(reason) if reason in _UNFINISHED:
-                self._warnings.append(_UNFINISHED[reason])
+            case Ended(reason):
+                self._warnings += [_UNFINISHED[reason]] if reason in _UNFINISHED else []
+                self._lacked_tools = event.lacked_tools
 
     def answer(self, model: str) -> Answer:
         citations = [_citation(n, source, source not in self._doubted) for source, n in self._numbers.items()]
@@ -95,7 +105,7 @@ class Transcript:
         doubts += [f"{mark} in the text is the model's own, and is no citation." for mark in bare]
         if not citations and model != quoting.MODEL and not self._warnings:
             doubts.append("The answer cites nothing.")
-        warnings = tuple(dict.fromkeys(self._warnings + doubts))
+        warnings = tuple(dict.fromkeys(self._warnings + doubts + [_LACKED_TOOLS] * self._lacked_tools))
         return Answer(text=self._text, citations=tuple(citations), model=model, warnings=warnings)
 
     def _write(self, text: str) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bookwheel.agent.contradiction import contradicts
 from bookwheel.agent.results import Excerpt, Result, Source
+from bookwheel.models.chat import Retracted
 from bookwheel.retrieval.query import content_words
 from bookwheel.text.analysis import stems
 from bookwheel.text.sentences import sentences
@@ -36,7 +37,7 @@ class Sources:
     """All that the model has been shown, by the refs that it may cite."""
 
     def __init__(self, question: str) -> None:
-        self._question = question
+        self.question = question
         self._by_ref: dict[str, Source] = {}
         self._refs: dict[tuple[object, ...], str] = {}
 
@@ -45,10 +46,14 @@ class Sources:
         memories = result.memories and [replace(each, ref=self._ref(each)) for each in result.memories]
         return replace(result, passages=passages, memories=memories)
 
-    def checked(self, pieces: Iterator[str]) -> Iterator[str | Cited | Dropped]:
+    def checked(self, pieces: Iterator[str | Retracted]) -> Iterator[str | Retracted | Cited | Dropped]:
         """The text without its marks. What may be the start of one is held back until that is clear."""
         held = written = ""
         for piece in pieces:
+            if isinstance(piece, Retracted):
+                held = written = ""
+                yield piece
+                continue
             *parts, rest = _MARK.split(held + piece)
             for text, refs in zip(parts[::2], parts[1::2], strict=True):
                 written += text
@@ -85,7 +90,7 @@ class Sources:
     def _cited(self, refs: list[str], written: str) -> Iterator[Cited | Dropped]:
         claim = "".join(sentences(written[-1000:])[-1:])
         together = [self._by_ref[ref] for ref in dict.fromkeys(refs) if ref in self._by_ref]
-        known = _numbers(" ".join([self._question, *map(_all_of, together)]))
+        known = _numbers(" ".join([self.question, *map(_all_of, together)]))
         for date in (source.date or "" for source in together):
             known |= _numbers(date) if date[:4] in claim else set()  # a day or a month alone proves nothing
         yield from (_compared(source, claim, _numbers(claim, spelled=False) <= known) for source in together)

@@ -16,6 +16,7 @@ from bookwheel.errors import (
     InputError,
     ModelError,
     NotFoundError,
+    RefusedError,
     StorageError,
     UnknownKeyError,
     WrongEmbedderError,
@@ -81,6 +82,13 @@ def _fault(error: BaseException, request_id: str) -> Response:
     """The server's paths and endpoints are for its log, not for its clients."""
     events.note("request failed", logging.ERROR, request_id=request_id, **events.fault(error))
     advice = f"The server's log has the cause, under the request id {request_id}."
+    if isinstance(error, RefusedError) and error.is_too_long:
+        fix = "Shorten it, or ask for fewer results."
+        problem = f"The conversation and its results are too long for the chat model. {fix}"
+        return _response(400, problem, code="context_length_exceeded")
+    if isinstance(error, RefusedError):  # not a 503, which clients would send again
+        causes = "It may not take these tools or options, or be set up wrongly."
+        return _response(400, f"The chat model refused the request. {causes} {advice}")
     if isinstance(error, ModelError):
         return _response(503, f"A model is down, not set, or gave a reply that cannot be used. {advice}")
     if isinstance(error, StorageError | HTTPException):

@@ -41,14 +41,17 @@ class Endpoint:
             raise InputError(f"The {what} endpoint's key holds a line end or a stray character.")
         if retries < 0 or timeout <= 0:
             raise InputError("timeout must be above 0, and retries at least 0.")
-        self.host = urlsplit(url).netloc.rpartition("@")[2]  # for messages: the URL may hold a password
-        self._url = url.rstrip("/").removesuffix(route) + route
+        parts = urlsplit(url)
+        self.host = parts.netloc.rpartition("@")[2]  # for messages: the URL may hold a password
+        self._url = parts._replace(path=parts.path.rstrip("/").removesuffix(route) + route).geturl()
         self._what, self._api_key, self._timeout = what, api_key, timeout
         stop, retry = stop_after_attempt(retries + 1), retry_if_exception(_is_temporary)
         self._retrying = Retrying(stop=stop, retry=retry, wait=_wait, reraise=True)
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        if api_key and "api-version=" in parts.query:  # that style of URL takes its key in this header
+            headers["api-key"] = api_key
         # A client with its own transport ignores the environment's proxies, and still uses its certificates.
-        direct = httpx2.HTTPTransport() if _is_this_machine(urlsplit(url).hostname or "") else None
+        direct = httpx2.HTTPTransport() if _is_this_machine(parts.hostname or "") else None
         try:
             self._client = httpx2.Client(headers=headers, timeout=timeout, transport=direct)
         except ImportError as error:
@@ -73,21 +76,23 @@ class Endpoint:
                 raise self.failure(describe(error)) from error
             yield rest
 
-    def failure(self, problem: str) -> ModelError:
+    def failure(self, problem: str, status: int | None = None) -> ModelError:
         shown = problem.replace(self._api_key, "***") if self._api_key else problem
         return ModelError(
             f"The {self._what} endpoint at {self.host} failed ({' '.join(shown.split())[:300]}). "
-            "Check that it is running, and its URL, key and model name."
+            "Check that it is running, and its URL, key and model name.",
+            status,
         )
 
     def _send(self, body: object, stream: bool) -> httpx2.Response:
         try:
             return self._retrying(self._send_once, body, stream)
         except httpx2.HTTPStatusError as error:
-            problem = f"status {error.response.status_code}: {error.response.text}"
+            status = error.response.status_code
+            failure = self.failure(f"status {status}: {error.response.text}", status)
         except httpx2.TransportError as error:
-            problem = describe(error)
-        raise self.failure(problem)  # not chained, because httpx2's error can show the URL's password
+            failure = self.failure(describe(error))
+        raise failure  # not chained, because httpx2's error can show the URL's password
 
     def _send_once(self, body: object, stream: bool) -> httpx2.Response:
         response = self._client.send(self._client.build_request("POST", self._url, json=body), stream=stream)

@@ -1,25 +1,26 @@
 """Making one response, and keeping it."""
 
-import json
+import logging
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
 from pydantic import TypeAdapter
 
+from bookwheel import events as log
 from bookwheel.agent import quoting
 from bookwheel.agent.asking import searching
 from bookwheel.agent.citations import Sources
 from bookwheel.agent.documents import DocumentTools
 from bookwheel.agent.loop import Ended, Event, Loop
 from bookwheel.agent.toolbox import Toolbox
-from bookwheel.api.errors import UnknownResponseError
-from bookwheel.api.limits import BODY_BYTES
 from bookwheel.api.responses import history
-from bookwheel.api.responses.body import MOST_ITEMS, Item, NewResponse
-from bookwheel.api.responses.output import Json, Output, new_id, visible_item
-from bookwheel.errors import InputError, NotFoundError
+from bookwheel.api.responses.body import Item, NewResponse
+from bookwheel.api.responses.conversation import Conversation
+from bookwheel.api.responses.output import Json, Output
+from bookwheel.errors import InputError, RefusedError
 from bookwheel.library import Library
 from bookwheel.models.cache import ModelCache
+from bookwheel.models.chat import Call
 
 _ITEMS = TypeAdapter(list[Item])
 # A file_search_call has queries, and no other arguments.
@@ -36,13 +37,9 @@ def respond(
     library: Library, body: NewResponse, explain: Callable[[BaseException], str]
 ) -> Generator[Json, None, None]:
     """The events of its stream. What is wrong with the request is raised before the first."""
-    earlier, sources = _earlier(library, body.previous_response_id)
-    given = earlier + [_kept(item) for item in body.input]
-    if len(given) > MOST_ITEMS or len(json.dumps(given)) > BODY_BYTES:
-        raise InputError(
-            f"A conversation may have {MOST_ITEMS:,} items and {BODY_BYTES >> 20} MB. Begin anew."
-        )
-    items, models, toolbox = _ITEMS.validate_python(given), library.models, _toolbox(library, body, explain)
+    given = Conversation(library, body)
+    items, models = _ITEMS.validate_python(given.items), library.models
+    toolbox = _toolbox(library, body, explain)
     conversation, question = history.question_of(items)
     toolbox = toolbox.following(conversation, question)
     events = (_by_model if models.has_chat else _by_quoting)(models, toolbox, body, items, question)
@@ -51,33 +48,16 @@ def respond(
     try:
         for event in events:
             yield from output.add(event)
+            if isinstance(event, Ended) and event.lacked_tools:
+                log.note("chat endpoint refused tools", logging.WARNING, response=output.response["id"])
         if body.store:
-            record = {"input": given, "response": output.response, "sources": sources}
+            record = {"input": given.items, "response": output.response, "sources": given.sources}
             library.responses().add(output.response["id"], record)
     except Exception as error:
         if not body.stream:
             raise
         output.fail(explain(error))
     yield output.whole(output.response["status"])
-
-
-def _earlier(library: Library, response: str | None) -> tuple[list[Json], list[Json]]:
-    """Its items and sources. A record has all of them, so deleting one does not break those after it."""
-    if response is None:
-        return [], []
-    try:
-        record = library.responses().get(response)
-    except NotFoundError as error:
-        raise UnknownResponseError(str(error)) from None
-    output = [visible_item(item, []) for item in record["response"]["output"]]
-    return record["input"] + output, record["sources"]
-
-
-def _kept(item: Item) -> Json:
-    kept = {"id": new_id("item"), "status": "completed", **item.model_dump()}
-    if kept.get("role") == "assistant":
-        kept["content"] = [part | {"type": "output_text", "annotations": []} for part in kept["content"]]
-    return kept | {"summary": []} if item.type == "reasoning" else kept
 
 
 def _toolbox(library: Library, body: NewResponse, explain: Callable[[BaseException], str]) -> Toolbox:
@@ -101,15 +81,27 @@ def _by_model(
     if searched := history.open_searches(items) if toolbox.documents else []:
         loop.repeat([searching("file_search", query) for query in searched])
     loop.most_calls = body.max_tool_calls or loop.most_calls
+    loop.may_call_several = body.parallel_tool_calls
+    search = searching("file_search", question) if toolbox.documents and question else None
     # Many endpoints hold a model to a schema from its first token, so that it cannot call a tool.
     cannot_search = "response_format" in loop.options and not searched and not body.forced
-    if toolbox.documents and question and (body.forced == "file_search" or cannot_search):
-        return loop.run([searching("file_search", question)])
+    if search and (body.forced == "file_search" or cannot_search):
+        return loop.run([search])
     if body.tool_choice not in ("auto", "none"):
         loop.first_choice = (
             {"type": "function", "function": {"name": body.forced}} if body.forced else "required"
         )
-    return loop.run()
+    return _searching_if_refused(loop, search) if search and not loop.hosts_tools else loop.run()
+
+
+def _searching_if_refused(loop: Loop, search: Call) -> Iterator[Event]:
+    """A model that takes no tools can still answer, once the search has been made for it."""
+    try:
+        yield from loop.run()
+    except RefusedError as error:
+        if loop.has_results or error.is_too_long:
+            raise
+        yield from loop.run([search])
 
 
 def _by_quoting(

@@ -72,16 +72,27 @@ class Reasoning(Open):
     type: Literal["reasoning"]
 
 
-Item = Annotated[
-    Message | FunctionCall | FunctionOutput | SearchCall | Reasoning, Field(discriminator="type")
-]
+class Reference(Open):
+    """Stands for an item of an earlier response's output."""
+
+    type: Literal["item_reference"]
+    id: Name
+
+
+_Whole = Message | FunctionCall | FunctionOutput | SearchCall | Reasoning
+Item = Annotated[_Whole, Field(discriminator="type")]
+GivenItem = Annotated[_Whole | Reference, Field(discriminator="type")]
 
 
 def _as_items(given: object) -> object:
     listed = [{"role": "user", "content": given}] if isinstance(given, str) else given
     if not isinstance(listed, list):
         return listed
-    return [{"type": "message"} | item if isinstance(item, dict) else item for item in listed]
+    return [_typed(item) if isinstance(item, dict) else item for item in listed]
+
+
+def _typed(item: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "item_reference" if set(item) == {"id"} else "message"} | item
 
 
 def _is_a_filter(given: object) -> object:
@@ -133,8 +144,8 @@ class TextOptions(Open):
 class NewResponse(Body):
     model: Name | None = Field(None, description="Ignored: the server's chat model answers.")
     input: Annotated[
-        list[Item],
-        BeforeValidator(_as_items, json_schema_input_type=str | list[Item]),
+        list[GivenItem],
+        BeforeValidator(_as_items, json_schema_input_type=str | list[GivenItem]),
         Field(max_length=MOST_ITEMS),
     ] = Field(default_factory=list, examples=["How much notice do I have to give?"])
     instructions: Words | None = None
@@ -199,8 +210,6 @@ class NewResponse(Body):
         if (form := self.text.format) and form.type != "text":
             details = form.model_dump(by_alias=True, exclude_none=True, exclude={"type"})
             options["response_format"] = {"type": form.type} | ({"json_schema": details} if details else {})
-        if self.tools and self.tool_choice != "none" and not self.parallel_tool_calls:
-            options["parallel_tool_calls"] = False
         return {name: value for name, value in options.items() if value is not None}
 
 

@@ -5,7 +5,8 @@ from typing import TypeGuard
 
 from bookwheel.api.responses.body import FunctionCall, FunctionOutput, Item, Message, SearchCall, text_of
 from bookwheel.errors import InputError
-from bookwheel.models.chat import Call, Messages, calling
+from bookwheel.models.chat import Call, calling
+from bookwheel.models.prompts import Messages
 from bookwheel.retrieval.query import MAX_QUERY_LENGTH, History
 from bookwheel.text.normalise import storable
 

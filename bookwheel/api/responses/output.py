@@ -10,10 +10,12 @@ from bookwheel.agent.citations import Cited
 from bookwheel.agent.loop import Ended, Event, Finished, HandedOver, Started
 from bookwheel.agent.results import Excerpt, Result
 from bookwheel.api.responses.body import NewResponse
-from bookwheel.models.chat import Call
+from bookwheel.models.chat import Call, Retracted, new_call_id
 
 Json = dict[str, Any]
 RESULTS = "file_search_call.results"
+_ID_DIGITS = 48
+_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter", "steps": None}
 _ECHOED = {
     *("instructions", "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls", "store"),
     *("previous_response_id", "temperature", "top_p", "max_output_tokens", "metadata", "background"),
@@ -21,7 +23,12 @@ _ECHOED = {
 
 
 def new_id(prefix: str) -> str:
-    return f"{prefix}_{secrets.token_hex(24)}"
+    return f"{prefix}_{secrets.token_hex(_ID_DIGITS // 2)}"
+
+
+def response_of(item: str) -> str:
+    """An output item's id is made from its response's, so that a reference to it needs no index."""
+    return f"resp_{item.partition('_')[2][:_ID_DIGITS]}"
 
 
 def visible(response: Json, include: list[str]) -> Json:
@@ -37,7 +44,7 @@ class Output:
         form = body.text.format.model_dump(by_alias=True, exclude_none=True) if body.text.format else None
         self._items: list[Json] = []
         self._part: Json | None = None  # of the message that is being written
-        self._include, self._sent = body.include, 0
+        self._include, self._is_streamed, self._sent = body.include, body.stream, 0
         self.response: Json = {
             "id": new_id("resp"),
             "object": "response",
@@ -58,10 +65,12 @@ class Output:
         match event:
             case str():
                 yield from self._write(event)
+            case Retracted() if self._part:
+                self._retract(self._part)
             case Cited(Excerpt() as source, is_supported) if self._part:
                 yield self._annotate(self._part, source, is_supported)
             case Started(call) if call.name == "file_search":
-                yield from self._begin(_search_call())
+                yield from self._begin("fs", {"type": "file_search_call", "queries": [], "results": None})
                 yield from (
                     self._about(f"file_search_call.{stage}") for stage in ("in_progress", "searching")
                 )
@@ -81,14 +90,19 @@ class Output:
         if self._part is None:
             if not (text := text.lstrip()):
                 return
-            yield from self._begin(
-                {"id": new_id("msg"), "type": "message", "role": "assistant", "content": []}
-            )
+            yield from self._begin("msg", {"type": "message", "role": "assistant", "content": []})
             self._part = {"type": "output_text", "text": "", "annotations": [], "logprobs": []}
             self._items[-1]["content"].append(self._part)
             yield self._about("content_part.added", content_index=0, part=self._part)
         self._part["text"] += text
         yield self._about("output_text.delta", content_index=0, delta=text, logprobs=[])
+
+    def _retract(self, part: Json) -> None:
+        """A stream has announced the message, so there it stays and starts again."""
+        part |= {"text": "", "annotations": []}
+        if not self._is_streamed:
+            self._items.pop()
+            self._part = None
 
     def _annotate(self, part: Json, source: Excerpt, is_supported: bool) -> Json:
         annotation = {"type": "file_citation", "index": len(part["text"]), **_place(source)}
@@ -108,27 +122,27 @@ class Output:
         yield self._finish("failed" if result.error else "completed")
 
     def _hand_over(self, call: Call) -> Iterator[Json]:
-        item = {"id": new_id("fc"), "type": "function_call", "call_id": call.id, "name": call.name}
-        yield from self._begin(item | {"arguments": ""})
+        """Under a new id, because a model's own may come again in a later response."""
+        item = {"type": "function_call", "call_id": new_call_id(), "name": call.name, "arguments": ""}
+        yield from self._begin("fc", item)
         self._items[-1]["arguments"] = arguments = call.arguments or "{}"
         yield self._about("function_call_arguments.delta", delta=arguments)
         yield self._about("function_call_arguments.done", name=call.name, arguments=arguments)
         yield self._finish("completed")
 
     def _end(self, ended: Ended) -> Iterator[Json]:
-        status = "incomplete" if ended.reason in ("length", "steps") else "completed"
+        status = "incomplete" if ended.reason in _INCOMPLETE else "completed"
         yield from self._close_message(status)
         self.response |= {"status": status, "usage": _usage(ended)}
         if status == "completed":
             self.response["completed_at"] = int(time.time())
-        else:
-            self.response["incomplete_details"] = (
-                {"reason": "max_output_tokens"} if ended.reason == "length" else {}
-            )
+        elif reason := _INCOMPLETE[ended.reason]:
+            self.response["incomplete_details"] = {"reason": reason}
 
-    def _begin(self, item: Json) -> Iterator[Json]:
+    def _begin(self, prefix: str, item: Json) -> Iterator[Json]:
         yield from self._close_message("completed")
-        self._items.append(item | {"status": "in_progress"})
+        own_id = f"{prefix}{self.response['id'].removeprefix('resp')}{len(self._items):04x}"
+        self._items.append({"id": own_id, **item, "status": "in_progress"})
         yield self._event("output_item.added", output_index=len(self._items) - 1, item=self._items[-1])
 
     def _close_message(self, status: str) -> Iterator[Json]:
@@ -150,10 +164,6 @@ class Output:
     def _event(self, kind: str, **fields: object) -> Json:
         self._sent += 1
         return {"type": f"response.{kind}", "sequence_number": self._sent - 1, **deepcopy(fields)}
-
-
-def _search_call() -> Json:
-    return {"id": new_id("fs"), "type": "file_search_call", "queries": [], "results": None}
 
 
 def _place(excerpt: Excerpt) -> Json:
