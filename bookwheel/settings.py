@@ -1,5 +1,6 @@
 """Settings from the environment. A plain dataclass, because every command pays for this import."""
 
+import math
 import os
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -8,8 +9,11 @@ import platformdirs
 
 from bookwheel.errors import InputError
 
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _LARGEST = {
     "threads": 1024,
+    "embedder_tokens": 10**6,
+    "embedder_batch": 10**4,
     "chat_seconds": 10**6,
     "read_seconds": 10**6,
     "read_megabytes": 10**7,
@@ -28,6 +32,10 @@ class Settings:
     embedder: str = ""
     embedder_url: str = ""
     embedder_key: str = field(default="", repr=False)
+    embedder_query_prefix: str = ""
+    embedder_document_prefix: str = ""
+    embedder_tokens: str = "512"
+    embedder_batch: str = "32"
     reranker: str = ""
     chat: str = ""
     chat_url: str = ""
@@ -47,7 +55,9 @@ class Settings:
     @classmethod
     def from_environment(cls) -> "Settings":
         given = {item.name: os.environ.get(f"BOOKWHEEL_{item.name.upper()}", "") for item in fields(cls)}
-        return cls(**{name: value.strip() for name, value in given.items() if value.strip()})
+        # A prefix often ends in a space, which counts.
+        given = {name: value if name.endswith("_prefix") else value.strip() for name, value in given.items()}
+        return cls(**{name: value for name, value in given.items() if value})
 
     def __post_init__(self) -> None:
         require_choice("BOOKWHEEL_ENGINE", self.engine, ("auto", "onnx", "torch"))
@@ -71,7 +81,12 @@ class Settings:
     def thread_count(self) -> int:
         if self.threads:
             return int(self.threads)
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        try:  # a container sees all of its host's cores, whatever its share of them
+            quota, period = map(int, _CPU_QUOTA.read_text().split())
+        except (OSError, ValueError):
+            return cores
+        return min(cores, math.ceil(quota / period))
 
 
 def require_choice(what: str, value: object, choices: tuple[str, ...]) -> None:

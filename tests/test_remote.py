@@ -1,15 +1,34 @@
+import json
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
+from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 
 import pytest
 
 from bookwheel import InputError, Library, ModelError, RemoteEmbedder
+from bookwheel.models.interfaces import estimate_tokens
 from helpers import WordEmbedder, names, notes
 from servers import Endpoint
+
+
+class _Answering(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.path, self.server.headers = self.path, self.headers
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(self.server.reply).encode())
+
+
+@pytest.fixture
+def answering(endpoint):
+    """It gives its `reply` to anything, and keeps the last request's `path` and `headers`."""
+    endpoint.RequestHandlerClass = _Answering
+    return endpoint
 
 
 def test_a_store_works_through_the_environment_and_keeps_no_key(endpoint, monkeypatch, home):
@@ -33,6 +52,50 @@ def test_texts_go_in_batches_and_come_back_in_order(endpoint):
     vectors = RemoteEmbedder(endpoint.url, "m", batch_size=3).embed_documents(texts)
     assert vectors == [list(WordEmbedder().embed_query(text)) for text in texts]
     assert [len(body["input"]) for _, _, body in endpoint.requests] == [3, 3, 1]
+
+
+def test_prefixes_batch_and_length_are_settings_and_a_store_keeps_its_prefixes(endpoint, monkeypatch):
+    given = {"query_prefix": "query: ", "document_prefix": "passage: ", "batch": "5", "tokens": "40"}
+    for name, value in (endpoint.settings | {f"embedder_{n}": v for n, v in given.items()}).items():
+        monkeypatch.setenv(f"BOOKWHEEL_{name.upper()}", value)
+    with Library() as library:
+        library.store().add(notes(*(f"kettle {n} " * 30 for n in range(12))))
+        library.store().search("kettle", rerank=False)
+    *_, documents, query = (body for _, _, body in endpoint.requests)
+    sent = [body["input"] for _, _, body in endpoint.requests]
+    assert query["input"] == ["query: kettle"] and query["model"] == "words"
+    assert all(text.startswith("passage: ") for text in documents["input"]) and max(map(len, sent)) == 5
+    assert max(estimate_tokens(text) for batch in sent for text in batch) <= 40
+    monkeypatch.setenv("BOOKWHEEL_EMBEDDER_QUERY_PREFIX", "question: ")
+    with Library() as library:
+        with pytest.raises(ModelError, match="indexed with words with the prefixes 'query: '"):
+            library.store().search("kettle", rerank=False)
+        assert library.store().reindex() and library.store().search("kettle", rerank=False)
+
+
+def test_no_more_than_32_texts_go_at_once(endpoint):
+    endpoint.decide = lambda texts: 422 if len(texts) > 32 else 200
+    assert len(RemoteEmbedder(endpoint.url, "m").embed_documents(["text"] * 70)) == 70
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"embedding": [1]}, {"embedding": [2], "index": 1}],
+        [{"embedding": [2], "index": 1}, {"embedding": [1]}],
+        [{"embedding": [1]}, {"embedding": [2]}],
+    ],
+)
+def test_an_endpoint_may_leave_out_indexes(answering, rows):
+    answering.reply = {"data": rows}
+    assert RemoteEmbedder(answering.url, "m").embed_documents(["a", "b"]) == [[1], [2]]
+
+
+@pytest.mark.parametrize("route", ["", "/", "/embeddings"])
+def test_a_url_keeps_its_query(answering, route):
+    answering.reply = {"data": [{"embedding": [1]}]}
+    RemoteEmbedder(f"{answering.url}{route}?api-version=2024-10-21", "m", api_key="k").embed_query("a")
+    assert (answering.path, answering.headers["api-key"]) == ("/v1/embeddings?api-version=2024-10-21", "k")
 
 
 def test_passing_faults_are_retried(endpoint):

@@ -133,7 +133,15 @@ def _embedder_from(settings: Settings) -> Embedder | str:
         raise InputError(
             "BOOKWHEEL_EMBEDDER_URL is set, so BOOKWHEEL_EMBEDDER must name the endpoint's model."
         )
-    return RemoteEmbedder(settings.embedder_url, settings.embedder, api_key=settings.embedder_key)
+    return RemoteEmbedder(
+        settings.embedder_url,
+        settings.embedder,
+        api_key=settings.embedder_key,
+        query_prefix=settings.embedder_query_prefix,
+        document_prefix=settings.embedder_document_prefix,
+        max_tokens=int(settings.embedder_tokens),
+        batch_size=int(settings.embedder_batch),
+    )
 
 
 def _mismatch(store: StoreRecord, problem: str) -> ModelError:

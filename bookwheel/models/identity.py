@@ -1,5 +1,7 @@
 """What a store remembers of its embedder, so that vectors of two models are never compared."""
 
+from pathlib import Path
+
 import numpy as np
 
 from bookwheel.models.interfaces import CheckedEmbedder
@@ -30,16 +32,23 @@ def identify(embedder: CheckedEmbedder) -> EmbedderIdentity:
 
 def difference(embedder: CheckedEmbedder, identity: EmbedderIdentity) -> str:
     """How the embedder differs from the remembered one, or nothing if it is the same."""
+    is_folder, was_folder = Path(embedder.name).is_absolute(), Path(identity.name).is_absolute()
+    if embedder.loadable and identity.loadable and is_folder != was_folder:
+        # A copy of a hub model's files does not say which commit it is, so its behaviour must decide.
+        is_same = embedder.settings == identity.settings and _gives_the_probe(embedder, identity)
+        return "" if is_same else f"this is {embedder.name}"
     if embedder.revision and identity.revision:
         if embedder.revision != identity.revision:
             return f"this is {embedder.name} at revision {embedder.revision[:12]}"
     elif embedder.name != identity.name:
         return f"this is {embedder.name}"
     # A name proves little: a server or a program can put another model behind it.
+    return "" if _gives_the_probe(embedder, identity) else "the model of that name now gives other vectors"
+
+
+def _gives_the_probe(embedder: CheckedEmbedder, identity: EmbedderIdentity) -> bool:
     probe = embedder.embed_documents([identity.probe_text])[0]
-    if len(probe) != len(identity.probe) or probe @ np.array(identity.probe) < _LEAST_PROBE_COSINE:
-        return "the model of that name now gives other vectors"
-    return ""
+    return len(probe) == len(identity.probe) and bool(probe @ np.array(identity.probe) >= _LEAST_PROBE_COSINE)
 
 
 def _truncated(embedder: CheckedEmbedder, text: str) -> str:
