@@ -8,6 +8,7 @@ x-bookwheel: &bookwheel
   stop_grace_period: 30s
   depends_on:
     postgres: {condition: service_healthy}
+  env_file: [{path: .env, required: false}]  # for any other setting, such as a chat model
   environment:
     BOOKWHEEL_HOME: postgresql://bookwheel@postgres/bookwheel
     BOOKWHEEL_API_KEY: ${BOOKWHEEL_API_KEY:?Set it to a long secret}

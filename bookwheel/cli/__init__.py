@@ -11,7 +11,9 @@ from bookwheel.errors import BookwheelError, describe
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a terminal's encoding may lack a document's letters
+        # A terminal's encoding may lack a document's letters. So does what Windows picks for a file or pipe.
+        is_chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
+        sys.stdout.reconfigure(encoding=None if is_chosen else "utf-8", errors="replace")
     show_notices()
     try:
         try:

@@ -1,4 +1,8 @@
-"""A large store's file of partitions: opening it, knowing when a new one is due, and replacing it."""
+"""A large store's file of partitions: opening it, knowing when a new one is due, and replacing it.
+
+Windows lets no one rename, replace or delete a file that is open or mapped. There, a file that is in use is
+left where it is, and its successor gets a higher number. The one with the highest number counts.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +19,7 @@ from bookwheel.storage.embedded.database import Database
 from bookwheel.storage.embedded.partitioning import Abandoned, Partitioning
 from bookwheel.storage.embedded.partitions import Partitions, checksum
 
+_NAME = "vectors.base"
 LARGE = 32_768  # passages; below this, loading them all takes a fraction of a second
 _LONGEST_TAIL = 0.05  # passages added and removed since the base was built, as a share of it
 
@@ -34,10 +39,14 @@ class BaseFile:
         locked: Callable[[], AbstractContextManager[None]],
     ) -> None:
         self._database, self._store_id, self._locked = database, store_id, locked
-        self._file, self._draft = folder / "vectors.base", folder / "vectors.draft"
+        self._folder, self._draft = folder, folder / "vectors.draft"
         self._turn_file = folder.with_suffix(".building")
         self._opened: tuple[Stamp, Partitions | None] = (), None
         self._known_sound: Stamp = ()
+
+    @property
+    def _file(self) -> Path:
+        return max(self._folder.glob(f"{_NAME}*"), default=self._folder / _NAME)
 
     def stamp(self) -> Stamp:
         try:
@@ -60,8 +69,8 @@ class BaseFile:
     def remove(self) -> None:
         """Under the store's lock. A builder in any process stops when it finds its draft gone."""
         self._opened = (), None
+        self._discard()
         self._draft.unlink(missing_ok=True)
-        self._file.unlink(missing_ok=True)
 
     def faults(self, log: ChangeLog) -> list[str]:
         """Under the store's lock."""
@@ -105,7 +114,7 @@ class BaseFile:
             if (base := Partitions.open(self._file)) and not self._matches_checksum(base):
                 with self._locked():
                     if stamp == self.stamp():
-                        self._file.unlink()
+                        self._discard()
         self._known_sound = stamp
 
     def _matches_checksum(self, base: Partitions) -> bool:
@@ -128,8 +137,31 @@ class BaseFile:
             os.fsync(stream.fileno())
             with self._locked():
                 go_on()
-                self._draft.replace(self._file)
+                stream.close()
+                self._publish()
                 self._known_sound = self.stamp()
+
+    def _publish(self) -> None:
+        try:
+            self._draft.replace(self._file)
+        except PermissionError:
+            self._draft.replace(self._successor())
+        self._delete(but=self._file)
+
+    def _discard(self) -> None:
+        self._delete()
+        if self._file.exists():
+            self._successor().touch()  # which no process can open, so a build is due
+
+    def _delete(self, but: Path | None = None) -> None:
+        for file in list(self._folder.glob(f"{_NAME}*")):
+            if file != but:
+                with suppress(PermissionError):
+                    file.unlink(missing_ok=True)
+
+    def _successor(self) -> Path:
+        number = self._file.suffix[1:]
+        return self._folder / f"{_NAME}.{int(number) + 1 if number.isdecimal() else 1:09}"
 
     @contextmanager
     def _drafting(self) -> Iterator[BinaryIO]:
@@ -142,7 +174,9 @@ class BaseFile:
             try:
                 yield stream
             finally:
-                if self._is_draft(stream):
+                if stream.closed or self._is_draft(stream):
+                    with suppress(OSError):  # the disk may be full
+                        stream.close()
                     self._draft.unlink(missing_ok=True)
 
     def _is_draft(self, stream: BinaryIO) -> bool:
