@@ -144,6 +144,7 @@ def test_the_printed_mcp_entry_opens_this_library_from_anywhere(home, store):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="has Linux's place for the default library")
+@pytest.mark.slow
 def test_the_readmes_mcp_entry_opens_the_default_library(tmp_path):
     with Library(tmp_path / ".local/share/bookwheel", embedder=WordEmbedder()) as library:
         library.store().add(notes(herons="Herons nest by the weir."))
