@@ -34,7 +34,7 @@ class Worker:
 
     def run(self, store: str, paths: list[str]) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._stop.set())
-        self._start(self._wait_for_server)
+        self._start(self._wait_for_server, _taken_stdin())
         self._start(self._index)
         for path in paths:
             self._start(self._follow, store, path)
@@ -51,8 +51,8 @@ class Worker:
 
         threading.Thread(target=guarded, daemon=True).start()
 
-    def _wait_for_server(self) -> None:
-        os.read(sys.stdin.fileno(), 1)
+    def _wait_for_server(self, pipe: int) -> None:
+        os.read(pipe, 1)
         self._stop.set()
 
     def _index(self) -> None:
@@ -91,6 +91,13 @@ class Worker:
                     events.note("sync failed", logging.ERROR, path=path, **told)
             self._stop.wait(_EXPIRY_SECONDS)
         events.note("sync ended, because its store was deleted", logging.WARNING, path=path)
+
+
+def _taken_stdin() -> int:
+    """On Windows, importing NumPy or SciPy hangs while a thread reads stdin, so it reads a duplicate."""
+    pipe = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    return pipe
 
 
 def _log_sync(store: str, path: str, report: Report) -> None:

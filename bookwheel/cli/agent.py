@@ -9,6 +9,7 @@ from bookwheel import InputError, Library, Tools
 from bookwheel.agent import BUDGET, STEPS
 from bookwheel.cli import views
 from bookwheel.cli.files import sync_first
+from bookwheel.cli.mcp_entry import mcp_entry
 from bookwheel.cli.options import (
     AsJson,
     HistoryFile,
@@ -91,12 +92,18 @@ def mcp(
     skill: Annotated[
         bool, typer.Option("--skill", help="Only print SKILL.md, for an agent to read.")
     ] = False,
+    entry: Annotated[
+        bool, typer.Option("--entry", help="Only print the entry for a client's settings.")
+    ] = False,
 ) -> None:
     """Serve search and memory to an MCP client, over stdin and stdout."""
     if skill:
         from importlib.resources import files
 
         sys.stdout.write(files("bookwheel.agent").joinpath("SKILL.md").read_text("utf-8"))
+        return
+    if entry:
+        print_json(mcp_entry([word for word in sys.argv[1:] if word != "--entry"]))
         return
     from bookwheel.api.mcp_server import serve_stdio
 

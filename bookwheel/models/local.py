@@ -59,7 +59,9 @@ class LocalReranker:
         with _loading(name):
             source, recipe, tokenizer = _open(name, "", settings)
             config = read_json(source.configs / "config.json")
-            if len(config.get("id2label", ())) != 1:
+            kind = read_json(source.configs / "config_sentence_transformers.json").get("model_type")
+            scores_in_a_later_step = kind == "CrossEncoder" and len(read_modules(source.configs)) > 1
+            if len(config.get("id2label", ())) != 1 and not scores_in_a_later_step:
                 raise ModelError(f"{name} is not a cross-encoder with one score, so it cannot rerank.")
             self.engine = _engine(source, recipe, tokenizer, "score", settings)
 

@@ -213,6 +213,10 @@ def _storage_error(error: Exception) -> StorageError:
         fix = "A row of its catalogue is damaged: `bookwheel check` names it."
     elif isinstance(error, psycopg.errors.InsufficientPrivilege):
         fix = "Connect as the database's owner."
+    elif isinstance(
+        error, psycopg.errors.DuplicatePreparedStatement | psycopg.errors.InvalidSqlStatementName
+    ):
+        fix = "If a pooler such as PgBouncer is in between, put it in session mode."
     else:
         fix = "Check the URL, that the database exists and is running, and that its disk has room."
     return StorageError(f"Could not use the library in PostgreSQL ({cause}). {fix}")

@@ -206,7 +206,9 @@ def _prepare_database(db: Connection) -> None:
     if not db.execute("SELECT to_regnamespace('bookwheel')").fetchone()[0]:
         db.execute("CREATE SCHEMA bookwheel")
     try:
-        db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
+        # Some hosts refuse this statement to a plain owner, even if there is nothing for it to do.
+        if not db.execute("SELECT 1 FROM pg_extension WHERE extname = 'vector'").fetchall():
+            db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
     except (psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.errors.UndefinedFile) as error:
         raise StorageError(
             f"The database lacks pgvector ({error.diag.message_primary}). "
