@@ -17,7 +17,7 @@ from typing import Any
 
 from bookwheel import Document, Library, Turn
 
-K = 10
+K = 30  # hits; recall keeps its own default
 
 
 def seconds(function: Callable[[], Any]) -> float:
@@ -51,7 +51,7 @@ class Timed:
         return time.perf_counter() - start
 
     def recall(self, queries: list[tuple[str, str]]) -> float:
-        return statistics.median(seconds(partial(self.library.memory(n).recall, q, k=K)) for n, q in queries)
+        return statistics.median(seconds(partial(self.library.memory(n).recall, q)) for n, q in queries)
 
     def _new_store(self) -> Any:
         name = str(next(self.numbers))

@@ -222,7 +222,7 @@ class Tuning:
     vector_weight: float = 0.6  # in fusion; keywords have the rest
     feedback_weight: float = 0.75  # for being like the best hits; 0 turns that off
     rerank_weight: float = 0.25  # the cross-encoder's share of the final order
-    rerank_depth: int = 10  # the candidates that it reads
+    rerank_depth: int = 10  # the most candidates that it reads
 
 
 @dataclass(frozen=True, slots=True)

@@ -263,7 +263,7 @@ def with_its_context(candidate: Candidate) -> str:
     return with_context(context_line(document.name, document.title, passage.headings), passage.text)
 
 
-def rerank(search: Search, text_of: Callable[[Candidate], str] = with_its_context) -> None:
+def rerank(search: Search, text_of: Callable[[Candidate], str], least_spread: float = _LEAST_SPREAD) -> None:
     """Blend the cross-encoder's score with the fused one. Alone, it ranks worse than fusion does."""
     search.views.close()  # before a model runs
     if not (search.ranked and search.reranks and (reranker := _reranker(search))):
@@ -272,7 +272,7 @@ def rerank(search: Search, text_of: Callable[[Candidate], str] = with_its_contex
         depth, weight = search.tuning.rerank_depth, search.tuning.rerank_weight
         top = search.ranked[:depth]
         logits = reranker.score(search.question or search.text, list(map(text_of, top)))
-        low, spread = min(logits), max(max(logits) - min(logits), _LEAST_SPREAD)
+        low, spread = min(logits), max(max(logits) - min(logits), least_spread)
         for candidate in search.ranked:
             candidate.blended = (1 - weight) * candidate.fused
         for candidate, logit in zip(top, logits, strict=True):

@@ -30,9 +30,9 @@ from bookwheel.retrieval.pipeline import (
     embed_query,
     find_candidates,
     read_shortlist,
-    rerank,
 )
 from bookwheel.retrieval.query import Query
+from bookwheel.retrieval.reranking import rerank_contenders
 from bookwheel.retrieval.scoring import score_answers
 from bookwheel.retrieval.wording import reword
 from bookwheel.storage import Storage
@@ -55,7 +55,7 @@ DOCUMENTS: Ranking = (
     cut_shortlist,
     find_missing,
     check_every_word,
-    rerank,
+    rerank_contenders,
     demote_unwanted,
     prefer_newest_version,
     score_answers,
