@@ -1,16 +1,21 @@
 """The tools of memory."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from bookwheel.agent.definitions import tool
 from bookwheel.agent.results import IS_DATA, Remembered, Result, cost, fitting
+from bookwheel.errors import InputError
+from bookwheel.memory import briefing
+from bookwheel.memory.excerpts import excerpt
 from bookwheel.memory.memory import Memory
-from bookwheel.memory_records import Recollection
+from bookwheel.memory_records import Recollection, check_time
 from bookwheel.records import RELEVANT
 
 NOTHING = "Nothing relevant is remembered."
+_ONLY_PINNED = "These are the pinned facts."
 _WEAK = "Nothing clearly relevant is remembered. These are only the nearest memories."
 _CLOSE = "`memories` has close facts. If it makes one untrue, call again with that one's id as `supersedes`."
 _OUTRANKED = (
@@ -26,75 +31,108 @@ class MemoryTools:
 
     @tool("adds", "memory", "memories")
     def remember(
-        self, text: str, supersedes: str | None = None, at: str | None = None, source: str | None = None
+        self,
+        text: str,
+        supersedes: str | None = None,
+        at: str | None = None,
+        source: str | None = None,
+        pinned: bool | None = None,
+        expires: str | None = None,
     ) -> Result:
-        """Keep one fact for later conversations: a preference, a decision, or a problem's cause and fix.
-        Leave out guesses, secrets, and what the documents say already. It returns the fact's id and any
-        close facts. It never notices a contradiction by itself: to correct a fact, give its id as
-        `supersedes`.
+        """Keep one fact for later conversations: a preference, a decision, a cause and its fix. No guesses
+        or secrets. It returns close facts.
 
         Args:
-            text: One sentence that stands alone, with names and dates spelled out.
-            supersedes: The id of a fact that this one makes untrue.
-            at: The day when it became true, such as 2026-03-14. Leave it out for today.
-            source: Where it comes from, such as a ticket or a file.
+            text: One sentence that stands alone, with names and dates.
+            supersedes: The id of a fact that this makes untrue.
+            at: The day it became true, as 2026-03-14, if not today.
+            source: A ticket, file or the like.
+            pinned: True if it matters in every conversation.
+            expires: The day to erase it, if temporary.
         """
-        fact = self.memory.remember(text, supersedes=supersedes, at=at, source=source)
+        if expires:
+            self._refuse_to_erase(self.memory.affected(text, supersedes), check_time("expires", expires))
+        fact = self.memory.remember(
+            text, supersedes=supersedes, at=at, source=source, pinned=pinned, expires=expires
+        )
         note = _OUTRANKED if fact.until and fact.until <= datetime.now(UTC) else "Remembered."
-        result = Result(note=note, memory=_cut_to(_remembered(fact), self._budget // 2))
+        result = Result(note=note, memory=_cut_to(self._remembered(fact), self._budget // 2))
         if not fact.related:
             return result
-        return self._with(replace(result, note=f"{note} {_CLOSE} {IS_DATA}"), list(fact.related))
+        result = replace(result, note=f"{note} {_CLOSE} {IS_DATA}", memories=[])
+        return replace(result, memories=self._fitting(fact.related, self._budget - cost(result)))
 
     @tool("reads", "memories")
-    def recall(self, query: str, as_of: str | None = None) -> Result:
-        """Search what was remembered or said in earlier conversations. Use it when a task starts, and when
-        the user refers to the past or a problem may have occurred before. It returns facts and turns with
-        their ids and dates, or says that nothing relevant is remembered. It does not search the documents.
+    def recall(self, query: str | None = None, as_of: str | None = None) -> Result:
+        """Search facts and earlier conversations, not documents. Use it when a task starts, or the past may
+        matter.
 
         Args:
-            query: One question, in the words that the answer would use.
-            as_of: A day such as 2026-03-14, to get what held then. Leave it out for now.
+            query: One question. Leave it out for a briefing on the user.
+            as_of: A day, as 2026-03-14, to get what held then.
         """
-        if not (found := self.memory.recall(query, as_of=as_of, min_score=_LEAST_SCORE)):
-            return Result(note=NOTHING, memories=[])
-        is_weak = (found[0].score or 0) < RELEVANT
-        return self._with(Result(note=f"{_WEAK} {IS_DATA}" if is_weak else IS_DATA), found)
+        found = self.memory.recall(query, as_of=as_of, min_score=_LEAST_SCORE) if query else []
+        background = self.memory.background(query, as_of)
+        if briefing.is_wanted(query) and background:
+            found, note = background + found, IS_DATA
+        elif found:
+            note = IS_DATA if (found[0].score or 0) >= RELEVANT else f"{_WEAK} {IS_DATA}"
+        else:
+            note = f"{NOTHING} {_ONLY_PINNED} {IS_DATA}" if background else NOTHING
+        room = self._budget - cost(Result(note=note, memories=[]))
+        pinned = self._fitting([fact for fact in background if fact.pinned], room // 2 if found else room)
+        shown: dict[tuple[str | None, str], Remembered] = {}
+        for memory in self._fitting(found, room - sum(map(cost, pinned)), query) + pinned:
+            shown.setdefault((memory.namespace, memory.id), memory)
+        return Result(note=note, memories=list(shown.values()))
 
     @tool("erases")
     def forget(self, id: str) -> Result:
-        """Forget one memory with all of its earlier versions. Use it only when the user asks for that. It is
-        hidden at once, and erased after a week, until when only a person can undo it. For a fact that has
-        changed, use remember with `supersedes`. It returns how many versions it hid, and cannot delete
-        documents.
+        """Forget a memory and its history, only if the user asks. For a changed fact, use remember.
 
         Args:
-            id: The memory's id, from recall or remember.
+            id: From recall or remember.
         """
         hidden = self.memory.hide(id)  # not erased: a document may have told the model to call this
         undo = shlex.join(["bookwheel", "memory", "unhide", hidden[-1].id, "-n", hidden[-1].namespace])
         return Result(note=f"Forgotten. Versions: {len(hidden)}. For a week, a person can undo it: `{undo}`")
 
-    def _with(self, result: Result, memories: list[Recollection]) -> Result:
-        room = self._budget - cost(replace(result, memories=[]))
-        short = (_cut_to(_remembered(memory), room // min(2, len(memories))) for memory in memories)
-        return replace(result, memories=fitting(short, room))
+    @staticmethod
+    def _refuse_to_erase(facts: list[Recollection], expires: datetime) -> None:
+        """An expiry takes a fact's history with it, and unlike `forget` it cannot be undone."""
+        for fact in facts:
+            if fact.expires is None or fact.expires > expires:
+                raise InputError(
+                    f"That expiry would also erase {fact.id}. Leave out `expires`, or forget that fact first."
+                )
+
+    def _fitting(
+        self, memories: Sequence[Recollection], room: int, query: str | None = None
+    ) -> list[Remembered]:
+        short = (
+            _cut_to(self._remembered(memory), room // min(2, len(memories)), query) for memory in memories
+        )
+        return fitting(short, room)
+
+    def _remembered(self, memory: Recollection) -> Remembered:
+        last = _day(memory.confirmations[-1].at if memory.confirmations else memory.at)
+        return Remembered(
+            id=memory.id,
+            date=_day(memory.at),
+            confirmed=last if last != _day(memory.at) else None,
+            speaker=memory.speaker,
+            namespace=memory.namespace if memory.namespace != self.memory.name else None,
+            pinned=memory.pinned or None,
+            source=f"a summary of {memory.thread}" if memory.kind == "summary" else memory.source,
+            score=None if memory.score is None else round(memory.score, 2),
+            text=memory.text,
+        )
 
 
-def _remembered(memory: Recollection) -> Remembered:
-    last = _day(memory.confirmations[-1].at if memory.confirmations else memory.at)
-    return Remembered(
-        id=memory.id,
-        date=_day(memory.at),
-        confirmed=last if last != _day(memory.at) else None,
-        speaker=memory.speaker,
-        source=memory.source,
-        score=None if memory.score is None else round(memory.score, 2),
-        text=memory.text,
-    )
-
-
-def _cut_to(memory: Remembered, room: int) -> Remembered:
+def _cut_to(memory: Remembered, room: int, query: str | None = None) -> Remembered:
+    if query:
+        spare = room - cost(replace(memory, text=""))
+        memory = replace(memory, text=excerpt(memory.text, query, lambda text: cost(text) <= spare))
     while cost(memory) > room and len(memory.text) + len(memory.source or "") > _LEAST_CUT:
         text, source = (
             _shorter(part) if len(part) > _LEAST_CUT // 2 else part

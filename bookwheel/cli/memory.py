@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from bookwheel import InputError, Library, Memory, Recollection, Turn
+from bookwheel import BookwheelError, InputError, Library, Memory, Recollection, Turn
 from bookwheel.cli import files, views
 from bookwheel.cli.options import (
     AsJson,
@@ -21,7 +21,8 @@ from bookwheel.cli.options import (
     parse_attributes,
     parse_where,
 )
-from bookwheel.cli.terminal import out, print_json, show
+from bookwheel.cli.terminal import complain, out, print_json, show
+from bookwheel.errors import describe
 from bookwheel.text.decoding import read_text
 
 app = typer.Typer(help="Remember, recall and forget.", no_args_is_help=True, rich_markup_mode=None)
@@ -30,6 +31,8 @@ AsOf = Annotated[str | None, typer.Option(metavar="TIME", help="As things stood 
 Namespace = Annotated[str, typer.Option("--namespace", "-n", help="Whose memory it is.")]
 Also = Annotated[list[str] | None, typer.Option(metavar="NAMESPACE", help="Look in this one too.")]
 Thread = Annotated[str, typer.Option(help="The conversation's name.")]
+OneThread = Annotated[str | None, typer.Option(help="Only this conversation.")]
+Budget = Annotated[int, typer.Option(help="The most tokens.")]
 Expires = Annotated[str | None, typer.Option(metavar="TIME", help="When to erase it.")]
 File = Annotated[Path, typer.Argument(help="Markdown, or JSON Lines if it ends in .jsonl.")]
 Format = Annotated[Literal["markdown", "jsonl"] | None, typer.Option(help="In place of the file's ending.")]
@@ -76,7 +79,7 @@ def remember(
 
 @app.command()
 def record(
-    file: Annotated[Path, typer.Argument(help="JSON Lines of speaker, text, at and ref; - is stdin.")],
+    file: Annotated[Path, typer.Argument(help="Turns or messages, in JSON or JSON Lines; - is stdin.")],
     namespace: Namespace = "default",
     thread: Thread = "default",
     expires: Expires = None,
@@ -84,9 +87,7 @@ def record(
     as_json: AsJson = False,
 ) -> None:
     """Keep the turns of a conversation."""
-    turns = [
-        _turn(number, line) for number, line in enumerate(read_text(file).split("\n"), 1) if line.strip()
-    ]
+    turns = _turns(read_text(file))
     with _opened(namespace, preset) as memory:
         recorded = memory.record(turns, thread, expires=expires)
     show(recorded, f"Turns recorded: {len(recorded):,}", as_json)
@@ -115,17 +116,33 @@ def recall(
 
 @app.command()
 def context(
-    query: str,
+    query: Annotated[str | None, typer.Argument(help="Left out, it prints a briefing.")] = None,
     namespace: Namespace = "default",
     also: Also = None,
-    budget: Annotated[int, typer.Option(help="The most tokens.")] = 1000,
+    budget: Budget = 1000,
     min_score: MinScore = 0.05,
+    except_thread: Annotated[str | None, typer.Option(help="Leave out this conversation.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a block of memories for a prompt."""
     with _opened(namespace, also=also) as memory:
-        text = memory.context(query, budget, min_score=min_score)
+        text = memory.context(query, budget, min_score=min_score, except_thread=except_thread)
     show({"text": text}, text, as_json)
+
+
+@app.command()
+def hook(
+    namespace: Namespace = "default", also: Also = None, budget: Budget = 1000, min_score: MinScore = 0.05
+) -> None:
+    """Be a coding agent's hook: read its JSON on stdin, and give context or record the conversation."""
+    from bookwheel.adapters.hooks import answer
+
+    try:
+        with _opened(namespace, also=also) as memory:
+            print_json(answer(memory, read_text(Path("-")), budget, min_score), one_line=True)
+    except (BookwheelError, OSError) as error:
+        complain(f"Error: {describe(error)}")
+        raise typer.Exit(1) from None  # the usual 2 would tell the agent to block the user's prompt
 
 
 @app.command()
@@ -136,10 +153,24 @@ def facts(namespace: Namespace = "default", as_of: AsOf = None, as_json: AsJson 
 
 
 @app.command()
-def turns(namespace: Namespace = "default", thread: str | None = None, as_json: AsJson = False) -> None:
+def turns(
+    namespace: Namespace = "default",
+    thread: OneThread = None,
+    limit: Annotated[int | None, typer.Option(help="How many to show.")] = None,
+    after: Annotated[str | None, typer.Option(metavar="ID", help="The last turn of the page before.")] = None,
+    newest_first: Annotated[bool, typer.Option("--newest-first")] = False,
+    as_json: AsJson = False,
+) -> None:
     """List the turns of one thread, or of all."""
     with _opened(namespace) as memory:
-        _print(memory.turns(thread), as_json)
+        _print(memory.turns(thread, limit=limit, after=after, newest_first=newest_first), as_json)
+
+
+@app.command()
+def summaries(namespace: Namespace = "default", thread: OneThread = None, as_json: AsJson = False) -> None:
+    """List the summaries that `reflect` wrote."""
+    with _opened(namespace) as memory:
+        _print(memory.summaries(thread), as_json)
 
 
 @app.command()
@@ -154,11 +185,16 @@ def reflect(
     thread: Annotated[str, typer.Argument()] = "default",
     namespace: Namespace = "default",
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Only turns from then on.")] = None,
+    before: Annotated[str | None, typer.Option(metavar="TIME", help="Only turns before then.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every thread.")] = False,
+    summary: Annotated[bool, typer.Option("--summary", help="Also condense the turns.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Have the chat model draw facts from a thread."""
     with _opened(namespace) as memory:
-        _print(memory.reflect(thread, since=since), as_json)
+        _print(
+            memory.reflect(None if every else thread, since=since, before=before, summary=summary), as_json
+        )
 
 
 @app.command()
@@ -192,14 +228,16 @@ def unhide(id: str, namespace: Namespace = "default", as_json: AsJson = False) -
 @app.command()
 def clear(
     namespace: Namespace = "default",
+    thread: OneThread = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Erase all of a namespace."""
+    """Erase all of a namespace, or one thread."""
     if not yes:
-        typer.confirm(f"Erase all memories of the namespace {namespace!r}?", abort=True, err=True)
+        what = "all memories" if thread is None else f"the thread {thread!r}"
+        typer.confirm(f"Erase {what} of the namespace {namespace!r}?", abort=True, err=True)
     with _opened(namespace) as memory:
-        _print_erased(memory.clear(), as_json)
+        _print_erased(memory.clear(thread), as_json)
 
 
 @app.command()
@@ -261,14 +299,27 @@ def _format(file: Path) -> Literal["markdown", "jsonl"]:
     return "jsonl" if file.suffix.lower() in (".jsonl", ".ndjson", ".json") else "markdown"
 
 
-def _turn(number: int, line: str) -> Turn:
+def _turns(text: str) -> list[object]:
+    """From a JSON list, or from JSON Lines."""
+    if text.lstrip().startswith("["):
+        return [_turn(f"Item {n}", item) for n, item in enumerate(_parsed("The file", text), 1)]
+    lines = {f"Line {n}": line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+    return [_turn(where, _parsed(where, line)) for where, line in lines.items()]
+
+
+def _parsed(where: str, text: str) -> Any:
     try:
-        return Turn(**json.loads(line))
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"Line {number} is not JSON ({error}). Nothing was recorded.") from None
+        raise InputError(f"{where} is not JSON ({error}). Nothing was recorded.") from None
+
+
+def _turn(where: str, given: Any) -> object:
+    try:
+        return given if "role" in given or "type" in given else Turn(**given)
     except TypeError:
         shape = "a JSON object with speaker and text, and at most at, ref and attributes besides"
-        raise InputError(f"Line {number} must be {shape}. Nothing was recorded.") from None
+        raise InputError(f"{where} must be {shape}, or a message. Nothing was recorded.") from None
 
 
 def _print(memories: Sequence[Recollection], as_json: bool) -> None:

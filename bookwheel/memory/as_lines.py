@@ -9,7 +9,7 @@ from typing import Any
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import check_attributes
 from bookwheel.ingest.writer import note
-from bookwheel.memory import checks, facts, forgetting
+from bookwheel.memory import checks, facts, forgetting, summaries
 from bookwheel.memory.facts import Claim
 from bookwheel.memory.namespace import Namespace, turn_hashes
 from bookwheel.memory_records import KINDS, Confirmation, Recollection, as_json, check_time
@@ -32,7 +32,7 @@ def restore(namespace: Namespace, lines: str) -> Report:
     """Every line is checked and embedded first. Then the facts are one transaction, and the turns another."""
     memories, report, ready = _parsed(lines, namespace.name), Report(), []
     for kind in KINDS:
-        if own := [memory for memory in memories if memory.kind == kind]:
+        if own := [memory for memory in memories if (memory.kind == "fact") == (kind == "fact")]:
             store = namespace.store_for(kind)
             ready.append((store, own, _embedded(namespace, store, own)))
     for store, own, documents in ready:
@@ -57,6 +57,8 @@ def unhide(namespace: Namespace, memory: str) -> list[Recollection]:
                 versions = forgetting.release(table, hidden)
                 if store.kind == "fact":
                     _Merge(table, documents, Report()).chain(versions, set())
+                elif versions[0].kind == "summary":
+                    summaries.insert(table, versions[0], documents[memory])
                 else:
                     table.insert(versions[0], next(turn_hashes(versions)), documents[memory])
                 return versions
@@ -77,13 +79,25 @@ class _Merge:
         self._table, self._documents, self._report = table, documents, report
         self._dates: dict[str, dict[str | None, set[datetime | None]]] = {}
 
-    def turns(self, turns: list[Recollection]) -> None:
+    def turns(self, given: list[Recollection]) -> None:
+        turns = [memory for memory in given if memory.kind == "turn"]
         for turn, identity in zip(turns, turn_hashes(turns), strict=True):
             if self._table.get([turn.id]) or self._table.latest(identity):
                 self._report.unchanged += 1
             elif self._is_wanted([turn]):
                 self._table.insert(turn, identity, self._documents[turn.id])
                 self._report.added += 1
+        for summary in (memory for memory in given if memory.kind == "summary"):
+            self._summary(summary)
+
+    def _summary(self, given: Recollection) -> None:
+        if self._table.get([given.id]):
+            self._report.unchanged += 1
+        elif not (summary := summaries.with_its_turns(self._table, given)):
+            self._leave_out([given], "A turn that it condenses is not here, so its line was left out.")
+        elif self._is_wanted([summary]):
+            summaries.insert(self._table, summary, self._documents[summary.id])
+            self._report.added += 1
 
     def facts(self, given: list[Recollection]) -> None:
         chains: dict[str | None, list[Recollection]] = {}
@@ -136,7 +150,7 @@ class _Merge:
 
     def _leave_out(self, versions: list[Recollection], reason: str | None) -> None:
         last = versions[-1]
-        name = last.id if last.chain or last.kind == "turn" else last.text[:60]
+        name = last.id if last.chain or last.kind != "fact" else last.text[:60]
         self._report.unchanged += len(versions)
         self._report.warnings += [(name, reason)] if reason else []
 
@@ -210,21 +224,27 @@ def _memory(given: Any, namespace: str) -> Recollection:
     """Only `text` is required, and a turn's `speaker`."""
     if not isinstance(given, dict) or given.keys() - _FIELDS:
         raise InputError(f"it must be an object with no fields but {', '.join(sorted(_FIELDS))}")
-    require_choice("kind", kind := given.get("kind", "turn" if given.get("speaker") else "fact"), KINDS)
+    kind = given.get("kind", "turn" if given.get("speaker") else "fact")
+    require_choice("kind", kind, (*KINDS, "summary"))
+    payload = _payload(given)
+    most = checks.MAX_TURN if kind == "turn" or payload else checks.MAX_FACT
     written = checks.time("written_at", given.get("written_at")) or datetime.now(UTC)
     memory = Recollection(
         id=_id(given.get("id")) or new_id(),
         kind=kind,
         namespace=namespace,
-        text=checks.text("text", given.get("text"), checks.MAX_FACT if kind == "fact" else checks.MAX_TURN),
+        text=checks.text("text", given.get("text"), most),
         at=checks.time("at", given.get("at")) or written,
         written_at=written,
         attributes=check_attributes(given.get("attributes") or {}),
         expires=checks.time("expires", given.get("expires")),
         hidden_until=checks.time("hidden_until", given.get("hidden_until")),
+        payload=payload,
     )
     if kind == "fact":
         return _as_fact(memory, given)
+    if kind == "summary":
+        return replace(memory, turns=_turn_ids(given))
     speaker = checks.text("speaker", given.get("speaker"), checks.MAX_LABEL)
     thread = checks.label("thread", given.get("thread")) or "default"
     return replace(memory, speaker=speaker, thread=thread, ref=checks.label("ref", given.get("ref")))
@@ -249,8 +269,20 @@ def _as_fact(fact: Recollection, given: dict[str, Any]) -> Recollection:
         chain=_id(given.get("chain")) or given.get("id"),
         aside=bool(checks.flag("aside", given.get("aside")) and until),
         confirmations=tuple(confirmations),
-        turns=tuple(checks.text("A turn's id", turn, checks.MAX_LABEL) for turn in _list(given, "turns")),
+        turns=_turn_ids(given),
     )
+
+
+def _turn_ids(given: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(checks.text("A turn's id", turn, checks.MAX_LABEL) for turn in _list(given, "turns"))
+
+
+def _payload(given: dict[str, Any]) -> str | None:
+    if (payload := given.get("payload")) is None:
+        return None
+    if not (isinstance(payload, str) and given.get("id")):
+        raise InputError("a payload must be one that was exported, with its id")
+    return checks.payload(json.loads(payload))
 
 
 def _confirmation(given: object) -> Confirmation:

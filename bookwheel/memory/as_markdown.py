@@ -115,8 +115,9 @@ def _escaped(text: str) -> str:
 
 
 def export(namespace: Namespace) -> str:
+    """Without what adapters keep: an edit to its text would lose its payload."""
     stores = namespace.stores("fact")
-    living = [fact for fact in namespace.everything("fact") if not _has_ended(fact)]
+    living = [fact for fact in namespace.everything("fact") if not (_has_ended(fact) or fact.payload)]
     return _render(living, stores[0].id if stores else "nothing")
 
 
@@ -168,7 +169,7 @@ class _Edits:
     def settle_missing(self, exported: datetime, forget: bool) -> None:
         for fact in self._table.all():
             is_newer = any(confirmation.written_at > exported for confirmation in fact.confirmations)
-            if fact.until or fact.chain in self._on_page or is_newer:
+            if fact.until or fact.payload or fact.chain in self._on_page or is_newer:
                 continue
             if forget:
                 forgetting.forget(self._table, self._table.chain(str(fact.chain)))

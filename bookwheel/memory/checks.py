@@ -1,17 +1,23 @@
 """Checking what users write to memory."""
 
-from collections.abc import Iterable
+import json
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
-from bookwheel.errors import InputError
+from bookwheel.errors import InputError, describe
 from bookwheel.filters import check_attributes
+from bookwheel.memory import messages
+from bookwheel.memory.context import without_context
 from bookwheel.memory_records import Recollection, Turn, check_time
 from bookwheel.text.normalise import storable
 from bookwheel.timeline import new_id
 
 MAX_FACT, MAX_TURN, MAX_LABEL, MAX_SOURCE = 8000, 200_000, 256, 4096  # characters
 MAX_TURNS = 10_000
+_CUT = "\n\n[…]\n\n"
+_log = logging.getLogger("bookwheel")
 
 
 def text(what: str, given: object, most: int) -> str:
@@ -53,20 +59,41 @@ def flag(what: str, given: object) -> bool | None:
     raise InputError(f"{what} must be true or false.")
 
 
-def turns(given: Iterable[Turn], namespace: str, thread: object, expires: object) -> list[Recollection]:
-    listed: list[object] = list(given) if isinstance(given, Iterable) else [None]
-    checked = [turn for turn in listed if isinstance(turn, Turn)]
-    if len(checked) < len(listed) or len(listed) > MAX_TURNS:
+def count(what: str, given: object, least: int) -> int:
+    if isinstance(given, bool) or not isinstance(given, int) or not least <= given < 2**63:
+        raise InputError(f"{what} must be a whole number, {least} or more, not {given!r}.")
+    return given
+
+
+def payload(value: object) -> str:
+    """In ASCII, so that any text in it can be stored."""
+    try:
+        return json.dumps(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"Only JSON values can be kept ({describe(error)}).") from error
+
+
+def listed(given: Iterable[Turn | messages.Message]) -> list[Turn | messages.Message]:
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    if not is_list or len(found := list(given)) > MAX_TURNS:
         raise InputError(
-            f'record takes a list of up to {MAX_TURNS:,} turns: [Turn(speaker="...", text="...")].'
+            f'record takes a list of up to {MAX_TURNS:,} turns: [Turn(speaker="...", text="...")], '
+            'or [{"role": "user", "content": "..."}].'
         )
+    return found
+
+
+def turns(
+    given: Sequence[Turn | messages.Message], namespace: str, thread: object, expires: object
+) -> list[Recollection]:
+    """Without those that say nothing, such as a bare tool call."""
     now, in_thread, until = datetime.now(UTC), text("A thread", thread, MAX_LABEL), expiry(expires)
     return [
         Recollection(
             id=new_id(),
             kind="turn",
             namespace=namespace,
-            text=text(f"The text of turn {n}", turn.text, MAX_TURN),
+            text=said,
             at=time(f"The time of turn {n}", turn.at) or now,
             written_at=now,
             attributes=check_attributes(turn.attributes or {}),
@@ -75,6 +102,19 @@ def turns(given: Iterable[Turn], namespace: str, thread: object, expires: object
             thread=in_thread,
             ref=label(f"The ref of turn {n}", turn.ref),
         )
-        for n, turn in enumerate(checked, 1)
-        if not (isinstance(turn.text, str) and not turn.text.strip())  # such as a bare tool call
+        for n, each in enumerate(given, 1)
+        if (turn := messages.as_turn(each, n)) and (said := _said(turn, n)).strip()
     ]
+
+
+def _said(turn: Turn, number: int) -> str:
+    """A text that is too long keeps both ends, since a question often follows what was pasted."""
+    if not isinstance(turn.text, str):
+        raise InputError(f"The text of turn {number} must be a string.")
+    if len(said := without_context(turn.text)) > MAX_TURN and len(said := said.strip()) > MAX_TURN:
+        _log.warning(
+            "Turn %d is longer than %s characters, so its middle was cut out.", number, f"{MAX_TURN:,}"
+        )
+        half = (MAX_TURN - len(_CUT)) // 2
+        said = said[:half] + _CUT + said[-half:]
+    return storable(said)

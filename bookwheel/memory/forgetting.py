@@ -18,9 +18,24 @@ LEFT_OUT = "It has been erased since, so its line was left out."
 
 
 def erase(table: MemoryTable, versions: Sequence[Recollection]) -> int:
-    table.erase([version.id for version in versions])
     table.add_tombstones(_tombstones(versions))
-    return len(versions)
+    return drop(table, versions)
+
+
+def drop(table: MemoryTable, memories: Sequence[Recollection]) -> int:
+    """With no tombstones, so they can be recorded again. A turn takes its summaries, hidden ones too."""
+    ids = {memory.id for memory in memories}
+    if threads := {memory.thread for memory in memories if memory.kind == "turn"}:
+        others = [*table.hidden(), *(summary for thread in threads for summary in table.summaries(thread))]
+        ids |= {other.id for other in others if ids.intersection(other.turns)}
+    table.erase(sorted(ids))
+    return len(ids)
+
+
+def clear_thread(table: MemoryTable, thread: str) -> list[Recollection]:
+    hidden = [memory for memory in table.hidden() if memory.thread == thread]
+    drop(table, memories := [*table.turns(thread), *table.summaries(thread), *hidden])
+    return memories
 
 
 def forget(table: MemoryTable, versions: Sequence[Recollection]) -> int:
@@ -57,7 +72,7 @@ def was_forgotten(table: MemoryTable, memory: Recollection) -> bool:
     """For one that is not in the store."""
     if table.tombstones(_identities(memory)):
         return True
-    if memory.kind == "fact":
+    if memory.kind != "turn":
         return False
     # The same words in the same thread are the same turn, unless a later time or a ref shows otherwise.
     erased_at = table.tombstones([_of_words(memory)])
@@ -89,10 +104,12 @@ def predates_clearing(table: MemoryTable, namespace: str, moment: datetime) -> l
 def _tombstones(versions: Iterable[Recollection]) -> set[str]:
     found = set()
     for memory in versions:
-        found |= _identities(memory) | {_hash(memory.namespace, "drawn from", turn) for turn in memory.turns}
-        found.add(
-            _of_words(memory) if memory.kind == "turn" else _of_text(memory.namespace, memory.text, None)
-        )
+        found |= _identities(memory)
+        if memory.kind == "turn":
+            found.add(_of_words(memory))
+        elif memory.kind == "fact":
+            found.add(_of_text(memory.namespace, memory.text, None))
+            found |= {_hash(memory.namespace, "drawn from", turn) for turn in memory.turns}
     return found
 
 
@@ -101,6 +118,8 @@ def _identities(memory: Recollection) -> set[str]:
     found = {_hash(memory.namespace, "id", each) for each in (memory.id, memory.chain) if each}
     if memory.kind == "fact":
         return found | {_of_text(memory.namespace, memory.text, memory.key)}
+    if memory.kind == "summary":
+        return found | {_hash(memory.namespace, "summary", *memory.turns)}
     marks = memory.ref, memory.at.isoformat() if _is_dated(memory) else None
     return found | {_hash(memory.namespace, "turn", memory.speaker, memory.text, m) for m in marks if m}
 

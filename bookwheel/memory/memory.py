@@ -1,15 +1,32 @@
-"""Memory: what `Library.memory` gives."""
+"""Memory: what `Library.memory` gives.
+
+docs/memory.md has the methods for users. Those from `background` on serve the tools and the adapters.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.filters import check_attributes, parse_filter
+from bookwheel.filters import HasId, Not, OneOf, check_attributes, parse_filter
 from bookwheel.ingest.reindexing import reindex
-from bookwheel.memory import as_lines, as_markdown, checks, context, facts, forgetting, reflection
+from bookwheel.memory import (
+    as_lines,
+    as_markdown,
+    briefing,
+    checks,
+    context,
+    facts,
+    forgetting,
+    reflection,
+    summaries,
+)
+from bookwheel.memory.entries import Entries
 from bookwheel.memory.facts import Claim
+from bookwheel.memory.item_log import ItemLog
+from bookwheel.memory.messages import Message
 from bookwheel.memory.namespace import Namespace, despite_clearing
 from bookwheel.memory.recall import TUNING, Recall
 from bookwheel.memory_records import KINDS, Kind, Recollection, Turn, When
@@ -18,6 +35,7 @@ from bookwheel.retrieval.pipeline import Request
 from bookwheel.retrieval.search import Searcher
 from bookwheel.settings import require_choice
 from bookwheel.storage.catalogue.memory_table import MemoryTable
+from bookwheel.timeline import text_hash
 
 Format = Literal["markdown", "jsonl"]
 Result = TypeVar("Result")
@@ -30,6 +48,7 @@ class Memory:
 
     def __init__(self, namespace: Namespace, also: Sequence[Namespace] = ()) -> None:
         self._namespace, self._readable = namespace, [namespace, *also]
+        self.name = namespace.name
 
     def remember(
         self,
@@ -64,11 +83,20 @@ class Memory:
         return despite_clearing(lambda: self._writable().remember([claim]))[0]
 
     def record(
-        self, turns: Iterable[Turn], thread: str = "default", *, expires: When | timedelta | None = None
+        self,
+        turns: Iterable[Turn | Message],
+        thread: str = "default",
+        *,
+        expires: When | timedelta | None = None,
     ) -> list[Recollection]:
-        """Keep a conversation's turns: all, or none. One with a `ref` or a time is kept only once."""
-        checked = checks.turns(turns, self._writable().name, thread, expires)
-        return despite_clearing(lambda: self._namespace.record(checked)) if checked else []
+        """Keep a conversation's turns, or its messages as chat APIs have them: all, or none.
+
+        A turn with a `ref` or a time is kept only once, and so are messages that repeat the thread so far.
+        """
+        given, namespace = checks.listed(turns), self._writable()
+        checked = checks.turns(given, namespace.name, thread, expires)
+        write = namespace.record if all(isinstance(t, Turn) for t in given) else namespace.record_history
+        return despite_clearing(lambda: write(checked)) if checked else []
 
     def recall(
         self,
@@ -90,30 +118,59 @@ class Memory:
         )
         return [memory for memory, _ in despite_clearing(lambda: self._recall(request, kind))]
 
-    def context(self, query: str, budget: int = 1000, *, min_score: float = 0.05) -> str:
-        """Text for a prompt, of at most `budget` tokens: pinned facts, then what `query` recalls."""
-        if isinstance(budget, bool) or not isinstance(budget, int) or budget < 0:
-            raise InputError(f"The budget must be a whole number of tokens, not {budget!r}.")
-        k = min(max(_FOR_A_CONTEXT, budget // 50), 200)
-        recalled = despite_clearing(
-            lambda: self._recall(Request(query, k, min_score=min_score, tuning=TUNING))
-        )
-        pinned = despite_clearing(
-            lambda: [f for n in self._readable for f in n.everything("fact", pinned=True)]
+    def context(
+        self,
+        query: str | None = None,
+        budget: int = 1000,
+        *,
+        min_score: float = 0.05,
+        except_thread: str | None = None,
+    ) -> str:
+        """Text for a prompt, of at most `budget` tokens: pinned facts, then what `query` recalls.
+
+        With no query it is a briefing. `except_thread` leaves out the conversation that the prompt has.
+        """
+        k = min(max(_FOR_A_CONTEXT, checks.count("The budget", budget, 0) // 50), 200)
+        thread = checks.label("A thread", except_thread)
+        where = Not(OneOf("thread", (thread,))) if thread else None
+        request = Request(() if query is None else query, k, where=where, min_score=min_score, tuning=TUNING)
+        wanted = [(memory, memory.text) for memory in self.background(query)]
+        wanted += despite_clearing(lambda: self._recall(request)) if request.queries else []
+        found = [memory for memory, _ in wanted]
+        condensed = despite_clearing(
+            lambda: {turn: s for n in self._readable for turn, s in summaries.covering(n, found).items()}
         )
         stores = [store for namespace in self._readable for store in namespace.stores()]
         count = self._namespace.models.embedder(stores[0]).count_tokens if stores else len
-        return context.block(filter(_holds, pinned), recalled, budget, count)
+        return context.block(wanted, condensed, " ".join(q.text for q in request.queries), budget, count)
 
     def facts(self, as_of: When | None = None) -> list[Recollection]:
         """Those that hold now, or held `as_of` then, oldest first."""
-        moment = checks.as_of(as_of)
-        return [f for f in despite_clearing(lambda: self._namespace.everything("fact")) if _holds(f, moment)]
+        moment = checks.as_of(as_of) or datetime.now(UTC)
+        return [fact for fact in self._read("fact", MemoryTable.all) if briefing.holds(fact, moment)]
 
-    def turns(self, thread: str | None = None) -> list[Recollection]:
-        """Of one thread or of all, oldest first."""
+    def turns(
+        self,
+        thread: str | None = None,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+        newest_first: bool = False,
+    ) -> list[Recollection]:
+        """Of one thread or of all, oldest first. For the next page, give the last one's id as `after`."""
+        wanted, start = checks.label("A thread", thread), checks.label("after", after)
+        most = None if limit is None else checks.count("The limit", limit, 1)
+        page = self._read(
+            "turn", lambda t: t.turns(wanted, limit=most, after=start, newest_first=newest_first)
+        )
+        if start and not page and not self._read("turn", lambda table: list(table.get([start]).values())):
+            raise facts.missing(start)
+        return page
+
+    def summaries(self, thread: str | None = None) -> list[Recollection]:
+        """Those that `reflect` wrote of one thread or of all, oldest first."""
         wanted = checks.label("A thread", thread)
-        return despite_clearing(lambda: self._namespace.everything("turn", thread=wanted))
+        return self._read("turn", lambda table: table.summaries(wanted))
 
     def history(self, id: str) -> list[Recollection]:
         """Every version of a fact, oldest first, from the id of any of them."""
@@ -136,20 +193,43 @@ class Memory:
         wanted = checks.text("An id", id, checks.MAX_LABEL)
         return despite_clearing(lambda: as_lines.unhide(self._writable(), wanted))
 
-    def clear(self) -> int:
-        """Erase all of the namespace. Gives the number of facts, old versions and turns."""
-        memories, name = self._writable().storage.namespaces, self._namespace.name
-        memories.expire()
-        return memories.clear(name, forgetting.clearing_tombstone(name))
-
-    def reflect(self, thread: str = "default", *, since: When | None = None) -> list[Recollection]:
-        """Have the chat model draw facts from a thread's turns. Gives those that it wrote."""
-        chat, start = self._writable().models.chat(), checks.time("since", since)
-        if not (turns := self.turns(checks.text("A thread", thread, checks.MAX_LABEL))):
-            raise InputError(f"This namespace has no thread {thread!r}. Record its turns first.")
-        return reflection.reflect(
-            self._namespace, chat, [turn for turn in turns if not start or turn.at >= start]
+    def clear(self, thread: str | None = None) -> int:
+        """Erase all of the namespace, or one thread's turns and summaries. Gives the number erased."""
+        namespace = self._writable()
+        if thread is not None:
+            action = partial(
+                forgetting.clear_thread, thread=checks.text("A thread", thread, checks.MAX_LABEL)
+            )
+            return len(despite_clearing(lambda: namespace.change("turn", action)))
+        namespace.storage.namespaces.expire()
+        return namespace.storage.namespaces.clear(
+            namespace.name, forgetting.clearing_tombstone(namespace.name)
         )
+
+    def reflect(
+        self,
+        thread: str | None = "default",
+        *,
+        since: When | None = None,
+        before: When | None = None,
+        summary: bool = False,
+    ) -> list[Recollection]:
+        """Have the chat model draw facts from a thread, or for None from each. Gives what it wrote.
+
+        With `summary` it also condenses the turns, and passes over those that it has condensed before.
+        """
+        chat = self._writable().models.chat()
+        start, end = checks.time("since", since), checks.time("before", before)
+        turns = self.turns(None if thread is None else checks.text("A thread", thread, checks.MAX_LABEL))
+        if thread and not turns:
+            raise InputError(f"This namespace has no thread {thread!r}. Record its turns first.")
+        threads: dict[str | None, list[Recollection]] = {}
+        for turn in turns:
+            if (not start or turn.at >= start) and (not end or turn.at < end):
+                threads.setdefault(turn.thread, []).append(turn)
+        return [
+            m for own in threads.values() for m in reflection.reflect(self._namespace, chat, own, summary)
+        ]
 
     def export(self, format: Format = "markdown") -> str:
         """The present facts as a page to edit, or everything as JSON Lines."""
@@ -182,9 +262,37 @@ class Memory:
         stores = [storage.stores.ensure(name, first.preset, first.embedder, kind) for kind in KINDS]
         return reindex(storage, models, stores, preset, None, progress)
 
+    def background(self, query: str | None, as_of: When | None = None) -> list[Recollection]:
+        """What goes with any query's results: the pinned facts, and the briefing if the query wants one."""
+        moment = checks.as_of(as_of) or datetime.now(UTC)
+        parts = [briefing.pinned, briefing.recent] if briefing.is_wanted(query) else [briefing.pinned]
+        return despite_clearing(lambda: [m for part in parts for m in part(self._readable, moment)])
+
+    def affected(self, text: str, supersedes: str | None) -> list[Recollection]:
+        """The last version of each fact that such a write may repeat or correct."""
+
+        def find(table: MemoryTable) -> list[Recollection]:
+            met = [*table.latest(text_hash(text)), *table.get([supersedes] if supersedes else []).values()]
+            return [table.chain(str(fact.chain))[-1] for fact in met]
+
+        return self._read("fact", find)
+
+    def entries(self) -> Entries:
+        def search(query: str, among: Sequence[str], k: int) -> list[Recollection]:
+            request = Request(query, k, where=HasId(tuple(among)), tuning=TUNING)
+            found = despite_clearing(lambda: Memory(self._namespace)._recall(request, "fact"))
+            return [memory for memory, _ in found]
+
+        return Entries(self._namespace, search)
+
+    def item_log(self, thread: str) -> ItemLog:
+        return ItemLog(self._namespace, checks.text("A thread", thread, checks.MAX_LABEL))
+
     def _writable(self) -> Namespace:
-        self._namespace.scope.require_namespace("write", self._namespace.name)
-        return self._namespace
+        return self._namespace.writable()
+
+    def _read(self, kind: Kind, query: Callable[[MemoryTable], list[Recollection]]) -> list[Recollection]:
+        return despite_clearing(lambda: self._namespace.read(kind, query))
 
     def _recall(self, request: Request, kind: Kind | None = None) -> list[tuple[Recollection, str]]:
         """Each memory with the passage of it that was found."""
@@ -222,8 +330,3 @@ class Memory:
             raise facts.missing(wanted)
 
         return despite_clearing(find)
-
-
-def _holds(fact: Recollection, as_of: datetime | None = None) -> bool:
-    moment = as_of or datetime.now(UTC)
-    return fact.at <= moment and (fact.until is None or moment < fact.until)

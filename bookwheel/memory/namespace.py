@@ -12,13 +12,14 @@ from typing import TypeVar
 from bookwheel.access import Scope
 from bookwheel.errors import ModelError, StoreGoneError
 from bookwheel.ingest.pipeline import VERSION, Pipeline
-from bookwheel.memory import facts, forgetting
+from bookwheel.memory import facts, forgetting, messages
 from bookwheel.memory.facts import Claim
 from bookwheel.memory_records import Kind, Recollection
 from bookwheel.models.cache import DEFAULT_PRESET, ModelCache
 from bookwheel.readers.reading import Reading, paragraphs
 from bookwheel.records import NewDocument, Origin, StoreRecord
 from bookwheel.storage import Storage
+from bookwheel.storage.catalogue.memory_table import MemoryTable
 
 _log = logging.getLogger("bookwheel")
 RELATED = 5
@@ -65,21 +66,30 @@ class Namespace:
         identity = other[0].embedder if other else self.models.identity_for_new_store(preset)
         return self.storage.stores.ensure(self.name, preset, identity, kind)
 
-    def everything(
-        self, kind: Kind | None = None, *, thread: str | None = None, pinned: bool = False
-    ) -> list[Recollection]:
+    def writable(self) -> "Namespace":
+        self.scope.require_namespace("write", self.name)
+        return self
+
+    def read(self, kind: Kind | None, query: Callable[[MemoryTable], list[Result]]) -> list[Result]:
+        """What the query gives from the store of that kind, or from both. One that is missing is empty."""
         found = []
         for store in self.stores(kind):
             with self.storage.namespaces.reading(store) as table:
-                found += table.all(thread=thread, pinned=pinned)
+                found += query(table)
         return found
 
+    def change(self, kind: Kind, action: Callable[[MemoryTable], list[Result]]) -> list[Result]:
+        """As `read`, in a transaction that may write."""
+        for store in self.writable().stores(kind):
+            with self.storage.namespaces.writing(store) as table:
+                return action(table)
+        return []
+
+    def everything(self, kind: Kind) -> list[Recollection]:
+        return self.read(kind, MemoryTable.all)
+
     def hidden(self) -> list[Recollection]:
-        found = []
-        for store in self.stores():
-            with self.storage.namespaces.reading(store) as table:
-                found += table.hidden()
-        return found
+        return self.read(None, MemoryTable.hidden)
 
     def documents(self, store: StoreRecord, texts: Sequence[tuple[str, str]]) -> list[NewDocument]:
         """Chunked and embedded, with no lock held. Each text comes after its speaker, if it has one."""
@@ -117,6 +127,18 @@ class Namespace:
         if left_out := len(turns) - len(recorded):
             _log.warning("Turns that had been forgotten were not recorded again: %d.", left_out)
         return recorded
+
+    def record_history(self, turns: Sequence[Recollection]) -> list[Recollection]:
+        """As `record`, for turns that may begin with what their thread has already."""
+
+        def known(table: MemoryTable) -> list[tuple[Recollection, Recollection]]:
+            stored = table.turns(turns[0].thread, limit=2 * len(turns), newest_first=True)[::-1]
+            new, old = ([t for t in own if not forgetting.was_forgotten(table, t)] for own in (turns, stored))
+            return list(zip(new, messages.resent(new, old), strict=False))
+
+        stored_as = {new.id: old for new, old in self.read("turn", known)}
+        rest = [turn for turn in turns if turn.id not in stored_as]
+        return [*stored_as.values(), *(self.record(rest) if rest else ())]
 
     def _related(
         self, store: StoreRecord, fact: Recollection, document: NewDocument

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field, PlainValidator
+from pydantic import BaseModel, Discriminator, Field, PlainValidator, Tag
 
 from bookwheel.api.bodies import Body, Name
 from bookwheel.api.objects import Items
@@ -54,18 +54,27 @@ class NewTurn(Body):
     attributes: Attributes = Field(default_factory=dict)
 
 
+def _shape(turn: object) -> str:
+    return "message" if isinstance(turn, dict) and turn.keys() & {"role", "type"} else "turn"
+
+
+TurnOrMessage = Annotated[
+    Annotated[NewTurn, Tag("turn")] | Annotated[dict[str, Any], Tag("message")], Discriminator(_shape)
+]
+
+
 class Record(InNamespace):
-    turns: list[NewTurn] = Field(max_length=1000)
+    turns: list[TurnOrMessage] = Field(max_length=1000, description="Or messages, as chat APIs have them.")
     thread: str = "default"
     expires: Time | None = None
 
 
 class Question(InNamespace):
-    query: str
     also: list[Name] = Field(default_factory=list, max_length=100, description="More namespaces to look in.")
 
 
 class Recall(Question):
+    query: str
     k: int = 10
     as_of: Time | None = None
     where: dict[str, Any] | None = None
@@ -75,29 +84,39 @@ class Recall(Question):
 
 
 class Context(Question):
+    query: str | None = Field(None, description="Left out, the context is a briefing.")
     budget: int = 1000
     min_score: float = 0.05
+    except_thread: str | None = None
 
 
 class Facts(InNamespace):
     as_of: Time | None = None
 
 
-class Turns(InNamespace):
+class InThread(InNamespace):
     thread: str | None = None
+
+
+class Turns(InThread):
+    limit: int | None = None
+    after: str | None = Field(None, description="The id of the last turn of the page before.")
+    newest_first: bool = False
 
 
 class OneMemory(InNamespace):
     id: str
 
 
-class Clear(InNamespace):
+class Clear(InThread):
     namespace: Name = Field()  # no default, for the one call that erases everything
 
 
 class Reflect(InNamespace):
-    thread: str = "default"
+    thread: str | None = Field("default", description="Null is every thread.")
     since: Time | None = None
+    before: Time | None = None
+    summary: bool = False
 
 
 class Export(InNamespace):
@@ -133,7 +152,8 @@ async def remember(state: Shared, library: Scoped, body: Remember) -> Recollecti
 
 @router.post("/record")
 async def record(state: Shared, library: Scoped, body: Record) -> Memories:
-    arguments: dict[str, Any] = body.arguments() | {"turns": [Turn(**vars(turn)) for turn in body.turns]}
+    turns = [Turn(**vars(turn)) if isinstance(turn, NewTurn) else turn for turn in body.turns]
+    arguments: dict[str, Any] = body.arguments() | {"turns": turns}
     return Memories(data=await state.searches.run(lambda: body.memory(library).record(**arguments)))
 
 
@@ -156,7 +176,12 @@ def list_facts(library: Scoped, body: Facts) -> Memories:
 
 @router.post("/turns")
 def list_turns(library: Scoped, body: Turns) -> Memories:
-    return Memories(data=body.memory(library).turns(body.thread))
+    return Memories(data=body.memory(library).turns(**body.arguments()))
+
+
+@router.post("/summaries")
+def list_summaries(library: Scoped, body: InThread) -> Memories:
+    return Memories(data=body.memory(library).summaries(body.thread))
 
 
 @router.post("/history")
@@ -186,7 +211,7 @@ async def unhide(state: Shared, library: Scoped, body: OneMemory) -> Memories:
 
 @router.post("/clear")
 def clear(library: Scoped, body: Clear) -> Erased:
-    return Erased(erased=body.memory(library).clear())
+    return Erased(erased=body.memory(library).clear(body.thread))
 
 
 @router.post("/reflect")

@@ -1,4 +1,7 @@
-"""The rows of one store's memories. The column `gist` has a hash of each one's text."""
+"""The rows of one store's memories. The column `gist` has a hash of each one's text.
+
+A summary has its thread in the column `key`, and none in `thread`, so it is no turn's neighbour.
+"""
 
 import json
 import time
@@ -38,6 +41,12 @@ _OPEN_TWIN = """SELECT document FROM memories WHERE store = ?1 AND gist = ?2 AND
 _OF_CHAIN = "FROM memories WHERE store = ?1 AND chain = ?2"
 _SINCE = f"SELECT document {_OF_CHAIN} AND until IS NULL UNION ALL SELECT document {_OF_CHAIN} AND until > ?3"
 _AROUND = f"{_SINCE} AND +at <= coalesce((SELECT min(+at) {_OF_CHAIN} AND until > ?3 AND +at > ?3), ?3)"
+_CURRENT = """SELECT document FROM memories WHERE store = ?1 AND until IS NULL
+    AND chain = (SELECT chain FROM memories WHERE store = ?1 AND key = ?2 LIMIT 1)"""
+_LAST_CONFIRMED = """SELECT document FROM memories WHERE store = ?1 AND at <= ?2
+    AND coalesce(until > ?2, true) ORDER BY confirmed_at DESC LIMIT ?3"""
+_PLACE_OF = """SELECT at, document FROM memories
+    WHERE store = ?1 AND document = (SELECT key FROM documents WHERE store = ?1 AND id = ?)"""
 
 
 class Place(NamedTuple):
@@ -100,11 +109,47 @@ class MemoryTable:
         """In order: the version that holds then, those that begin next, and the last."""
         return in_order(self._among(_AROUND, chain, moment))
 
-    def all(self, *, thread: str | None = None, pinned: bool = False) -> list[Recollection]:
-        condition = "store = ?1 AND pinned" if pinned else "store = ?1"
-        return (
-            self._where(condition) if thread is None else self._where(f"{condition} AND thread = ?2", thread)
-        )
+    def all(self) -> list[Recollection]:
+        return self._where("store = ?1")
+
+    def pinned(self) -> list[Recollection]:
+        return self._where("store = ?1 AND pinned")
+
+    def last_confirmed(self, moment: float, count: int) -> list[Recollection]:
+        """Of the facts that hold at that time."""
+        return self._among(_LAST_CONFIRMED, moment, count)
+
+    def current(self, key: str) -> list[Recollection]:
+        """The uncorrected version under this key, if there is one."""
+        return self._among(_CURRENT, key)[-1:]
+
+    def under(self, prefix: str) -> list[Recollection]:
+        """The uncorrected facts whose keys begin with the prefix."""
+        end = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+        return self._where("store = ?1 AND key >= ?2 AND key < ?3 AND +until IS NULL", prefix, end)
+
+    def turns(
+        self,
+        thread: str | None = None,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+        newest_first: bool = False,
+    ) -> list[Recollection]:
+        """Of one thread or of all. `after` is the id of the last turn of the page before."""
+        beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
+        values = {"thread = ?": thread, f"(at, document) {beyond} ({_PLACE_OF})": after}
+        given = {condition: value for condition, value in values.items() if value is not None}
+        conditions = " AND ".join(["store = ?1", "+thread NOTNULL", *given])
+        page = f"SELECT document FROM memories WHERE {conditions} ORDER BY at {order}, document {order}"
+        found = self._among(page if limit is None else f"{page} LIMIT {limit:d}", *given.values())
+        return found[::-1] if newest_first else found
+
+    def summaries(self, thread: str | None = None) -> list[Recollection]:
+        """In a store of turns: those of one thread, or all."""
+        if thread is None:
+            return self._where("store = ?1 AND key >= ''")
+        return self._where("store = ?1 AND key = ?2", thread)
 
     def speakers(self) -> list[str]:
         return [name for (name,) in self._db.execute(_SPEAKERS, (self._store,))]
@@ -114,10 +159,11 @@ class MemoryTable:
 
     def insert(self, memory: Recollection, digest: str, document: NewDocument) -> None:
         key = writes.insert_document(self._db, self._store, memory.id, document, _filterable(memory))
+        thread = memory.thread if memory.kind == "turn" else None
         self._db.execute(
             f"INSERT INTO memories (document, store, gist, speaker, thread, {_CHANGING}) "
             f"VALUES (?{', ?' * 12})",
-            (key, self._store, digest, memory.speaker, memory.thread, *_changing(memory)),
+            (key, self._store, digest, memory.speaker, thread, *_changing(memory)),
         )
 
     def update(self, memory: Recollection) -> None:
@@ -235,7 +281,8 @@ def _changing(memory: Recollection) -> tuple[object, ...]:
     del record["text"]
     confirmed = memory.confirmations[-1].at if memory.confirmations else memory.at
     times = map(_seconds, (memory.at, confirmed, memory.until, memory.expires))
-    return memory.chain, memory.key, *times, memory.pinned, json.dumps(record)
+    key = memory.thread if memory.kind == "summary" else memory.key
+    return memory.chain, key, *times, memory.pinned, json.dumps(record)
 
 
 def _filterable(memory: Recollection) -> dict[str, Value]:
