@@ -276,7 +276,10 @@ def test_hooks_record_a_growing_transcript_once_and_give_it_to_the_next_session(
 
 @pytest.mark.slow
 def test_hooks_record_what_codex_and_gemini_send(home, tmp_path):
-    said = ["# AGENTS.md instructions for /a\n\n<INSTRUCTIONS>\nBe brief.\n</INSTRUCTIONS>", "<b>One</b>"]
+    said = [
+        "# AGENTS.md instructions for /a\n\n<INSTRUCTIONS>\nBe brief.\n</INSTRUCTIONS>",
+        "Fix:\n<my-tag>1</my-tag>",
+    ]
     parts = [{"type": "input_text", "text": text} for text in said]
     line = {"type": "response_item", "payload": {"type": "message", "role": "user", "content": parts}}
     file = write(tmp_path / "rollout.jsonl", json.dumps(line))
@@ -284,7 +287,7 @@ def test_hooks_record_what_codex_and_gemini_send(home, tmp_path):
     hook("AfterAgent", prompt="Three?", prompt_response="Four.")
     assert hook("SessionEnd", transcript_path=str(tmp_path / "none")) == hook("PreToolUse") == {}
     with Library(home) as library:
-        assert texts(library.memory("project/shop").turns()) == ["<b>One</b>", "Two.", "Three?", "Four."]
+        assert texts(library.memory("project/shop").turns()) == [said[1], "Two.", "Three?", "Four."]
 
 
 @pytest.mark.parametrize("sent", ["", "[]", '{"hook_event_name": "Stop", "transcript_path": "/"}'])

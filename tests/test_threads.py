@@ -73,10 +73,11 @@ def test_a_history_with_a_forgotten_turn_neither_doubles_nor_brings_it_back(memo
     assert texts(memory.turns()) == ["Hello.", "My card?", "Noted.", "Bye."]
 
 
-def test_a_huge_message_keeps_both_ends_and_its_conversation(memory, caplog):
+def test_a_huge_message_keeps_both_ends_and_its_conversation(library, memory, caplog):
     first, huge = memory.record([Turn("user", "Draw it."), Turn("bot", f"Here.{' ' * 350_000}Like that?")])
     assert first.text == "Draw it." and len(huge.text) <= 200_000
     assert huge.text.split() == ["Here.", "[…]", "Like", "that?"] and "Turn 2 is longer" in caplog.text
+    assert "Like that?" in Tools(library, [], memory.name).call("recall", {"query": "Like that?"})
 
 
 @pytest.mark.parametrize(
@@ -163,7 +164,7 @@ def test_the_commands_take_messages_and_page_and_clear():
 
 
 @pytest.mark.slow
-def test_the_routes_take_messages_and_page_and_clear(server):
+def test_the_routes_take_messages_and_page_and_clear_and_share(server):
     name = uuid.uuid4().hex
 
     def post(route, **body):
@@ -175,3 +176,7 @@ def test_the_routes_take_messages_and_page_and_clear(server):
     assert "speaker" in post("/record", turns=[{"text": "Whose?"}])["error"]["message"]
     assert (post("/clear", thread="default"), post("/summaries")["data"]) == ({"erased": 2}, [])
     assert "Likes tea." in post("/context")["text"]
+    recall = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "recall"}}
+    key, url = server.scoped("--write-memory", "own"), f"/mcp?also=own&also={name}"
+    assert "Likes tea." in server.client(server.key).post(url, json=recall).text
+    assert key.post(url, json=recall).status_code == 404

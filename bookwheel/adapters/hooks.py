@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -22,9 +21,9 @@ _ENDS = ("Stop", "AfterAgent", "PreCompact", "SessionEnd")
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 # What the agent's own program puts into the user's messages: reminders, instructions, a command's output.
 _INSERTED = re.compile(
-    r"^(?:# AGENTS\.md .*\s+)?[ \t]*<(\w+[-_][\w-]+|INSTRUCTIONS)>(?s:.*?)(?:</\1>|\Z)"
-    r"|^\[Request interrupted.*",
-    re.MULTILINE,
+    r"\A(?:\s*(?:# AGENTS\.md [^\n]*\s+)?<([a-z]+[-_][\w-]+|INSTRUCTIONS)>.*?</\1>)+"
+    r"|<system-reminder>.*?(?:</system-reminder>|\Z)|\A\[Request interrupted[^\n]*",
+    re.DOTALL,
 )
 _QUERY_LENGTH = 1000  # characters
 
@@ -56,7 +55,7 @@ def _conversation(event: dict[str, Any]) -> list[Turn]:
     """The user's prompts, and the last message of each answer. Those before it only announce tool calls."""
     if "prompt_response" in event:  # Gemini CLI sends the exchange itself
         return [Turn("user", _string(event, "prompt")), Turn("assistant", _string(event, "prompt_response"))]
-    turns = list(_transcript(Path(path))) if (path := _string(event, "transcript_path")) else []
+    turns = _transcript(Path(path)) if (path := _string(event, "transcript_path")) else []
     last = _string(event, "last_assistant_message").strip()
     if last and not (turns and turns[-1].text == last):  # the file is written a little later
         turns.append(Turn("assistant", last, turns[-1].at if turns else None))
@@ -65,16 +64,21 @@ def _conversation(event: dict[str, Any]) -> list[Turn]:
     return [replace(turn, ref=str(number)) for number, turn in enumerate(kept, 1)]
 
 
-def _transcript(file: Path) -> Iterator[Turn]:
-    """Claude Code has a line's message in `message`, and Codex in `payload`. An empty session has no file."""
+def _transcript(file: Path) -> list[Turn]:
+    """An empty session has no file."""
     with suppress(FileNotFoundError), file.open(encoding="utf-8", errors="replace") as lines:
-        for number, entry in enumerate(map(_object, lines), 1):
-            message = entry.get("message") or entry.get("payload")
-            if any(map(entry.get, _NOT_SAID)) or not (isinstance(message, dict) and message.get("role")):
-                continue
-            if turn := as_turn(message, number):
-                text = (_INSERTED.sub("", turn.text) if turn.speaker == "user" else turn.text).strip()
-                yield from [Turn(turn.speaker, text, entry.get("timestamp"))] if text else []
+        return [turn for line in lines if (turn := _turn(_object(line))) and turn.text]
+    return []
+
+
+def _turn(line: dict[str, Any]) -> Turn | None:
+    """Claude Code has a line's message in `message`, and Codex in `payload`. Most lines have none."""
+    with suppress(InputError):
+        turn = as_turn(line.get("message") or line.get("payload"), 0)
+        if turn and not any(map(line.get, _NOT_SAID)):
+            text = _INSERTED.sub("", turn.text) if turn.speaker == "user" else turn.text
+            return Turn(turn.speaker, text.strip(), line.get("timestamp"))
+    return None
 
 
 def _message(turn: Turn) -> dict[str, object]:

@@ -12,7 +12,7 @@ from bookwheel.text.context import with_context
 from bookwheel.text.languages import detect_language
 from bookwheel.text.sentences import AFTER_STOP
 
-_BREAK = re.compile(rf"{AFTER_STOP}\s+|\s*\n\s*|(?<=[。！？])")
+_BREAK = re.compile(rf"{AFTER_STOP}\s+|\n|(?<=[。！？])")
 _LONGEST_SENTENCE = 300  # characters; a log may have no stops at all
 _JUDGED, _LONG = 5, 600  # passages, and the characters that make one long
 
@@ -54,7 +54,7 @@ def excerpt(text: str, query: str, fits: Callable[[str], bool]) -> str:
 
 
 def _sentences(text: str) -> list[str]:
-    return [part for sentence in _BREAK.split(text) for part in wrap(sentence, _LONGEST_SENTENCE)]
+    return [part for sentence in _BREAK.split(text) for part in wrap(sentence.strip(), _LONGEST_SENTENCE)]
 
 
 def _best(sentences: list[str], query: str) -> int:
