@@ -247,6 +247,7 @@ def claude_line(second, role, content, **more):
     return json.dumps({"type": role, "message": message, "timestamp": at, **more})
 
 
+@pytest.mark.slow
 def test_hooks_record_a_growing_transcript_once_and_give_it_to_the_next_session(home, tmp_path):
     token = "ghp_" + "a1B2c3D4e5F6" * 3
     lines = [
