@@ -38,7 +38,7 @@ class Recollection:
     """A fact or a turn. A fact holds from `at` until `until`, when a correction took its place."""
 
     id: str
-    kind: Kind
+    kind: Kind | Literal["summary"]  # a summary is kept in the store of turns
     namespace: str
     text: str
     at: datetime
@@ -46,6 +46,7 @@ class Recollection:
     attributes: dict[str, Value] = field(default_factory=dict)
     expires: datetime | None = None
     hidden_until: datetime | None = None  # if it is hidden: when it will be erased
+    payload: str | None = None  # JSON that an adapter's framework needs back as it was
 
     topic: str | None = None
     key: str | None = None

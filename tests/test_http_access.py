@@ -19,6 +19,7 @@ ABSENT = {
     "response_id": "resp_" + "0" * 48,
 }
 READS = ("/search", "/context", "/facts", "/turns", "/history", "/hidden", "/export", "/responses")
+READS += ("/summaries",)
 
 
 def tenant(server, city, **names):
@@ -92,6 +93,7 @@ def send(client, method, route, ids):
         }
         arguments |= {"search": asked, "context": asked, "record": {"turns": [text | {"speaker": "Ines"}]}}
         arguments |= {name: {} for name in ("facts", "turns", "hidden", "clear", "reflect", "export")}
+        arguments["summaries"] = {}
         bodies = {name: own | {"namespace": ids["namespace"]} for name, own in arguments.items()}
     body = bodies[route.rpartition("/")[2]] if method == "POST" else None
     return client.request(method, route.format(**ids, page=1), json=body)

@@ -61,6 +61,8 @@ class Remembered:
     date: str
     confirmed: str | None = None
     speaker: str | None = None
+    namespace: str | None = None  # if it is not the agent's own
+    pinned: bool | None = None
     source: str | None = None
     score: float | None = None
     text: str

@@ -15,6 +15,7 @@ from bookwheel.settings import require_choice
 class Tools:
     """Search and memory for a model. It gets these `stores` (all, for None), and this `namespace` (or none).
 
+    It may read the namespaces of `also`, and never write them.
     `where` and `within` narrow the documents as in a search. A result has at most `budget` tokens.
     """
 
@@ -24,6 +25,7 @@ class Tools:
         stores: Sequence[str] | None = None,
         namespace: str | None = "default",
         *,
+        also: Sequence[str] = (),
         where: Mapping[str, Any] | None = None,
         within: Paths | None = None,
         read_only: bool = False,
@@ -37,7 +39,7 @@ class Tools:
         listed = [stores] if isinstance(stores, str) else stores
         names = None if listed is None else [check_name("A store's name", name) for name in listed]
         documents = DocumentTools(library.scoped(where=document_filter(where, within)), names, budget)
-        memory = None if namespace is None else MemoryTools(library.memory(namespace), budget)
+        memory = None if namespace is None else MemoryTools(library.memory(namespace, also=also), budget)
         allowed = [tool for tool in TOOLS if tool.effect == "reads" or not read_only]
         self._models, self._read_only = library.models, read_only
         self.toolbox = Toolbox(None if names == [] else documents, memory, allowed)

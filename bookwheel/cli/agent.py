@@ -10,6 +10,7 @@ from bookwheel.agent import BUDGET, STEPS
 from bookwheel.cli import views
 from bookwheel.cli.files import sync_first
 from bookwheel.cli.mcp_entry import mcp_entry
+from bookwheel.cli.memory import Also
 from bookwheel.cli.options import (
     AsJson,
     HistoryFile,
@@ -49,6 +50,7 @@ def ask(
     store: Stores = None,
     where: Where = None,
     namespace: Namespace = None,
+    also: Also = None,
     memory: WithMemory = True,
     remember: Annotated[bool, typer.Option("--remember", help="Write the exchange back to memory.")] = False,
     history: HistoryFile = None,
@@ -65,7 +67,9 @@ def ask(
     stores = store or (["default"] if paths else None)
     filters, own = parse_where(where), _only(namespace) if memory else None
     with Library() as library:
-        tools = Tools(library, stores, own, where=filters, within=paths or None, budget=budget)
+        tools = Tools(
+            library, stores, own, also=also or (), where=filters, within=paths or None, budget=budget
+        )
         if paths and stores:
             sync_first(library, stores, paths, preset, password)
         if stores or not (library.stores() or library.namespaces()):
@@ -86,6 +90,7 @@ def mcp(
     store: Stores = None,
     where: Where = None,
     namespace: Namespace = None,
+    also: Also = None,
     memory: WithMemory = True,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no remember and no forget.")] = False,
     budget: Budget = BUDGET,
@@ -109,4 +114,6 @@ def mcp(
 
     filters, own = parse_where(where), _only(namespace) if memory else None
     with Library() as library:
-        serve_stdio(Tools(library, store, own, where=filters, read_only=read_only, budget=budget))
+        serve_stdio(
+            Tools(library, store, own, also=also or (), where=filters, read_only=read_only, budget=budget)
+        )

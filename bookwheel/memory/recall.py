@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from bookwheel.filters import During, Lapsed, Not, all_of
 from bookwheel.memory import speakers
+from bookwheel.memory.excerpts import judge_by_sentence
 from bookwheel.records import Tuning
 from bookwheel.retrieval.periods import Period
 from bookwheel.retrieval.pipeline import (
@@ -68,6 +69,7 @@ class Recall:
             read_shortlist,
             self.rerank,
             self.prefer_newest,
+            judge_by_sentence,
             score_subject,
         )
 

@@ -23,6 +23,7 @@ router = APIRouter()
 class Offer(Body):
     store: list[Name] = Field(default_factory=list, max_length=100)
     namespace: Name | None = None
+    also: list[Name] = Field(default_factory=list, max_length=100)
     memory: bool = True
     read_only: bool = False
     budget: int = Field(BUDGET, ge=LEAST_BUDGET, le=MOST_BUDGET)
@@ -44,8 +45,8 @@ class _Exchange(Response):
 def _refuse_repeats(request: Request) -> None:
     """FastAPI would take the last value, and a private fact could land in a shared namespace."""
     for name in Offer.model_fields:
-        if name != "store" and len(request.query_params.getlist(name)) > 1:
-            raise InputError(f"The URL gives {name} more than once. Only store may be repeated.")
+        if name not in ("store", "also") and len(request.query_params.getlist(name)) > 1:
+            raise InputError(f"The URL gives {name} more than once. Only store and also may be repeated.")
 
 
 @router.post("/mcp", include_in_schema=False)
@@ -60,6 +61,7 @@ def mcp(request: Request, state: Shared, library: Scoped, offer: Annotated[Offer
         library,
         [] if scope.stores("read") == [] else stores,
         namespace,
+        also=offer.also,
         read_only=read_only,
         budget=offer.budget,
     )
