@@ -24,7 +24,6 @@ _UNFINISHED = {
     "steps": "The model was still calling tools at the limit of steps, and gave no answer.",
 }
 _LACKED_TOOLS = "The chat endpoint refused tools, so the model could not search or read any further."
-_PINNED_TOKENS = 300
 _BARE = re.compile(r"(?<= )\[\d{1,2}\]")
 
 
@@ -46,8 +45,6 @@ def answering(
     messages: Messages = [
         {"role": role, "content": text} for role, text in (*earlier.turns, ("user", question))
     ]
-    if pinned := toolbox.memory and toolbox.memory.memory.context("", _PINNED_TOKENS):
-        messages.insert(0, {"role": "system", "content": pinned})
     return models.chat().name, Loop(models.chat(), toolbox, messages, Sources(question), steps).run(opening)
 
 
