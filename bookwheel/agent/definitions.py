@@ -16,6 +16,7 @@ from bookwheel.models.chat import is_json
 from bookwheel.text.normalise import storable
 
 Effect = Literal["reads", "adds", "erases"]
+Need = Literal["tables", "pages"]
 _CONFIG = ConfigDict(extra="forbid", str_max_length=16_000, coerce_numbers_to_str=True)
 _ARGUMENT = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)
 
@@ -39,6 +40,7 @@ class Tool:
     method: Callable[..., Result]
     effect: Effect
     gives: tuple[str, ...]  # the fields of its result, besides a note
+    needs: Need | None = None  # what a document must have for it to be of use
 
     @cached_property
     def _model(self) -> type[BaseModel]:
@@ -96,13 +98,13 @@ class Tool:
             raise InputError(f"{what}. {self.parameters[name]}") from None
 
 
-def tool(effect: Effect, *gives: str) -> Callable[[Callable[..., Result]], Tool]:
+def tool(effect: Effect, *gives: str, needs: Need | None = None) -> Callable[[Callable[..., Result]], Tool]:
     """The method's docstring has a description and then `Args:`. Optional parameters default to None."""
 
     def define(method: Callable[..., Result]) -> Tool:
         description, _, listed = (inspect.getdoc(method) or "").partition("Args:")
         parameters = {name: " ".join(text.split()) for name, text in _ARGUMENT.findall(listed)}
-        return Tool(method.__name__, " ".join(description.split()), parameters, method, effect, gives)
+        return Tool(method.__name__, " ".join(description.split()), parameters, method, effect, gives, needs)
 
     return define
 

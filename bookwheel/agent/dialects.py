@@ -1,7 +1,9 @@
 """The tools in the forms that models' APIs and agent frameworks take."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, get_type_hints
 
 from bookwheel.agent.definitions import Tool
@@ -12,6 +14,9 @@ from bookwheel.records import RELEVANT
 
 Dialect = Literal["chat", "responses", "anthropic"]
 DIALECTS = ("chat", "responses", "anthropic")
+_PARAGRAPH = re.compile(
+    r"\s*+\S.*?(?:\n\n++|\Z)", re.DOTALL
+)  # with its white space, so that code stays exact
 
 
 def schema(tool: Tool, dialect: Dialect) -> dict[str, Any]:
@@ -22,15 +27,20 @@ def schema(tool: Tool, dialect: Dialect) -> dict[str, Any]:
     return {"type": "function"} | ({"function": function} if dialect == "chat" else function)
 
 
+def suited(toolbox: Toolbox, dialect: Dialect) -> Toolbox:
+    """In Chat Completions, a tool's result can only be text."""
+    return replace(toolbox, takes_pictures=dialect != "chat")
+
+
 def respond(toolbox: Toolbox, call: object) -> dict[str, Any]:
     """The API is known by the call's shape."""
     if _field(call, "type") == "tool_use":
-        result = toolbox.call(_field(call, "name"), _field(call, "input"))
+        result = suited(toolbox, "anthropic").call(_field(call, "name"), _field(call, "input"))
         reply = {"type": "tool_result", "tool_use_id": _field(call, "id"), "content": _blocks(result)}
         return reply | {"is_error": bool(result.error)}
     if _field(call, "type") == "function_call":
-        text = as_text(toolbox.call(_field(call, "name"), _field(call, "arguments")))
-        return {"type": "function_call_output", "call_id": _field(call, "call_id"), "output": text}
+        result = suited(toolbox, "responses").call(_field(call, "name"), _field(call, "arguments"))
+        return {"type": "function_call_output", "call_id": _field(call, "call_id"), "output": _output(result)}
     if (function := _field(call, "function")) is not None:
         text = as_text(toolbox.call(_field(function, "name"), _field(function, "arguments")))
         return {"role": "tool", "tool_call_id": _field(call, "id"), "content": text}
@@ -56,18 +66,25 @@ def _field(holder: object, name: str) -> object:
     return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
 
 
+def _output(result: Result) -> str | list[dict[str, str]]:
+    if not result.picture:
+        return as_text(result)
+    image = {"type": "input_image", "image_url": f"data:image/png;base64,{result.picture}", "detail": "high"}
+    return [{"type": "input_text", "text": as_text(result)}, image]
+
+
 def _blocks(result: Result) -> list[dict[str, Any]]:
     """Search results may have no other block beside them, so what the model needs goes in their titles."""
     if not result.passages:
-        return [{"type": "text", "text": as_text(result)}]
+        source = {"type": "base64", "media_type": "image/png", "data": result.picture}
+        images = [{"type": "image", "source": source}] if result.picture else []
+        return [{"type": "text", "text": as_text(result)}, *images]
     return [
         {
             "type": "search_result",
             "source": f"{passage.source}#page={passage.page}" if passage.page else passage.source,
             "title": _title(passage),
-            "content": [
-                {"type": "text", "text": part} for part in passage.text.split("\n\n") if part.strip()
-            ],
+            "content": [{"type": "text", "text": part} for part in _PARAGRAPH.findall(passage.text)],
             "citations": {"enabled": True},
         }
         for passage in result.passages
@@ -75,7 +92,9 @@ def _blocks(result: Result) -> list[dict[str, Any]]:
 
 
 def _title(passage: Excerpt) -> str:
-    details = {name: getattr(passage, name) for name in ("page", "date", "document", "position", "next")}
+    details = {
+        name: getattr(passage, name) for name in ("page", "line", "date", "document", "position", "next")
+    }
     notes = [f"{name} {value}" for name, value in details.items() if value is not None]
     notes += ["from an outdated version of its file"] if passage.stale else []
     notes += ["a weak match"] if passage.score is not None and passage.score < RELEVANT else []

@@ -5,11 +5,14 @@ A model gets it as JSON, where no document's text can pass for anything else.
 
 import json
 import math
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from itertools import takewhile
 from typing import Any, TypeVar
 
+from bookwheel.agent.sandbox import Cell
 from bookwheel.memory.context import most_tokens
 from bookwheel.records import DocumentInfo, Hit, Passage, Value
 
@@ -23,6 +26,8 @@ HIDDEN = (
     "parts",
     "is_named",
     "lacking",
+    "gap",
+    "picture",
 )  # of no use to a model
 
 
@@ -33,6 +38,8 @@ class Excerpt:
     ref: str | None = None  # what an answer cites it by
     source: str
     page: int | None = None
+    line: int | None = None
+    end_line: int | None = None
     seconds: float | None = None
     section: str | None = None
     date: str | None = None
@@ -48,6 +55,7 @@ class Excerpt:
     store_id: str = ""
     end: int = 0
     numbers: tuple[int, int] = (0, 0)  # of its first passage in the document, and of the one after its last
+    gap: str = ""  # the white space in front of it
     query: str = ""
     is_named: bool = False  # by the query
     focus: int = 0  # the offset to keep, if it must be cut
@@ -87,6 +95,43 @@ class ListedDocument:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ListedFolder:
+    folder: str
+    documents: int
+    titles: list[str]  # a few of them
+    dates: list[str] | None = None  # the first and the last
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    source: str
+    page: int | None = None
+    line: int
+    text: str
+    is_cut: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    title: str
+    level: int
+    page: int | None = None
+    line: int | None = None
+    position: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedTable:
+    name: str
+    caption: str | None = None
+    page: int | None = None
+    line: int | None = None
+    columns: list[str]
+    is_cut: bool | None = None  # it has more columns
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result:
     error: str | None = None
     note: str | None = None
@@ -95,8 +140,16 @@ class Result:
     memory: Remembered | None = None
     memories: list[Remembered] | None = None
     stores: list[ListedStore] | None = None
+    folders: list[ListedFolder] | None = None
     documents: list[ListedDocument] | None = None
+    total: int | None = None
+    matches: list[Match] | None = None
+    sections: list[Section] | None = None
+    tables: list[ListedTable] | None = None
+    columns: list[str] | None = None
+    rows: list[list[Cell]] | None = None
     next: int | None = None
+    picture: str | None = None  # PNG in base64, which each API takes in a form of its own
     lacking: str = ""  # the sentence of the note that says what is missing
 
 
@@ -123,26 +176,33 @@ def fitting(entries: Iterable[Entry], room: int) -> list[Entry]:
     """As many of the first as fit."""
     kept: list[Entry] = []
     for entry in entries:
-        if (room := room - cost(entry)) < 0:
+        if (room := room - cost(entry) - 1) < 0:
             break
         kept.append(entry)
     return kept
 
 
-_LEAST_CUT = 40  # characters
+_LEAST_CUT, _WIDEST_GAP = 40, 1000  # characters
+_TRAILING = re.compile(rf"[ \t]{{1,{_WIDEST_GAP}}}(?=\r?\n|\Z)")
 
 
-def date_of(document: DocumentInfo) -> str | None:
-    return str(document.attributes.get("date") or "")[:40] or None
+def shared_start(paths: Iterable[list[str]]) -> list[str]:
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))]
+
+
+def date_of(attributes: Mapping[str, Value]) -> str | None:
+    return str(attributes.get("date") or "")[:40] or None
 
 
 def excerpt_of(passage: Hit | Passage, number: int, store: str, document: DocumentInfo) -> Excerpt:
     return Excerpt(
         source=document.name,
         page=passage.page,
+        line=passage.line,
+        end_line=passage.end_line,
         seconds=passage.seconds,
         section=" > ".join(passage.headings) or None,
-        date=date_of(document),
+        date=date_of(document.attributes),
         stale=document.stale or None,
         text=passage.text,
         document=document.id,
@@ -171,6 +231,25 @@ def excerpt_of_hit(hit: Hit, document: DocumentInfo) -> Excerpt:
     )
 
 
+def as_written(excerpt: Excerpt, text: str) -> Excerpt:
+    """With the white space that its passage was stripped of, such as the indentation of its first line.
+
+    `text` is its document's. If that has changed since the excerpt was found, the excerpt stays as it is.
+    """
+    start, end = excerpt.position, excerpt.end
+    if len(text) < end or not excerpt.text.endswith(text[start:end]):
+        return replace(excerpt, gap="\n")
+    before = text[max(0, start - _WIDEST_GAP) : start]
+    gap = before[len(before.rstrip()) :]
+    if len(excerpt.text) > end - start:  # it repeats a table's header
+        return replace(excerpt, gap=gap)
+    indentation = gap.rpartition("\n")[2] if "\n" in gap or len(gap) == start else ""
+    trailing = _TRAILING.match(text, end)
+    start, end = start - len(indentation), trailing.end() if trailing else end
+    gap, follows = gap.removesuffix(indentation), excerpt.next and end
+    return replace(excerpt, text=text[start:end], position=start, end=end, next=follows, gap=gap)
+
+
 def what_is_missing(best: Hit) -> str:
     """A sentence, or nothing."""
     names = ", ".join(json.dumps(name[:60], ensure_ascii=False) for name in best.missing)
@@ -186,7 +265,10 @@ def narrowed(excerpt: Excerpt, start: int, end: int) -> Excerpt:
     header = len(excerpt.text) - (excerpt.end - excerpt.position)
     span = excerpt.text[header + start - excerpt.position : header + end - excerpt.position]
     follows = end if end < excerpt.end else excerpt.next
-    return replace(excerpt, text=excerpt.text[:header] + span, position=start, end=end, next=follows)
+    line = excerpt.line and excerpt.line + excerpt.text.count("\n", header, header + start - excerpt.position)
+    end_line = line and line + span.count("\n", 0, -1)
+    text = excerpt.text[:header] + span
+    return replace(excerpt, text=text, position=start, end=end, next=follows, line=line, end_line=end_line)
 
 
 def cut_to(excerpt: Excerpt, room: int) -> Excerpt:
@@ -231,22 +313,27 @@ def _runs(excerpts: list[Excerpt]) -> list[Excerpt]:
 
 
 def _follows(first: Excerpt, second: Excerpt) -> bool:
-    """Not across pages, so that a citation's page stays exact, and not across what was cut out."""
-    same_page = (first.store_id, first.document, first.page) == (
-        second.store_id,
-        second.document,
-        second.page,
-    )
-    return same_page and first.numbers[1] == second.numbers[0] and not (first.is_cut or second.is_cut)
+    """Not across pages, so that a citation's page stays exact, and not across what was cut out.
+
+    Hits, which have scores, are not joined across sections either: each needs its heading to be understood.
+    """
+    are_hits = first.score is not None or second.score is not None
+    places = {
+        (each.store_id, each.document, each.page, are_hits and each.section) for each in (first, second)
+    }
+    return len(places) == 1 and first.numbers[1] == second.numbers[0] and not (first.is_cut or second.is_cut)
 
 
 def _joined(first: Excerpt, second: Excerpt) -> Excerpt:
     """Without the table header that the second repeats, or the overlap that it shares with the first."""
-    new = second.text[len(second.text) - (second.end - max(second.position, first.end)) :].lstrip()
-    gap = "\n" * min(2, max(1, second.position - first.end))
+    new = second.text[len(second.text) - (second.end - max(second.position, first.end)) :]
+    between = max(0, second.position - first.end)
+    paths = [(each.section or "").split(" > ") for each in (first, second)]
     return replace(
         first,
-        text=first.text + gap + new,
+        section=" > ".join(shared_start(paths)) or None,  # only the headings that both stand under
+        text=first.text + second.gap[max(0, len(second.gap) - between) :] + new,
+        end_line=second.end_line,
         score=max(first, second, key=lambda part: part.score or 0).score,
         next=second.next,
         end=second.end,

@@ -22,6 +22,8 @@ class Toolbox:
     memory: MemoryTools | None
     among: Sequence[Tool]
     explain: Callable[[BaseException], str] = describe  # a fault that is not the call's
+    takes_pictures: bool = False  # whether a result can carry one to the model
+    is_fixed: bool = False  # whether to list a tool even if no document suits it yet
 
     def following(self, history: History, question: str) -> "Toolbox":
         return replace(self, documents=self.documents and self.documents.following(history, question))
@@ -30,17 +32,20 @@ class Toolbox:
         return [
             tool
             for tool in self.among
-            if hasattr(self.documents, tool.name) or hasattr(self.memory, tool.name)
+            if (hasattr(self.documents, tool.name) or hasattr(self.memory, tool.name))
+            and (self.takes_pictures or "picture" not in tool.gives)
         ]
 
     def described(self) -> list[Tool]:
         """With the stores as they are now."""
-        overview = ""
+        overview, tools = "", self.offered()
         with suppress(BookwheelError):  # a call will say what is wrong
-            overview = f" {self.documents.overview()}" if self.documents else ""
+            if self.documents:
+                overview = f" {self.documents.overview()}"
+                tools = [tool for tool in tools if self.is_fixed or self.documents.can_use(tool)]
         return [
             replace(tool, description=tool.description + overview) if tool.name == "file_search" else tool
-            for tool in self.offered()
+            for tool in tools
         ]
 
     def call(self, name: object, arguments: object) -> Result:

@@ -17,6 +17,7 @@ class Tools:
 
     It may read the namespaces of `also`, and never write them.
     `where` and `within` narrow the documents as in a search. A result has at most `budget` tokens.
+    `only` names the tools to offer.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Tools:
         within: Paths | None = None,
         read_only: bool = False,
         budget: int = BUDGET,
+        only: Sequence[str] | None = None,
     ) -> None:
         from bookwheel.agent.documents import DocumentTools
         from bookwheel.agent.memories import MemoryTools
@@ -40,16 +42,22 @@ class Tools:
         names = None if listed is None else [check_name("A store's name", name) for name in listed]
         documents = DocumentTools(library.scoped(where=document_filter(where, within)), names, budget)
         memory = None if namespace is None else MemoryTools(library.memory(namespace, also=also), budget)
-        allowed = [tool for tool in TOOLS if tool.effect == "reads" or not read_only]
+        known = tuple(tool.name for tool in TOOLS)
+        chosen = known if only is None else [only] if isinstance(only, str) else list(only)
+        for name in chosen:
+            require_choice("A tool", name, known)
+        allowed = [
+            tool for tool in TOOLS if tool.name in chosen and (tool.effect == "reads" or not read_only)
+        ]
         self._models, self._read_only = library.models, read_only
-        self.toolbox = Toolbox(None if names == [] else documents, memory, allowed)
+        self.toolbox = Toolbox(None if names == [] else documents, memory, allowed, is_fixed=only is not None)
 
     def schemas(self, api: Literal["chat", "responses", "anthropic"] = "chat") -> list[dict[str, Any]]:
         """For `tools` in OpenAI's Chat Completions or Responses, or in Anthropic's Messages."""
         from bookwheel.agent import dialects
 
         require_choice("The API", api, dialects.DIALECTS)
-        return [dialects.schema(tool, api) for tool in self.toolbox.described()]
+        return [dialects.schema(tool, api) for tool in dialects.suited(self.toolbox, api).described()]
 
     def respond(self, call: object) -> dict[str, Any]:
         """Carry out a call as any of those APIs gave it. Gives the message, item or block to send back."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -22,6 +23,7 @@ from bookwheel.errors import BusyError
 Runner = Callable[[Callable[[], Result]], Awaitable[Result]]
 _INSTRUCTIONS = {
     "file_search": "Use file_search for what the user's documents may cover, and cite source and page.",
+    "grep": "Use grep for every use of a name or code.",
     "recall": "Use recall when a task starts.",
     "remember": "Use remember for what will matter in later conversations.",
 }
@@ -46,6 +48,8 @@ async def serve_request(toolbox: Toolbox, run: Runner, scope: Scope, receive: Re
 
 
 def _server(toolbox: Toolbox, run: Runner) -> Server[Any]:
+    toolbox = replace(toolbox, takes_pictures=True)
+
     async def list_tools(context: object, parameters: object) -> types.ListToolsResult:
         return types.ListToolsResult(
             tools=[_tool(tool) for tool in await asyncio.to_thread(toolbox.described)]
@@ -57,6 +61,10 @@ def _server(toolbox: Toolbox, run: Runner) -> Server[Any]:
         except BusyError as error:
             result = Result(error=str(error))
         text = types.TextContent(text=as_text(result))
+        if result.picture:  # a host may show a model only the structured content, if there is any
+            return types.CallToolResult(
+                content=[text, types.ImageContent(data=result.picture, mime_type="image/png")]
+            )
         return types.CallToolResult(
             content=[text], structured_content=shown(result), is_error=bool(result.error)
         )
@@ -78,7 +86,7 @@ def _tool(tool: Tool) -> types.Tool:
         title=tool.name.replace("_", " ").capitalize(),
         description=tool.description,
         input_schema=tool.schema(),
-        output_schema=_output_schema(tool.gives),
+        output_schema=None if "picture" in tool.gives else _output_schema(tool.gives),
         annotations=types.ToolAnnotations(
             read_only_hint=tool.effect == "reads",
             destructive_hint=tool.effect == "erases",

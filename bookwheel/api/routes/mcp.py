@@ -22,6 +22,7 @@ router = APIRouter()
 
 class Offer(Body):
     store: list[Name] = Field(default_factory=list, max_length=100)
+    tool: list[Name] = Field(default_factory=list, max_length=100)
     namespace: Name | None = None
     also: list[Name] = Field(default_factory=list, max_length=100)
     memory: bool = True
@@ -45,8 +46,8 @@ class _Exchange(Response):
 def _refuse_repeats(request: Request) -> None:
     """FastAPI would take the last value, and a private fact could land in a shared namespace."""
     for name in Offer.model_fields:
-        if name not in ("store", "also") and len(request.query_params.getlist(name)) > 1:
-            raise InputError(f"The URL gives {name} more than once. Only store and also may be repeated.")
+        if name not in ("store", "tool", "also") and len(request.query_params.getlist(name)) > 1:
+            raise InputError(f"The URL gives {name} more than once. Only store, tool and also may repeat.")
 
 
 @router.post("/mcp", include_in_schema=False)
@@ -64,6 +65,7 @@ def mcp(request: Request, state: Shared, library: Scoped, offer: Annotated[Offer
         also=offer.also,
         read_only=read_only,
         budget=offer.budget,
+        only=offer.tool or None,
     )
     toolbox = replace(tools.toolbox, explain=lambda error: message_of(error, request.state.request_id))
     return _Exchange(toolbox, state.searches)

@@ -1,12 +1,15 @@
 """One store's documents: reading them through a filter, and changing them."""
 
+import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from bookwheel.errors import NotFoundError
 from bookwheel.filters import Compound, Filter
 from bookwheel.records import (
+    Block,
     DocumentInfo,
     Hit,
     Neighbours,
@@ -15,6 +18,7 @@ from bookwheel.records import (
     Passage,
     StoredDocument,
     StoreRecord,
+    Value,
 )
 from bookwheel.storage.catalogue import writes
 from bookwheel.storage.catalogue.rows import (
@@ -25,14 +29,39 @@ from bookwheel.storage.catalogue.rows import (
     document_key,
     document_of,
     read_documents,
-    read_text,
     run_of_passages,
     whole_document,
 )
 from bookwheel.storage.catalogue.selection import passes, select
+from bookwheel.storage.catalogue.word_index import WITH_TEXT, look_up, passage_count
 from bookwheel.storage.engine import Connection, Database, Integers
 
 _AMONG = "store = ? AND key IN (SELECT value FROM json_each(?))"
+_CONTENTS = f"""SELECT name, text, blocks FROM {WITH_TEXT}
+    WHERE d.store = ? AND key IN (SELECT value FROM json_each(?)) ORDER BY +key"""
+_WITH_PAGES = ("pdf", "png", "jpg", "jpeg", "gif", "tif", "tiff", "webp")
+_PAGED = " OR ".join(f"lower(name) LIKE '%.{suffix}'" for suffix in _WITH_PAGES)
+_HAS = {
+    "tables": f"""{WITH_TEXT} WHERE instr(blocks, '["table"') > 0 AND instr(text, '|') > 0""",
+    "pages": f"documents d WHERE ({_PAGED})",
+}
+_PASSAGES_AT_ONCE = 10_000
+_LARGE_STORE = 20_000  # passages
+
+
+class DocumentName(NamedTuple):
+    name: str
+    title: str
+    attributes: dict[str, Value]
+
+
+class DocumentText(NamedTuple):
+    name: str
+    text: str
+    stored_blocks: str
+
+    def blocks(self) -> list[Block]:
+        return [Block(*block) for block in json.loads(self.stored_blocks)]
 
 
 class DocumentReader(PerStore):
@@ -54,6 +83,16 @@ class DocumentReader(PerStore):
             rows = db.execute(query, (store, Integers(self._keys(db, store, name_or_id))))
             return {document: source and os.fsdecode(source) for document, source in rows}
 
+    def matching(self, pattern: str) -> list[str]:
+        """The ids of those whose names have this base name, folder or pattern, in any case of ASCII."""
+        escaped = re.sub(r"[%_\\]", r"\\\g<0>", re.sub(r"^(?:\./|\*\*/|/)+|/+$", "", pattern[:1000]))
+        like = "%/" + re.sub(r"\*\*/|\*+", "%", escaped).replace("?", "_") + "/%"
+        with self._reading() as (db, store):
+            passing, values = self._passing(db, store)
+            named = "lower('/' || name || '/') LIKE :like ESCAPE '\\'"
+            query = f"SELECT id FROM documents d WHERE {passing} AND {named} ORDER BY +name"
+            return [document for (document,) in db.execute(query, values | {"like": _lowered(like)})]
+
     def all(self) -> list[DocumentInfo]:
         with self._reading() as (db, store):
             keys = Integers(select(db, store, self._where or Compound("and", ())))
@@ -61,27 +100,51 @@ class DocumentReader(PerStore):
 
     def browse(self, containing: str, first: int, count: int) -> tuple[list[DocumentInfo], int]:
         """A page of those whose name or title has this text, by name, and the number of them all."""
-        lowered = re.sub("[A-Z]+", lambda letters: letters[0].lower(), containing)  # as the database does
         with self._reading() as (db, store):
-            matching = "FROM documents WHERE store = :store"
-            values = {"store": store, "text": lowered, "first": first, "count": count}
-            if self._where:
-                matching += " AND key IN (SELECT value FROM json_each(:among))"
-                values["among"] = Integers(select(db, store, self._where))
-            if containing:
-                matching += " AND instr(lower(name || ' ' || title), :text) > 0"
-            rows = db.execute(
-                f"SELECT {INFO} {matching} ORDER BY name, key LIMIT :count OFFSET :first", values
-            )
-            return list(map(document_of, rows)), db.execute(f"SELECT count(*) {matching}", values).fetchone()[
-                0
-            ]
+            matching, values = self._containing(db, store, containing)
+            (total,) = db.execute(f"SELECT count(*) {matching}", values).fetchone()
+            query = f"SELECT {INFO} {matching} ORDER BY name, key LIMIT :count OFFSET :first"
+            return list(map(document_of, db.execute(query, values | {"first": first, "count": count}))), total
+
+    def names(self, containing: str) -> list[DocumentName]:
+        """All that `browse` would give, with only as much as an overview needs."""
+        with self._reading() as (db, store):
+            matching, values = self._containing(db, store, containing)
+            rows = db.execute(f"SELECT name, title, attributes {matching} ORDER BY name, key", values)
+            return [DocumentName(name, title, json.loads(attributes)) for name, title, attributes in rows]
+
+    def may_have(self, part: Literal["tables", "pages"]) -> bool:
+        """A large store is not looked through, and is taken to have both."""
+        with self._reading() as (db, store):
+            if passage_count(db, store) > _LARGE_STORE:
+                return True
+            passing, values = self._passing(db, store)
+            return bool(db.execute(f"SELECT 1 FROM {_HAS[part]} AND {passing} LIMIT 1", values).fetchall())
 
     def text(self, document: str) -> str:
+        return self.content(document).text
+
+    def content(self, document: str) -> DocumentText:
         with self._reading() as (db, store):
-            if self._key(db, store, document) is None or (text := read_text(db, store, document)) is None:
+            if not (
+                row := db.execute(
+                    _CONTENTS, (store, Integers([self._key(db, store, document) or 0]))
+                ).fetchone()
+            ):
                 raise NotFoundError(f"The document {document} has been removed.")
-            return text
+            return DocumentText(*row)
+
+    def texts(self, string: str) -> Iterator[list[DocumentText]]:
+        """In batches, the oldest first. Those that cannot hold the string, in any case, may be left out."""
+        with self._reading() as (db, indexed):  # first, so that what is written meanwhile follows `last`
+            keys, last = look_up(db, self._database, indexed, string)
+        with self._reading() as (db, store):
+            query = f"""SELECT key, passages FROM documents WHERE {_AMONG}
+                UNION SELECT key, passages FROM documents WHERE store = ?1 AND key > ? ORDER BY key"""
+            sizes = db.execute(query, (store, Integers(keys), last if store == indexed else 0)).fetchall()
+            passing = None if self._where is None else select(db, store, self._where)
+            for batch in _batches(each for each in sizes if passing is None or each[0] in passing):
+                yield [DocumentText(*row) for row in db.execute(_CONTENTS, (store, batch))]
 
     def passages(self, document: str, first: int, count: int) -> list[Passage]:
         """From that position on. An absent document has none."""
@@ -97,6 +160,18 @@ class DocumentReader(PerStore):
             return Neighbours([], [])
         return Neighbours(run[:before], run[before + 1 :])
 
+    def _containing(self, db: Connection, store: int, text: str) -> tuple[str, dict[str, object]]:
+        passing, values = self._passing(db, store)
+        containing = " AND instr(lower(name || ' ' || title), :text) > 0" if text else ""
+        return f"FROM documents d WHERE {passing}{containing}", values | {"text": _lowered(text)}
+
+    def _passing(self, db: Connection, store: int) -> tuple[str, dict[str, object]]:
+        """A condition on `documents d`, and its values."""
+        if self._where is None:
+            return "d.store = :store", {"store": store}
+        values = {"store": store, "among": Integers(select(db, store, self._where))}
+        return "d.store = :store AND d.key IN (SELECT value FROM json_each(:among))", values
+
     def _key(self, db: Connection, store: int, document: str) -> int | None:
         key = document_key(db, store, document)
         return key if key is not None and self._passes(db, store, key) else None
@@ -109,6 +184,22 @@ class DocumentReader(PerStore):
 
     def _passes(self, db: Connection, store: int, key: int) -> bool:
         return self._where is None or passes(db, store, self._where, key)
+
+
+def _batches(sizes: Iterable[tuple[int, int]]) -> Iterator[Integers]:
+    """The keys of documents, from pairs of a key and a count of passages."""
+    batch, total = Integers(), 0
+    for key, passages in sizes:
+        batch.append(key)
+        if (total := total + passages) >= _PASSAGES_AT_ONCE:
+            yield batch
+            batch, total = Integers(), 0
+    yield from filter(None, [batch])
+
+
+def _lowered(text: str) -> str:
+    """As both databases do it."""
+    return re.sub("[A-Z]+", lambda letters: letters[0].lower(), text)
 
 
 class DocumentTable(PerStore):

@@ -1,0 +1,78 @@
+"""Finding every line that has a string or matches a regular expression."""
+
+import re
+import time
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from bookwheel.agent import sandbox
+from bookwheel.agent.results import Match, cost
+from bookwheel.errors import InputError
+from bookwheel.storage.catalogue.documents import DocumentReader, DocumentText
+
+_SECONDS = 30
+_LONGEST_PATTERN = 1000
+_LONGEST_LINE, _BEFORE = 240, 80  # characters of a line that are shown, and how many precede the match
+
+_Places = list[tuple[int, int]]  # lines' numbers, each with the offset of a match in it
+
+
+def matching_lines(
+    readers: Sequence[DocumentReader], pattern: str, wanted: range, *, regex: bool, ignore_case: bool
+) -> tuple[list[Match], int]:
+    """The matches whose numbers are `wanted`, and the count of them all."""
+    if len(pattern) > _LONGEST_PATTERN or "\n" in pattern:
+        raise InputError(f"A pattern must be one line of at most {_LONGEST_PATTERN:,} characters.")
+    matches: list[Match] = []
+    total, deadline = 0, time.monotonic() + _SECONDS
+    for batch in (batch for reader in readers for batch in reader.texts("" if regex else pattern)):
+        if time.monotonic() > deadline:
+            raise InputError(f"That takes over {_SECONDS} seconds. Narrow it with `document` or `store`.")
+        for document, places in _search(batch, pattern, regex, re.IGNORECASE if ignore_case else 0):
+            if shown := places[max(0, wanted.start - total) : max(0, wanted.stop - total)]:
+                matches += _matches(document, shown)
+            total += len(places)
+    return matches, total
+
+
+def short_match(match: Match, room: int) -> Match:
+    """For a small budget and a script that takes many tokens."""
+    while cost(match) > room and len(match.text) + len(match.source) > 40:
+        match = replace(
+            match, text=match.text[: len(match.text) * 3 // 4], source=match.source[-30:], is_cut=True
+        )
+    return match
+
+
+def _search(
+    batch: list[DocumentText], pattern: str, regex: bool, flags: int
+) -> Iterable[tuple[DocumentText, _Places]]:
+    """A literal cannot run away, so it needs no sandbox."""
+    if not regex:
+        literal = re.compile(re.escape(pattern), flags)
+        batch = [document for document in batch if literal.search(document.text)]
+        found = sandbox.find_lines(literal.pattern, flags, [document.text for document in batch])
+    else:
+        try:
+            found = sandbox.run(sandbox.find_lines, pattern, flags, [document.text for document in batch])
+        except sandbox.Refused as error:
+            raise InputError(f"The pattern failed: {error}. Simplify it, or leave out `regex`.") from None
+    return zip(batch, found, strict=True)
+
+
+def _matches(document: DocumentText, places: _Places) -> Iterator[Match]:
+    lines, blocks = document.text.split("\n", places[-1][0]), document.blocks()
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
+    for number, offset in places:
+        block = bisect_right(blocks, starts[number - 1] + offset, key=lambda block: block.start)
+        line = lines[number - 1]
+        first = max(0, min(offset - _BEFORE, len(line) - _LONGEST_LINE))
+        yield Match(
+            source=document.name[-200:],
+            page=blocks[block - 1].page if block else None,
+            line=number,
+            text=line[first : first + _LONGEST_LINE],
+            is_cut=len(line) > _LONGEST_LINE or None,
+        )

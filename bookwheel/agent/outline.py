@@ -1,0 +1,42 @@
+"""A document's sections, definitions and tables, with their places."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from bookwheel.agent.results import ListedTable, Section, fitting
+from bookwheel.agent.tables import Table, tables_of
+from bookwheel.records import Block
+
+
+def entries_of(text: str, blocks: list[Block], room: int) -> Iterator[Section | ListedTable]:
+    """In order. A level is the depth of nesting, from 1. None takes much more than `room` tokens."""
+    tables = {table.block: table for table in tables_of(text, blocks)}
+    line_ends = [end.start() for end in re.finditer("\n", text)]
+
+    def line_at(offset: int, block: Block) -> int | None:
+        return None if block.page else bisect_left(line_ends, offset) + 1
+
+    path: list[int] = []
+    for block in blocks:
+        if block.kind == "heading":
+            path = [*(level for level in path if level < block.level), block.level]
+            # In code, the heading starts with the comments above its definition.
+            line = line_at(max(block.start, text.rfind(block.label, block.start, block.end)), block)
+            title = block.label[: min(room // 4, 200)]
+            yield Section(title=title, level=len(path), page=block.page, line=line, position=block.start)
+        elif block in tables:
+            yield _listed(tables[block], line_at(block.start, block), room)
+
+
+def _listed(table: Table, line: int | None, room: int) -> ListedTable:
+    columns = fitting(table.columns, room // 2)
+    return ListedTable(
+        name=table.name,
+        caption=table.caption[: min(room // 8, 200)] or None,
+        page=table.block.page,
+        line=line,
+        columns=columns,
+        is_cut=len(columns) < len(table.columns) or None,
+        rows=len(table.lines),
+    )

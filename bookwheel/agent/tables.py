@@ -1,0 +1,116 @@
+"""A document's tables, and SQL over them."""
+
+import json
+import re
+from dataclasses import dataclass
+from itertools import count
+
+from bookwheel.agent import sandbox
+from bookwheel.agent.cells import decimal_mark, typed
+from bookwheel.agent.sandbox import Cell
+from bookwheel.errors import InputError
+from bookwheel.readers.values import bare
+from bookwheel.records import Block, DocumentInfo
+
+_MOST_CELLS = 2_000_000
+_BAR = re.compile(r"(?<!\\)\|")
+_RULE = re.compile(r"[\s|:]*-[-\s|:]*")  # under the header of a Markdown table
+_TOTAL = re.compile(r"\W*(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計)\b", re.I)
+_QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)\"""")
+_SHEET = re.compile(r".*\.(?:xls\w?|ods)", re.IGNORECASE | re.DOTALL)
+_WITH_DECIMAL_COMMA = ("da", "de", "es", "fi", "fr", "it", "nl", "no", "pl", "pt", "ru", "sv", "tr")
+
+
+@dataclass
+class Table:
+    name: str
+    block: Block  # its first
+    caption: str
+    columns: list[str]
+    lines: list[str]  # one for each row
+
+    def rows(self) -> list[list[str]]:
+        width = len(self.columns)
+        return [(_cells(line) + [""] * width)[:width] for line in self.lines]
+
+
+def tables_of(text: str, blocks: list[Block]) -> list[Table]:
+    """One that goes on at the top of the next page, with the same caption and header, is one table."""
+    tables: list[Table] = []
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        if block.kind == "table" and (table := _table(f"t{len(tables) + 1}", text, block)):
+            is_next_page = before and before.kind == "table" and before.page != block.page
+            if is_next_page and tables and "|" in block.label and tables[-1].block.label == block.label:
+                tables[-1].lines += table.lines
+            else:
+                tables.append(table)
+    return tables
+
+
+def query_tables(
+    document: DocumentInfo, tables: list[Table], sql: str, most: int
+) -> tuple[list[str], list[list[Cell]], list[str]]:
+    """The result's columns and first rows, and warnings about the data that it is from."""
+    if not tables:
+        raise InputError("The document has no tables. Use read_document or grep.")
+    used = [table for table in tables if table.name in re.findall(r"\bt\d+\b", sql.lower())]
+    if sum(len(table.lines) * len(table.columns) for table in used) > _MOST_CELLS:
+        raise InputError(f"The tables have more than the limit of {_MOST_CELLS:,} cells.")
+    # A workbook's numbers are always read with a point.
+    has_commas = document.language in _WITH_DECIMAL_COMMA and not _SHEET.fullmatch(document.name)
+    loaded, warnings = {}, []
+    for table in used:
+        rows = table.rows()
+        mark = decimal_mark((cell for row in rows for cell in row), "," if has_commas else ".")
+        columns = {name: typed([row[n] for row in rows], mark) for n, name in enumerate(table.columns)}
+        definitions = [f"{_identifier(name)} {column.type}" for name, column in columns.items()]
+        loaded[table.name] = definitions, list(zip(*(c.values for c in columns.values()), strict=True))
+        if totals := [str(n) for n, row in enumerate(rows, 1) if any(map(_TOTAL.match, row[:2]))]:
+            warnings.append(f"In {table.name}, these rowids seem to be totals: {', '.join(totals[:20])}.")
+        named = {name: column for name, column in columns.items() if name.lower() in sql.lower()}
+        warnings += [f"{name!r} {column.warning}." for name, column in named.items() if column.warning]
+    try:
+        return *sandbox.run(sandbox.select, loaded, _QUOTED.sub(_strictly_quoted, sql), most), warnings
+    except sandbox.Refused as error:
+        known = json.dumps({table.name: table.columns for table in used or tables[:3]}, ensure_ascii=False)
+        raise InputError(
+            f"The query failed: {error}. Give one SELECT, with text in single quotes. "
+            f"The last table is {tables[-1].name}, and outline lists them all. Columns: {known[:400]}"
+        ) from None
+
+
+def _table(name: str, text: str, block: Block) -> Table | None:
+    """None for records of JSON, which have no columns."""
+    head = block.label.strip("\n").split("\n")
+    lines = text[block.start : block.end].strip("\n").split("\n")[len(head) if block.label else 0 :]
+    is_markdown = len(head) > 1 and _RULE.fullmatch(head[-1]) and head.pop()
+    header = _cells(head.pop()) if is_markdown or head[-1].startswith("|") else []
+    if not (header or (lines and lines[0].startswith("| "))):
+        return None
+    columns = _distinct(header or [""] * len(_cells(lines[0])))
+    return Table(name, block, " ".join(" ".join(head).split()), columns, lines)
+
+
+def _cells(line: str) -> list[str]:
+    inner = line.strip().removeprefix("|")
+    cells = _BAR.split(inner) if "\\" in inner else inner.split("|")
+    return [cell.strip().replace("\\|", "|") for cell in (cells if cells[-1] else cells[:-1])]
+
+
+def _distinct(header: list[str]) -> list[str]:
+    """A column with no name is c1, c2 and so on by its place. SQL does not tell names apart by case."""
+    names: dict[str, str] = {}
+    for place, cell in enumerate(header, 1):
+        name = (bare(cell) if "[" in cell else cell).strip("*` ") or f"c{place}"
+        free = next(own for n in count(1) if (own := f"{name}_{n}" if n > 1 else name).lower() not in names)
+        names[free.lower()] = free
+    return list(names.values())
+
+
+def _identifier(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
+
+
+def _strictly_quoted(found: re.Match[str]) -> str:
+    """SQLite takes an unknown name in double quotes for a text, so a misspelled column would add up to 0."""
+    return found[0] if found[1] is None else _identifier(found[1].replace('""', '"'))
