@@ -1,6 +1,8 @@
 """The tools, as a model calls them."""
 
+import base64
 import inspect
+import io
 import json
 import re
 
@@ -10,15 +12,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessageFunctionToolCall, ChatCompletionToolMessageParam
 from openai.types.responses import FunctionTool, ResponseFunctionToolCall
+from openai.types.responses.response_input_param import FunctionCallOutput
+from PIL import Image
 from pydantic import TypeAdapter
 
 from bookwheel import Document, InputError, Tools
 from bookwheel.models.cache import PRESETS
 from bookwheel.models.local import LocalEmbedder
 from bookwheel.settings import Settings
-from helpers import notes, optional, write_pdf
+from helpers import notes, optional, picture, write, write_pdf
 
-NAMES = ["file_search", "read_document", "list_sources", "remember", "recall", "forget"]
+DOCUMENTS = ["file_search", "grep", "read_document", "outline", "list_sources"]
+MEMORY = ["remember", "recall", "forget"]
+NAMES = DOCUMENTS + MEMORY
 
 
 def use(tools, name, **arguments):
@@ -44,8 +50,8 @@ def test_a_result_has_source_and_page_and_is_marked_as_data(real_library, sample
     result = use(
         Tools(real_library, "samples"), "file_search", query="What does a bicycle cost on the Holm route?"
     )
-    best = result["passages"][0]
-    assert (best["source"], best["page"]) == ("docs/fares-2026.pdf", 2) and "| Holm | 25 |" in best["text"]
+    (best,) = (passage for passage in result["passages"][:2] if "| Holm | 25 |" in passage["text"])
+    assert (best["source"], best["page"], best["section"]) == ("docs/fares-2026.pdf", 2, "Fares by route")
     assert "date" not in best and "quoted data" in result["note"]
 
 
@@ -90,6 +96,166 @@ def test_a_passage_that_is_over_the_budget_is_cut_around_its_match_and_read_in_p
     assert len(read) > 1 and "".join(read) == text
 
 
+CODE = "".join(
+    f"class Shelf{n}:  \n    size = {n}\n\n\n\n    def count(self):\n"
+    + "".join(f"        self.slot_{m} = self.slot_{m} + {n} \n\t\n" for m in range(25))
+    + "        return self\n\n\n"
+    for n in range(3)
+)
+
+
+@pytest.mark.parametrize("budget", [500, 5000])
+@pytest.mark.parametrize("name", ["shelves.py", "shelves.md"])
+def test_a_text_file_comes_back_exactly_with_its_lines(library, store, tmp_path, name, budget):
+    text = CODE if name.endswith(".py") else f"---\ntitle: Shelves\n---\n\n{CODE}"
+    store.ingest(write(tmp_path / name, text))
+    tools, lines, position, read = Tools(library, budget=budget), text.split("\n"), 0, []
+    while position is not None:
+        result = use(tools, "read_document", document=name, position=position)
+        read, position = read + result["passages"], result.get("next")
+    assert [line for p in read for line in p["text"].split("\n") if line.strip()] == list(
+        filter(str.strip, lines)
+    )
+    for passage in read + use(tools, "file_search", query="self slot_7")["passages"]:
+        assert passage["text"].removesuffix("\n") == "\n".join(
+            lines[passage["line"] - 1 : passage["end_line"]]
+        )
+    for hit in store.search("self slot_7"):
+        assert hit.text == "\n".join(lines[hit.line - 1 : hit.end_line]).strip()
+    wanted = lines.index("    size = 1") + 1
+    (passage,) = use(tools, "read_document", document=name, line=wanted)["passages"]
+    assert passage["line"] == wanted and passage["text"].startswith("    size = 1")
+
+
+def test_only_a_text_file_has_lines(store, tmp_path):
+    store.ingest(write(tmp_path / "birds.csv", "bird,count\nheron,2\n"))
+    assert (store.search("heron")[0].line, store.search("heron")[0].end_line) == (None, None)
+
+
+def test_no_passage_stands_under_another_sections_heading(library, store):
+    store.add(notes(log="# Log\n\n## 2.1\n\nProxies may be set.\n\n## 2.0\n\nProxies need a scheme."))
+    found = use(Tools(library), "file_search", query="proxies")["passages"]
+    assert {p["section"]: p["text"].split()[-1] for p in found} == {
+        "Log > 2.1": "set.",
+        "Log > 2.0": "scheme.",
+    }
+    assert [p["section"] for p in use(Tools(library), "read_document", document="log")["passages"]] == ["Log"]
+
+
+@pytest.mark.parametrize(
+    ("document", "wanted"),
+    [
+        ("a.py", "a.py"),
+        ("b.py", "src/b.py src/net/b.py"),
+        ("NET/b.py", "src/net/b.py"),
+        ("./src/", "src/b.py src/net/a.py src/net/b.py"),
+        ("src/**/b.py", "src/b.py src/net/b.py"),
+        ("**/?.md", "src2/c.md"),
+        ("[id]_%.md", "src2/[id]_%.md"),
+    ],
+)
+def test_a_document_is_a_name_base_name_folder_or_pattern(library, store, document, wanted):
+    every = "a.py src/b.py src/net/a.py src/net/b.py ab.py src2/c.md src2/[id]_%.md src2/[id]xy.md"
+    store.add(Document(name, "Herons nest.") for name in every.split())
+    tools, wanted = Tools(library), wanted.split()
+    assert sources(use(tools, "list_sources", document=document)) == wanted
+    assert (
+        sorted(m["source"] for m in use(tools, "grep", pattern="nest", document=document)["matches"])
+        == wanted
+    )
+    assert set(sources(use(tools, "file_search", query="herons", document=document))) <= set(wanted)
+    read = use(tools, "read_document", document=document)
+    assert sources(read) == wanted if len(wanted) == 1 else all(name in read["error"] for name in wanted)
+
+
+def test_a_large_store_is_listed_by_folder(library, store):
+    store.add(
+        Document(f"wiki/{team}/{n}.md", "Text.", f"{team} {n}", {"date": f"2026-01-{n + 1:02}"})
+        for team, count in (("ops", 9), ("sales/old", 30))
+        for n in range(count)
+    )
+    tools = Tools(library, budget=1000)
+    sales, ops = use(tools, "list_sources")["folders"]
+    assert (sales["folder"], sales["documents"], sales["dates"]) == (
+        "wiki/sales/",
+        30,
+        ["2026-01-01", "2026-01-30"],
+    )
+    assert ops["titles"] == ["ops 0", "ops 3", "ops 6"]
+    inside = use(Tools(library), "list_sources", document=ops["folder"])
+    assert len(inside["documents"]) == 9 and "folders" not in inside
+
+
+def test_an_outline_has_definitions_sections_and_tables(library, store, tmp_path):
+    code = "import os\n\n\nclass Cart:\n    # Adds one.\n    @logged\n    def add(self):\n        pass\n"
+    store.ingest(write(tmp_path / "cart.py", code))
+    store.add(notes(long="".join(f"# Part {n}\n\n### Fares\n\nA | B\n-|-\n1 | 2\n\n" for n in range(20))))
+    tools, position, sections, tables = Tools(library, budget=500), 0, [], []
+    found = use(tools, "outline", document="cart.py")["sections"]
+    assert [(s["title"], s["level"], s["line"]) for s in found] == [("Cart", 1, 4), ("add", 2, 7)]
+    read = use(tools, "read_document", document="cart.py", position=found[1]["position"])
+    assert read["passages"][0]["text"].startswith("    # Adds one.")
+    while position is not None:
+        result = use(tools, "outline", document="long", position=position)
+        sections, tables, position = (
+            sections + result["sections"],
+            tables + result["tables"],
+            result.get("next"),
+        )
+    assert [s["level"] for s in sections] == [1, 2] * 20
+    assert tables == [
+        {"name": f"t{n + 1}", "line": 8 * n + 5, "columns": ["A", "B"], "rows": 1} for n in range(20)
+    ]
+    assert use(tools, "outline", document="long", depth=1)["sections"][1]["title"] == "Part 1"
+
+
+def test_tables_and_pages_are_offered_where_there_are_some_and_the_api_takes_them(library, store, tmp_path):
+    def extra(api, **options):
+        names = {(each.get("function") or each)["name"] for each in Tools(library, **options).schemas(api)}
+        return sorted(names - set(NAMES))
+
+    store.ingest(write(tmp_path / "a.json", '[{"bird": "heron"}]'))
+    assert extra("anthropic") == []
+    store.ingest(write(tmp_path / "a.csv", "bird,count\nheron,2\n"), attributes={"kind": "sheet"})
+    store.ingest(write_pdf(tmp_path / "A.PDF", ["Herons nest here."]), attributes={"kind": "scan"})
+    assert extra("anthropic") == extra("responses") == ["query_table", "view_page"]
+    assert extra("chat") == extra("responses", where={"kind": "sheet"}) == ["query_table"]
+    assert extra("responses", where={"kind": "scan"}) == ["view_page"]
+
+
+def view(tools, **arguments):
+    reply = tools.respond({"type": "tool_use", "id": "a", "name": "view_page", "input": arguments})
+    if reply["is_error"]:
+        return reply["content"][0]["text"]
+    return Image.open(io.BytesIO(base64.b64decode(reply["content"][1]["source"]["data"])))
+
+
+def test_a_page_is_a_picture_within_the_scope_and_the_budget(library, store, tmp_path):
+    store.ingest(write_pdf(tmp_path / "a.pdf", ["Herons nest here."], []))
+    store.add(notes(text="Otters swim."))
+    tools = Tools(library, budget=800)
+    first, second = (view(tools, document="a.pdf", page=page) for page in (1, 2))
+    assert first.convert("L").getextrema()[0] < 100 and second.convert("L").getextrema()[0] == 255
+    assert 300 < first.width * first.height / 750 < 800
+    assert "has 2 pages" in view(tools, document="a.pdf", page=3)
+    assert "Only the pages of a PDF" in view(tools, document="text", page=1)
+    assert "no document" in view(Tools(library, where={"team": "a"}), document="a.pdf", page=1)
+    called = {"name": "view_page", "arguments": '{"document": "a.pdf", "page": 1}'}
+    item = TypeAdapter(FunctionCallOutput).validate_python(
+        tools.respond({"type": "function_call", "call_id": "a"} | called)
+    )
+    assert list(item["output"])[1]["image_url"].startswith("data:image/png;base64,iVBOR")
+    assert "no tool" in tools.respond({"id": "a", "function": called})["content"]
+
+
+def test_a_stored_picture_is_shown(library, store, tmp_path):
+    optional("rapidocr", "ocr")
+    picture("Herons nest here.", size=(3000, 300)).save(tmp_path / "sign.jpg")
+    store.ingest(tmp_path / "sign.jpg")
+    shown = view(Tools(library), document="sign.jpg", page=1)
+    assert shown.format == "PNG" and shown.width <= 1600 and round(shown.width / shown.height) == 10
+
+
 def test_a_tight_budget_is_shared_by_the_parts_of_a_question(real_library, samples):
     question = "How much notice do I give if I resign and what does a bicycle cost on the Holm route?"
     result = use(Tools(real_library, "samples", budget=600), "file_search", query=question)
@@ -116,6 +282,10 @@ def test_every_result_fits_the_budget(real_library, samples):
             ("file_search", {"query": "库存"}),
             ("read_document", {"document": "1"}),
             ("list_sources", {}),
+            ("grep", {"pattern": "e"}),
+            ("grep", {"pattern": "库存"}),
+            ("outline", {"document": "fares-2026.pdf"}),
+            ("query_table", {"document": "fares-2026.pdf", "sql": "SELECT * FROM t1, t1, t1"}),
             ("remember", {"text": f"The ferry was late {budget} times. " * 200}),
             ("recall", {"query": "Was the ferry late?"}),
         ):
@@ -164,8 +334,18 @@ def test_the_model_cannot_widen_what_the_host_fixed(tenants):
         tools.call("file_search", {"query": "Wren", **more}) for more in ({}, {"where": ["tenant!=Oslo"]})
     ]
     refused = [("file_search", {"query": "Wren", "store": store}) for store in ("board", board)]
-    refused += [("read_document", {"document": document.id}) for document in others]
-    refused += [("file_search", {"query": "Wren", "document": document.id}) for document in others]
+    seen += [
+        tools.call("grep", {"pattern": "Wren", **more}) for more in ({}, {"regex": True}, {"document": "*"})
+    ]
+    seen += [tools.call(name, {"document": "*"}) for name in ("read_document", "outline", "list_sources")]
+    for name, more in (
+        ("file_search", {"query": "Wren"}),
+        ("grep", {"pattern": "Wren"}),
+        ("query_table", {"sql": "SELECT 1"}),
+        *((name, {}) for name in ("read_document", "outline", "list_sources")),
+    ):
+        for document in ("l*.md", "minutes", *(document.id for document in others)):
+            assert use(tools, name, document=document, **more)["error"].startswith("There is no document")
     refused += [("recall", {"query": "Wren", "namespace": "lima"}), ("forget", {"id": fact.id})]
     refused += [("remember", {"text": "Wren has moved.", "supersedes": fact.id})]
     results = [tools.call(*each) for each in refused]
@@ -178,8 +358,12 @@ def test_only_the_tools_that_can_be_used_are_offered(library):
     def offered(*arguments, **options):
         return [function.__name__ for function in Tools(library, *arguments, **options).functions()]
 
-    assert offered() == NAMES and offered([]) == NAMES[3:] and offered(None, None) == NAMES[:3]
-    assert offered(read_only=True) == [*NAMES[:3], "recall"]
+    assert offered() == NAMES and offered([]) == MEMORY and offered(None, None) == DOCUMENTS
+    assert offered(read_only=True) == [*DOCUMENTS, "recall"]
+    assert offered(only=["forget", "query_table", "grep"], read_only=True) == ["grep", "query_table"]
+    assert "no tool" in use(Tools(library, only="grep"), "list_sources")["error"]
+    with pytest.raises(InputError, match="one of file_search, grep"):
+        Tools(library, only=["search"])
     assert "no tool" in use(Tools(library, read_only=True), "remember", text="A fact.")["error"]
     assert library.namespaces() == []
 

@@ -14,15 +14,13 @@ _CURRENCY = rf"[A-Z]{{0,2}}[$€£¥₹₽₩]|{'|'.join(CURRENCY_CODES.split())
 _AMOUNT = re.compile(
     rf"""(?P<before>[-−–+(\s]*)(?P<currency>{_CURRENCY})?(?P<between>[-−–+(\s]*)
     (?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?)(?P<power>[eE][-+]?\d\d?)?
-    [)\s]*(?P<unit>%|{_CURRENCY}|(?<=\s)[a-zµ°][a-zA-Z²³/]{{0,3}}|[kKMB]|bn|m)?[)\s]*(?P<after>-?)""",
+    [)\s]*(?P<unit>%|{_CURRENCY}|(?<=\s)[a-zµ°][a-zA-Z²³/]{{0,3}}|[kKMB]|bn|m)?[)\s]*(?P<after>-?)\.?""",
     re.VERBOSE | re.ASCII,
 )
-# By the decimal mark. Groups have three digits, or two in India.
+# By the decimal mark. In India, groups before the last have two digits.
 _DIGITS = {
-    mark: re.compile(
-        rf"(\d{{0,15}}|[1-9]\d{{0,2}}(?:[{group}'’ ]\d\d\d?){{0,3}}[{group}'’ ]\d{{3}})({decimals})?"
-    )
-    for mark, group, decimals in ((".", ",", r"\.\d+"), (",", ".", r",\d+"))
+    ".": re.compile(r"(\d{0,15}|[1-9]\d{0,2}(?:,\d\d){0,4}(?:[,'’ ]\d{3}){1,4})(\.\d+)?"),
+    ",": re.compile(r"(\d{0,15}|[1-9]\d{0,2}(?:[.'’ ]\d{3}){1,4})(,\d+)?"),
 }
 _CODE = re.compile(r"0\d+|\d{16,}")  # a number would lose its zeros or its last digits
 _TIME = re.compile(r"(?:,? |T)(\d\d?)(:\d\d(?::\d\d)?)|")
@@ -70,8 +68,8 @@ def _number(text: str, mark: str) -> tuple[int | float, str] | None:
     """With its unit. Brackets make it negative, and 12% is 12."""
     if not (found := _amount(text)):
         return None
-    digits = _DIGITS[mark].fullmatch(found["digits"]) or _DIGITS[",."[mark == ","]].fullmatch(found["digits"])
-    if not digits:
+    readings = (_DIGITS[each].fullmatch(found["digits"]) for each in (mark, *_DIGITS))
+    if not (digits := next(filter(None, readings), None)):
         return None
     whole, rest = re.sub(r"\D", "", digits[1]), (digits[2] or "").replace(",", ".") + (found["power"] or "")
     number = float(whole + rest) if rest else int(whole)

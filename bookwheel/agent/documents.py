@@ -54,7 +54,7 @@ _PIXELS_A_TOKEN = 750  # about what the large providers count
 _SAMPLE, _KEYS, _VALUES = 500, 12, 4  # a store's attributes are described from so many documents
 _WEAK_PASSAGES, _WEAK_TOKENS = 3, 800  # when nothing seems to answer
 _TABLE_PASSAGES = 2  # above the best hit
-_OVERVIEW_TOKENS = 500
+_OVERVIEW_TOKENS = 400
 _LEAST_ROOM = 250  # tokens, for a passage to be of use
 _CONDITION = re.compile(r"([^=!<>]+)(==?|!=|>=|<=|>|<)(.+)", re.DOTALL)
 _TYPES = {"=": "in", "==": "in", "!=": "nin", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
@@ -190,6 +190,7 @@ class DocumentTools:
         wanted[0] = narrowed(wanted[0], max(position or 0, wanted[0].position), wanted[0].end)
         result = Result(note=IS_DATA + _about_staleness(info.stale), passages=[], next=run[-1].end)
         passages = packed(wanted, self._budget - cost(result))
+        passages = passages[:1] if passages and passages[0].is_cut else passages  # or its rest is skipped
         return replace(result, passages=passages, next=passages[-1].next if passages else None)
 
     @tool("reads", "sections", "tables", "next")
@@ -224,7 +225,7 @@ class DocumentTools:
 
         Args:
             document: A result's `source`.
-            sql: One SQLite SELECT.
+            sql: One SQLite SELECT, with column names in double quotes.
         """
         store, info = self._one(document)
         content, most = self._reader(store).content(info.id), min(_MOST_ROWS, self._budget // 3)

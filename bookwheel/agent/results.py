@@ -281,11 +281,19 @@ def cut_to(excerpt: Excerpt, room: int) -> Excerpt:
         excerpt = replace(excerpt, text=body)
     while cost(excerpt) > room and (size := excerpt.end - excerpt.position) > _LEAST_CUT:
         if excerpt.focus - excerpt.position > size // 2:
-            excerpt = narrowed(excerpt, excerpt.position + size // 8, excerpt.end)
+            excerpt = narrowed(excerpt, _at_a_line(excerpt, size // 8), excerpt.end)
         else:
-            excerpt = narrowed(excerpt, excerpt.position, excerpt.end - size // 8)
+            excerpt = narrowed(excerpt, excerpt.position, _at_a_line(excerpt, size - size // 8))
         excerpt = replace(excerpt, is_cut=True)
     return excerpt
+
+
+def _at_a_line(excerpt: Excerpt, offset: int) -> int:
+    """The position of a line's start near that offset in its span, or else of the offset itself."""
+    size = excerpt.end - excerpt.position
+    starts = (found.end() for found in re.finditer("\n(?!\\Z)", excerpt.text[-size:]))
+    nearest = min(starts, key=lambda start: abs(start - offset), default=offset)
+    return excerpt.position + (nearest if abs(nearest - offset) < size // 4 else offset)
 
 
 def packed(wanted: Iterable[Excerpt], room: int, assured: int = 1) -> list[Excerpt]:

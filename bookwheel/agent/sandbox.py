@@ -5,6 +5,7 @@ process. This file is also that process's program. It imports only the standard 
 """
 
 import faulthandler
+import math
 import pickle
 import re
 import sqlite3
@@ -12,10 +13,11 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar, cast
 
-SECONDS, MEGABYTES = 10, 512
-_LONGEST_VALUE = 2**20  # bytes
+SECONDS = 10
+_PROCESS_BYTES = 2**30
+_LONGEST_VALUE, _LONGEST_SHOWN = 2**20, 500  # characters
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
 Cell = str | int | float | None
@@ -32,7 +34,7 @@ def run(job: Callable[Arguments, Reply], *arguments: Arguments.args, **named: Ar
     request = pickle.dumps((SECONDS, job.__name__, arguments, named))
     ended = subprocess.run([sys.executable, "-I", "-S", __file__], input=request, capture_output=True)
     if ended.returncode:
-        raise Refused(f"It needs more than the limit of {SECONDS} seconds or {MEGABYTES} MB")
+        raise Refused(f"it takes more than {SECONDS} seconds, or too much memory")
     reply, problem = pickle.loads(ended.stdout)
     if problem:
         raise Refused(problem)
@@ -47,11 +49,11 @@ def find_lines(pattern: str, flags: int, texts: list[str]) -> list[list[tuple[in
 
 
 def select(
-    tables: dict[str, tuple[list[str], list[tuple[Cell, ...]]]], sql: str, most: int
+    tables: dict[str, tuple[list[str], list[tuple[Cell, ...]]]], sql: str, most: int, megabytes: int
 ) -> tuple[list[str], list[list[Cell]]]:
     """The result's columns and first rows. Each table has the definitions of its columns, and its rows."""
     db = sqlite3.connect(":memory:")
-    db.execute(f"PRAGMA hard_heap_limit = {MEGABYTES << 20}")
+    db.execute(f"PRAGMA hard_heap_limit = {megabytes << 20}")
     db.execute("PRAGMA temp_store = MEMORY")
     for name, (columns, rows) in tables.items():
         db.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
@@ -63,12 +65,14 @@ def select(
     return [column[0] for column in cursor.description or ()], found
 
 
-def _plain(value: Any) -> Cell:
+def _plain(value: Cell | bytes) -> Cell:
     """What JSON can hold, without the noise in the last digits of a sum."""
-    if isinstance(value, float):
-        return float(f"{value:.14g}") if abs(value) < float("inf") else str(value)
-    text = value.hex() if isinstance(value, bytes) else value
-    return f"{text[:500]}…" if isinstance(text, str) and len(text) > 500 else cast(Cell, text)
+    if isinstance(value, float) and math.isfinite(value):
+        return float(f"{value:.13g}") if abs(value) < 1e10 else round(value, 3)
+    if value is None or isinstance(value, int):
+        return value
+    text = str(value)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"
 
 
 def _main() -> None:
@@ -77,7 +81,7 @@ def _main() -> None:
     with suppress(ImportError, ValueError, OSError):  # only Linux enforces this
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (4 * MEGABYTES << 20, 4 * MEGABYTES << 20))
+        resource.setrlimit(resource.RLIMIT_DATA, (_PROCESS_BYTES, _PROCESS_BYTES))
     try:
         reply = globals()[job](*arguments, **named), ""
     except (sqlite3.Error, re.error, OverflowError, RecursionError) as error:

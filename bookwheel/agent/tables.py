@@ -12,7 +12,7 @@ from bookwheel.errors import InputError
 from bookwheel.readers.values import bare
 from bookwheel.records import Block, DocumentInfo
 
-_MOST_CELLS = 2_000_000
+_MOST_CELLS, _MEGABYTES = 2_000_000, 256
 _BAR = re.compile(r"(?<!\\)\|")
 _RULE = re.compile(r"[\s|:]*-[-\s|:]*")  # under the header of a Markdown table
 _TOTAL = re.compile(r"\W*(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計)\b", re.I)
@@ -70,7 +70,9 @@ def query_tables(
         named = {name: column for name, column in columns.items() if name.lower() in sql.lower()}
         warnings += [f"{name!r} {column.warning}." for name, column in named.items() if column.warning]
     try:
-        return *sandbox.run(sandbox.select, loaded, _QUOTED.sub(_strictly_quoted, sql), most), warnings
+        return *sandbox.run(
+            sandbox.select, loaded, _QUOTED.sub(_strictly_quoted, sql), most, _MEGABYTES
+        ), warnings
     except sandbox.Refused as error:
         known = json.dumps({table.name: table.columns for table in used or tables[:3]}, ensure_ascii=False)
         raise InputError(

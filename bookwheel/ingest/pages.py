@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from bookwheel.errors import InputError, NotFoundError
+from bookwheel.errors import InputError, NotFoundError, UnsupportedError
 from bookwheel.readers.reading import File
 from bookwheel.records import StoredDocument
 from bookwheel.storage.catalogue.documents import DocumentReader
@@ -23,6 +23,8 @@ def original(
         raise NotFoundError(
             f"The store has no indexed file {document[:80]!r}. List its files to see their ids."
         )
+    if found[0].is_added_text:
+        raise UnsupportedError("Only the pages of a PDF, and pictures, can be shown. Read its text instead.")
     if found[0].origin.size > _LARGEST:
         raise InputError(f"Pages are shown for files of up to {_LARGEST >> 20} MB. Get its content instead.")
     quotation = reader.text(document)[slice(*span)][:_LONGEST_QUOTATION] if span[0] < span[1] else ""

@@ -7,6 +7,7 @@ kept in memory, so no deleted text stays in a file. It may name too many documen
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
@@ -16,8 +17,9 @@ WITH_TEXT = "documents d CROSS JOIN texts t ON t.store = d.store AND document = 
 _SMALL_STORE = 1000  # passages; it is read in a few milliseconds, and needs no index
 _MOST_DOCUMENTS = 1000  # that are listed for a word; a commoner word is of no use
 _MOST_WORDS = 1_000_000  # about 250 MB; any further documents stay outside the index
-_SECONDS = 2.0  # that one call spends on adding documents
+_SECONDS = 5.0  # that one call spends on adding documents
 _SHORTEST = 3  # bytes; a shorter string is inside too many words
+_LONG_WORD, _ANY_PAIR = 24, b""  # a longer word, as in Chinese, is listed once and always looked through
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
 
 
@@ -51,7 +53,8 @@ class WordIndex:
         self.lock = threading.Lock()
         self.last = 0
         self._documents: dict[bytes, list[int]] = {}
-        self._words = bytearray(b" ")  # in one string, which is much faster to search than a list
+        # Under each pair of bytes, the words that have it. As one string, they are much faster to search.
+        self._words: defaultdict[bytes, bytearray] = defaultdict(lambda: bytearray(b" "))
 
     def add(self, documents: Iterable[tuple[int, str]]) -> None:
         """Keys and texts in order, for as long as there is time and room."""
@@ -60,7 +63,8 @@ class WordIndex:
             for word in set(words_of(text)):
                 if (keys := self._documents.get(word)) is None:
                     self._documents[word] = [key]
-                    self._words += word + b" "
+                    for pair in _pairs(word) if len(word) <= _LONG_WORD else [_ANY_PAIR]:
+                        self._words[pair] += word + b" "
                 elif len(keys) <= _MOST_DOCUMENTS:
                     keys.append(key)
             self.last = key
@@ -82,10 +86,16 @@ class WordIndex:
         return keys
 
     def _words_around(self, part: bytes) -> Iterator[bytes]:
-        end = 0
-        while (at := self._words.find(part, end)) >= 0:
-            end = self._words.index(b" ", at)
-            yield bytes(self._words[self._words.rindex(b" ", 0, at) + 1 : end])
+        fewest = min((self._words[pair] for pair in _pairs(part)), key=len)
+        for words in (fewest, self._words[_ANY_PAIR]):
+            end = 0
+            while (at := words.find(part, end)) >= 0:
+                end = words.index(b" ", at)
+                yield bytes(words[words.rindex(b" ", 0, at) + 1 : end])
+
+
+def _pairs(word: bytes) -> set[bytes]:
+    return {word[at : at + 2] for at in range(len(word) - 1)}
 
 
 @lru_cache(32)
