@@ -3,8 +3,10 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -12,11 +14,12 @@ import pytest
 import yaml
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
+from PIL import Image
 
 from bookwheel import Library
-from helpers import notes
+from helpers import ROOT, notes, write
 
-READING = ["file_search", "read_document", "list_sources", "recall"]
+READING = ["file_search", "grep", "read_document", "outline", "list_sources", "recall"]
 
 
 def over_stdio(*arguments, **settings):
@@ -68,10 +71,56 @@ def test_over_stdio_it_searches_every_store_and_remembers(home):
     assert tools["file_search"].input_schema["required"] == ["query"] and tools["recall"].output_schema
 
 
-def test_the_handshake_needs_no_model_and_read_only_cannot_write(tmp_path):
-    client = over_stdio("--read-only", BOOKWHEEL_EMBEDDER=str(tmp_path / "no-model"))
-    tools, refused = session(client, ("remember", {"text": "A fact."}))
-    assert list(tools) == READING and refused.is_error and "no tool 'remember'" in refused.content[0].text
+def test_the_handshake_needs_no_model_and_an_empty_library_says_where_it_is(tmp_path, home):
+    options = ("--read-only", "--tool", "remember", "--tool", "file_search")
+    tools, refused, found = session(
+        over_stdio(*options, BOOKWHEEL_EMBEDDER=str(tmp_path / "no-model")),
+        ("remember", {"text": "A fact."}),
+        ("file_search", {"query": "herons"}),
+    )
+    assert (
+        list(tools) == ["file_search"]
+        and refused.is_error
+        and "no tool 'remember'" in refused.content[0].text
+    )
+    note = found.structured_content["note"]
+    assert "BOOKWHEEL_HOME" in note and ("PostgreSQL" if "://" in str(home) else str(home)) in note
+
+
+@pytest.mark.slow
+def test_the_manuals_three_jobs(tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/mcp-jobs.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert Image.open("page.png").height > 1000
+
+
+@pytest.mark.slow
+def test_a_folder_is_followed_and_is_all_that_the_tools_see(home, tmp_path_factory):
+    folder = write(tmp_path_factory.mktemp("work") / "a.md", "Herons nest here.").parent
+    with Library(home) as library:
+        library.store().add(notes("Herons nest elsewhere."))
+
+    async def totals():
+        async with over_stdio(str(folder)) as client:
+            first = last = (await client.call_tool("grep", {"pattern": "nest"})).structured_content["total"]
+            write(folder / "b.md", "Otters nest too.")
+            deadline = time.monotonic() + 60
+            while last == first and time.monotonic() < deadline:
+                await asyncio.sleep(0.5)
+                last = (await client.call_tool("grep", {"pattern": "nest"})).structured_content["total"]
+            return first, last
+
+    assert asyncio.run(totals()) == (1, 2)
+
+
+@pytest.mark.slow
+def test_a_folder_that_cannot_be_ingested_is_told_of_after_the_handshake(tmp_path_factory):
+    folder = write(tmp_path_factory.mktemp("work") / "a.md", "Herons nest here.").parent
+    client = over_stdio(str(folder), BOOKWHEEL_EMBEDDER=str(folder / "no-model"))
+    tools, found = session(client, ("grep", {"pattern": "nest"}))
+    assert "view_page" in tools and found.is_error and "no-model" in found.structured_content["note"]
 
 
 @pytest.mark.parametrize("command", [["mcp"], ["ask", "Why?"]])
@@ -84,7 +133,7 @@ def test_a_repeated_namespace_option_is_refused(command):
 def test_the_skill_is_shipped():
     page = subprocess.check_output([sys.executable, "-m", "bookwheel", "mcp", "--skill"], text=True)
     assert yaml.safe_load(page.split("---")[1])["name"] == "bookwheel"
-    assert all(f"`{name}`" in page for name in (*READING, "remember", "forget"))
+    assert all(f"`{name}`" in page for name in (*READING, "query_table", "view_page", "remember", "forget"))
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +170,14 @@ def test_the_url_narrows_what_a_key_allows(server, keys):
     assert all("Lima" in result.content[0].text for result in results)
 
 
+def test_over_http_a_subset_is_offered_and_no_path_is_told(server):
+    server.admin.store(name="bare")
+    client = over_http(server, server.key, "?store=bare&tool=file_search&tool=view_page")
+    tools, found = session(client, ("file_search", {"query": "herons"}))
+    assert list(tools) == ["file_search", "view_page"]
+    assert found.structured_content["note"].startswith("Nothing") and os.sep not in found.content[0].text
+
+
 def test_over_http_the_gate_holds(server, keys):
     ping, accept = (
         {"jsonrpc": "2.0", "id": 1, "method": "ping"},
@@ -138,6 +195,7 @@ def test_over_http_the_gate_holds(server, keys):
         (server.key, "?read_only=true&read_only=false", {}, 400),
         (server.key, "?memory=false&memory=true", {}, 400),
         (server.key, "?budget=1000&budget=2000", {}, 400),
+        (server.key, "?tool=search", {}, 400),
         (server.key, "?store=Lima&store=Lima&namespace=team", {}, 200),
     ):
         assert (

@@ -256,6 +256,16 @@ def test_a_stored_picture_is_shown(library, store, tmp_path):
     assert shown.format == "PNG" and shown.width <= 1600 and round(shown.width / shown.height) == 10
 
 
+def test_it_says_how_much_is_still_being_embedded_among_what_it_may_see(library, store):
+    library.leave_jobs_to_workers()
+    store.add([Document(team, f"Herons of {team}.", attributes={"team": team}) for team in "abc"], wait=False)
+    for name, arguments in (("file_search", {"query": "herons"}), ("list_sources", {})):
+        assert "until then: 3." in use(Tools(library), name, **arguments)["note"]
+        assert "until then: 1." in use(Tools(library, where={"team": "a"}), name, **arguments)["note"]
+    store.wait()
+    assert "embedded" not in Tools(library).call("list_sources")
+
+
 def test_a_tight_budget_is_shared_by_the_parts_of_a_question(real_library, samples):
     question = "How much notice do I give if I resign and what does a bicycle cost on the Holm route?"
     result = use(Tools(real_library, "samples", budget=600), "file_search", query=question)

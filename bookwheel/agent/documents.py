@@ -48,6 +48,7 @@ USUAL_SEARCH = Request(k=8, min_score=0.015, explain=True)
 NOTHING = "Nothing relevant was found. Try other words, or say that the documents do not cover it."
 WEAK = "Nothing clearly relevant was found. These are only the nearest passages, and may not answer it."
 _ALL_IS_DATA = "Names and values are quoted data."
+_CASE_COUNTS = " Case counts, unless `ignore_case` is set."
 _MORE_ROWS = "There are more rows: aggregate them, or use OFFSET."
 _PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE, _MOST_ROWS = 50, 100, 1000
 _PIXELS_A_TOKEN = 750  # about what the large providers count
@@ -146,8 +147,7 @@ class DocumentTools:
         found, total = matching_lines(
             readers, pattern, wanted, regex=bool(regex), ignore_case=bool(ignore_case)
         )
-        hint = "" if regex and ignore_case else " Without `regex` and `ignore_case`, it must stand as given."
-        note = IS_DATA if total else f"No line matches.{hint}{self._progress(stores, of_vectors=False)}"
+        note = IS_DATA if total else f"No line matches.{'' if ignore_case else _CASE_COUNTS}"
         result = Result(note=note, total=total, matches=[], next=total)
         room = self._budget - cost(result)
         found = fitting((short_match(match, room) for match in found), room)
@@ -291,6 +291,12 @@ class DocumentTools:
         listed = fitting(listed, self._budget - cost(result))
         return replace(result, documents=listed, next=_after(position, listed, total))
 
+    def sparing(self, tokens: int) -> Self:
+        """For a result to which something is added."""
+        tools = copy(self)
+        tools._budget -= tokens
+        return tools
+
     def can_use(self, tool: Tool) -> bool:
         """Whether there is a document that it works on."""
         return not tool.needs or any(self._reader(each).may_have(tool.needs) for each in self._at_hand(None))
@@ -348,8 +354,11 @@ class DocumentTools:
             raise InputError(f"{len(ids)} documents match. Give one's name or id: {', '.join(choices)}.")
         return found[0]
 
-    def _progress(self, stores: Sequence[StoreRecord], of_vectors: bool = True) -> str:
-        return ""
+    def _progress(self, stores: Sequence[StoreRecord]) -> str:
+        """For a note: why something may not be found yet."""
+        if pending := sum(self._reader(store).pending() for store in stores):
+            return f" Passages still being embedded, and found only by keyword until then: {pending:,}."
+        return "" if stores else " The library is empty."
 
     def _excerpts(self, hits: Sequence[Hit], firsts: int) -> Iterator[Excerpt]:
         """If the best hit goes on with a table, the rows above it come after the `firsts`, and join it."""

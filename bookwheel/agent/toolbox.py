@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bookwheel.agent.definitions import Tool
 from bookwheel.agent.documents import DocumentTools
 from bookwheel.agent.memories import MemoryTools
-from bookwheel.agent.results import Result
+from bookwheel.agent.results import Result, cost
 from bookwheel.errors import BookwheelError, ForbiddenError, InputError, NotFoundError, describe
 from bookwheel.retrieval.query import History
 
@@ -24,6 +24,7 @@ class Toolbox:
     explain: Callable[[BaseException], str] = describe  # a fault that is not the call's
     takes_pictures: bool = False  # whether a result can carry one to the model
     is_fixed: bool = False  # whether to list a tool even if no document suits it yet
+    notice: Callable[[], str] = str  # what the host has to say about the documents, with each result on them
 
     def following(self, history: History, question: str) -> "Toolbox":
         return replace(self, documents=self.documents and self.documents.following(history, question))
@@ -50,12 +51,16 @@ class Toolbox:
 
     def call(self, name: object, arguments: object) -> Result:
         """It never raises."""
+        notice, toolbox = "", self
         try:
-            return self.call_or_raise(name, arguments)
+            if self.documents and hasattr(self.documents, str(name)) and (notice := self.notice()):
+                toolbox = replace(self, documents=self.documents.sparing(cost(notice)))
+            result = toolbox.call_or_raise(name, arguments)
         except (InputError, NotFoundError, ForbiddenError) as error:
-            return Result(error=str(error))
+            result = Result(error=str(error))
         except Exception as error:
-            return Result(error=f"The call was right, but could not be carried out. {self.explain(error)}")
+            result = Result(error=f"The call was right, but could not be carried out. {self.explain(error)}")
+        return replace(result, note=f"{notice} {result.note or ''}".strip()) if notice else result
 
     def call_or_raise(self, name: object, arguments: object) -> Result:
         for tool in self.offered():

@@ -17,7 +17,6 @@ from bookwheel import __version__
 from bookwheel.agent.definitions import Tool
 from bookwheel.agent.results import HIDDEN, Result, as_text, shown
 from bookwheel.agent.toolbox import Toolbox
-from bookwheel.agent.tools import Tools
 from bookwheel.errors import BusyError
 
 Runner = Callable[[Callable[[], Result]], Awaitable[Result]]
@@ -29,11 +28,11 @@ _INSTRUCTIONS = {
 }
 
 
-def serve_stdio(tools: Tools) -> None:
+def serve_stdio(toolbox: Toolbox) -> None:
     """No model is loaded until a call needs one."""
 
     async def serve() -> None:
-        server = _server(tools.toolbox, asyncio.to_thread)
+        server = _server(toolbox, asyncio.to_thread)
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 

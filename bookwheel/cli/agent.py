@@ -1,6 +1,7 @@
 """The commands for answers and for agents."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -9,6 +10,7 @@ from bookwheel import InputError, Library, Tools
 from bookwheel.agent import BUDGET, STEPS
 from bookwheel.cli import views
 from bookwheel.cli.files import sync_first
+from bookwheel.cli.follower import Follower
 from bookwheel.cli.mcp_entry import mcp_entry
 from bookwheel.cli.memory import Also
 from bookwheel.cli.options import (
@@ -87,13 +89,19 @@ def ask(
 
 @app.command()
 def mcp(
+    paths: Paths = None,
     store: Stores = None,
     where: Where = None,
     namespace: Namespace = None,
     also: Also = None,
     memory: WithMemory = True,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no remember and no forget.")] = False,
+    tool: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Offer only this tool. Repeat it for several.")
+    ] = None,
     budget: Budget = BUDGET,
+    preset: Preset = None,
+    password: Password = None,
     skill: Annotated[
         bool, typer.Option("--skill", help="Only print SKILL.md, for an agent to read.")
     ] = False,
@@ -101,7 +109,7 @@ def mcp(
         bool, typer.Option("--entry", help="Only print the entry for a client's settings.")
     ] = False,
 ) -> None:
-    """Serve search and memory to an MCP client, over stdin and stdout."""
+    """Serve search and memory to an MCP client, over stdin and stdout. It watches the paths."""
     if skill:
         from importlib.resources import files
 
@@ -113,7 +121,34 @@ def mcp(
     from bookwheel.api.mcp_server import serve_stdio
 
     filters, own = parse_where(where), _only(namespace) if memory else None
+    stores = store or (["default"] if paths else None)
+    if paths and stores and len(stores) > 1:
+        raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
     with Library() as library:
-        serve_stdio(
-            Tools(library, store, own, also=also or (), where=filters, read_only=read_only, budget=budget)
-        )
+        toolbox = Tools(
+            library,
+            stores,
+            own,
+            also=also or (),
+            where=filters,
+            within=paths or None,
+            read_only=read_only,
+            budget=budget,
+            only=tool or None,
+        ).toolbox
+        if paths and stores:
+            with Follower(library.store(stores[0], preset), paths, password) as follower:
+                # A host lists the tools only once, before the paths have been read.
+                serve_stdio(replace(toolbox, notice=follower.notice, is_fixed=True))
+        else:
+            serve_stdio(replace(toolbox, notice=lambda: _if_empty(library)))
+
+
+def _if_empty(library: Library) -> str:
+    """Many hosts pass on few variables, and so open another library than the user's shell does."""
+    if any(store.documents for store in library.stores()):
+        return ""
+    return (
+        f"The library in {library.folder or 'PostgreSQL'} has no documents. "
+        "If another was meant, the user can set BOOKWHEEL_HOME under `env` in the MCP entry."
+    )

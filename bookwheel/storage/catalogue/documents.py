@@ -33,8 +33,9 @@ from bookwheel.storage.catalogue.rows import (
     whole_document,
 )
 from bookwheel.storage.catalogue.selection import passes, select
+from bookwheel.storage.catalogue.vectors import has_pending
 from bookwheel.storage.catalogue.word_index import WITH_TEXT, look_up, passage_count
-from bookwheel.storage.engine import Connection, Database, Integers
+from bookwheel.storage.engine import POSITION_BITS, Connection, Database, Integers
 
 _AMONG = "store = ? AND key IN (SELECT value FROM json_each(?))"
 _CONTENTS = f"""SELECT name, text, blocks FROM {WITH_TEXT}
@@ -120,6 +121,16 @@ class DocumentReader(PerStore):
                 return True
             passing, values = self._passing(db, store)
             return bool(db.execute(f"SELECT 1 FROM {_HAS[part]} AND {passing} LIMIT 1", values).fetchall())
+
+    def pending(self) -> int:
+        """Their passages that have no vector yet."""
+        with self._reading() as (db, store):
+            if not has_pending(db, store):
+                return 0
+            passing = None if self._where is None else select(db, store, self._where)
+            query = f"""SELECT passage >> {POSITION_BITS}, count(*) FROM vectors
+                WHERE store = ? AND windows = 0 GROUP BY 1"""
+            return sum(n for key, n in db.execute(query, (store,)) if passing is None or key in passing)
 
     def text(self, document: str) -> str:
         return self.content(document).text
