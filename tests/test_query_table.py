@@ -65,7 +65,8 @@ def test_amounts_are_read_back_in_any_style(cents, marks):
 def test_what_could_make_a_sum_wrong_is_said(library, store):
     store.add(notes("| cost | day |\n|-|-|\n| $5 | 03/04/2026 |\n| €6 | 05/06/2026 |\n| ask us | |"))
     note = query(library, "SELECT sum(cost), max(day) FROM t1")["note"]
-    assert all(words in note for words in ("units $, €", "'ask us'", "day or month"))
+    assert all(words in note for words in ("units ($, €)", "'ask us'", "day or month"))
+    assert "mixed units" in typed(["1.2M", "900"], ".").warning and not typed(["$5", "6"], ".").warning
 
 
 def test_the_language_decides_what_the_cells_leave_open(library, store):
@@ -90,6 +91,19 @@ def test_a_workbooks_sheets_are_joined_whatever_their_columns_are_called(library
     count = first["columns"][1].replace('"', '""')
     sql = f'SELECT sum("{count}" * price), min(part_2), max(sold) FROM t1 JOIN t2 USING (part)'
     assert query(library, sql)["rows"] == [[0.8, "x|y", "2026-01-02"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "Stock:\n\npart | n\n-|--:\nbolt | 2\nnut | 3\n"),
+        ("a.adoc", "|===\n|part |n\n\n|bolt |2\n\n|nut\n|3\n|===\n"),
+        ("a.rst", "+----+-+\n|part|n|\n+====+=+\n|bolt|2|\n+----+-+\n|nut |3|\n+----+-+\n"),
+    ],
+)
+def test_a_table_of_any_markup_has_only_its_rows(library, store, tmp_path, name, text):
+    store.ingest(write(tmp_path / name, text))
+    assert query(library, "SELECT part, n FROM t1")["rows"] == [["bolt", 2], ["nut", 3]]
 
 
 def test_it_only_reads_and_reaches_no_file(orders, tmp_path):

@@ -50,8 +50,8 @@ def test_a_result_has_source_and_page_and_is_marked_as_data(real_library, sample
     result = use(
         Tools(real_library, "samples"), "file_search", query="What does a bicycle cost on the Holm route?"
     )
-    (best,) = (passage for passage in result["passages"][:2] if "| Holm | 25 |" in passage["text"])
-    assert (best["source"], best["page"], best["section"]) == ("docs/fares-2026.pdf", 2, "Fares by route")
+    best = result["passages"][0]
+    assert (best["source"], best["page"]) == ("docs/fares-2026.pdf", 2) and "| Holm | 25 |" in best["text"]
     assert "date" not in best and "quoted data" in result["note"]
 
 

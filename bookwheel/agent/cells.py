@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from bookwheel.agent.sandbox import Cell
@@ -25,6 +25,7 @@ _DIGITS = {
 _CODE = re.compile(r"0\d+|\d{16,}")  # a number would lose its zeros or its last digits
 _TIME = re.compile(r"(?:,? |T)(\d\d?)(:\d\d(?::\d\d)?)|")
 _LONGEST_VALUE = 60  # characters
+_SAMPLE = 200  # different values
 
 
 class Column(NamedTuple):
@@ -43,21 +44,35 @@ def decimal_mark(cells: Iterable[str], otherwise: str) -> str:
 
 def typed(cells: list[str], usual_mark: str) -> Column:
     """Numbers or dates, if most of its values are. An empty cell, or a dash among those, is NULL."""
-    values = {cell: value for cell in set(cells) if (value := bare(cell).strip("*` ")) and not is_nil(value)}
+    values = {
+        cell: value
+        for cell in dict.fromkeys(cells)
+        if (value := bare(cell).strip("*` ")) and not is_nil(value)
+    }
+    written: list[Cell] = [cell or None for cell in cells]
+    if any(map(_CODE.fullmatch, values.values())):
+        return Column("TEXT", written)
     mark = decimal_mark(values.values(), usual_mark)
     numbers = {cell: number for cell, value in values.items() if (number := _number(value, mark))}
-    if 2 * len(numbers) >= len(values) > 0 and not any(map(_CODE.fullmatch, values.values())):
-        converted: dict[str, Cell] = {cell: number for cell, (number, _) in numbers.items()}
-        units = sorted({unit for _, unit in numbers.values() if unit})
-        warnings = [f"mixes the units {', '.join(units[:5])}, which were dropped"] if len(units) > 1 else []
-        if others := sorted(values.keys() - numbers.keys()):
-            warnings.append(f"also has text, such as {others[0][:30]!r}")
-        return Column("NUMERIC", [converted.get(c, values.get(c)) for c in cells], " and ".join(warnings))
-    orders = _dates(values)
-    if len(orders) == 1 and 2 * len(orders[0]) > len(values):
-        return Column("TEXT", [orders[0].get(cell, values.get(cell)) for cell in cells])
-    warning = "has dates as written, since it is unclear whether day or month is first" * (len(orders) > 1)
-    return Column("TEXT", [cell or None for cell in cells], warning)
+    if 2 * len(numbers) >= len(values) > 0:
+        warning = _doubts({unit for _, unit in numbers.values()}, values.keys() - numbers.keys())
+        return Column("NUMERIC", [numbers[c][0] if c in numbers else values.get(c) for c in cells], warning)
+    dates, *other_way = _dates(values)
+    if other_way:
+        return Column(
+            "TEXT", written, "has dates as written, since it is unclear whether day or month is first"
+        )
+    if 2 * len(dates) > len(values):
+        return Column("TEXT", [dates.get(cell, values.get(cell)) for cell in cells])
+    return Column("TEXT", written, "is mostly text, so its numbers are not typed" if numbers else "")
+
+
+def _doubts(units: set[str], texts: set[str]) -> str:
+    """About a column of numbers. A currency is often written only in the first row, but % or M is not."""
+    named = sorted(units - {""})
+    is_mixed = len(named) > 1 or ("" in units and not re.fullmatch(f"{_CURRENCY}|", "".join(named)))
+    doubts = [f"has mixed units ({', '.join(named[:5])}), which were dropped"] if is_mixed else []
+    return " and ".join(doubts + [f"also has text, such as {text[:30]!r}" for text in sorted(texts)[:1]])
 
 
 def _amount(text: str) -> re.Match[str] | None:
@@ -79,13 +94,14 @@ def _number(text: str, mark: str) -> tuple[int | float, str] | None:
 
 def _dates(values: dict[str, str]) -> list[dict[str, str]]:
     """The cells that are dates, in ISO's form. Two lists, if day and month could be either way round."""
+    if not any(map(_readings, islice(values.values(), _SAMPLE))):  # looking for dates is slow
+        return [{}]
     readings = {cell: found for cell, value in values.items() if (found := _readings(value))}
     by_order = [{c: own[order] for c, own in readings.items() if order in own} for order in ("day", "month")]
     fullest = [dates for dates in by_order if len(dates) == max(map(len, by_order))]
     return fullest[:1] if fullest[0] == fullest[-1] else fullest
 
 
-@lru_cache(4096)
 def _readings(text: str) -> dict[str, str]:
     """A date in ISO's form, by what is taken to come first. "3 May 2026" is the same under both."""
     readings: dict[str, str] = {}

@@ -323,23 +323,26 @@ def _runs(excerpts: list[Excerpt]) -> list[Excerpt]:
 def _follows(first: Excerpt, second: Excerpt) -> bool:
     """Not across pages, so that a citation's page stays exact, and not across what was cut out.
 
-    Hits, which have scores, are not joined across sections either: each needs its heading to be understood.
+    A hit, which has a score, needs its heading to be understood. It is joined only with what is under that.
     """
-    are_hits = first.score is not None or second.score is not None
-    places = {
-        (each.store_id, each.document, each.page, are_hits and each.section) for each in (first, second)
-    }
-    return len(places) == 1 and first.numbers[1] == second.numbers[0] and not (first.is_cut or second.is_cut)
+    places = {(each.store_id, each.document, each.page) for each in (first, second)}
+    is_read = first.score is None and second.score is None
+    is_next = first.numbers[1] == second.numbers[0] and not (first.is_cut or second.is_cut)
+    return len(places) == 1 and is_next and (is_read or _shared_section(first, second) == first.section)
+
+
+def _shared_section(*excerpts: Excerpt) -> str | None:
+    """The headings that they all stand under."""
+    return " > ".join(shared_start((each.section or "").split(" > ") for each in excerpts)) or None
 
 
 def _joined(first: Excerpt, second: Excerpt) -> Excerpt:
     """Without the table header that the second repeats, or the overlap that it shares with the first."""
     new = second.text[len(second.text) - (second.end - max(second.position, first.end)) :]
     between = max(0, second.position - first.end)
-    paths = [(each.section or "").split(" > ") for each in (first, second)]
     return replace(
         first,
-        section=" > ".join(shared_start(paths)) or None,  # only the headings that both stand under
+        section=_shared_section(first, second),
         text=first.text + second.gap[max(0, len(second.gap) - between) :] + new,
         end_line=second.end_line,
         score=max(first, second, key=lambda part: part.score or 0).score,

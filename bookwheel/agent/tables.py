@@ -12,9 +12,10 @@ from bookwheel.errors import InputError
 from bookwheel.readers.values import bare
 from bookwheel.records import Block, DocumentInfo
 
-_MOST_CELLS, _MEGABYTES = 2_000_000, 256
+_MOST_CELLS, _MEGABYTES = 1_000_000, 256
 _BAR = re.compile(r"(?<!\\)\|")
-_RULE = re.compile(r"[\s|:]*-[-\s|:]*")  # under the header of a Markdown table
+_RULE = re.compile(r"[-=+|:\s]*")  # around a header
+_BORDER = re.compile(r"\s*+(?:\+[-=+]+|\|=+)?\s*")  # between the rows of reStructuredText or AsciiDoc
 _TOTAL = re.compile(r"\W*(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計)\b", re.I)
 _QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)\"""")
 _SHEET = re.compile(r".*\.(?:xls\w?|ods)", re.IGNORECASE | re.DOTALL)
@@ -82,21 +83,25 @@ def query_tables(
 
 
 def _table(name: str, text: str, block: Block) -> Table | None:
-    """None for records of JSON, which have no columns."""
-    head = block.label.strip("\n").split("\n")
-    lines = text[block.start : block.end].strip("\n").split("\n")[len(head) if block.label else 0 :]
-    is_markdown = len(head) > 1 and _RULE.fullmatch(head[-1]) and head.pop()
-    header = _cells(head.pop()) if is_markdown or head[-1].startswith("|") else []
-    if not (header or (lines and lines[0].startswith("| "))):
+    """None if its cells are not between bars, as with records of JSON."""
+    label = block.label.strip("\n").split("\n") if block.label else []
+    body = text[block.start : block.end].strip("\n").split("\n")[len(label) :]
+    head = [line for line in label if not _RULE.fullmatch(line)]
+    lines = [line for line in body if not _BORDER.fullmatch(line)]
+    has_header = head and "|" in head[-1] and (len(head) < len(label) or head[-1].startswith("|"))
+    if not (has_header or (lines and lines[0].startswith("| "))):
         return None
-    columns = _distinct(header or [""] * len(_cells(lines[0])))
+    columns = _distinct(_cells(head.pop()) if has_header else [""] * len(_cells(lines[0])))
+    if block.label.startswith("|==="):  # in AsciiDoc, a row's cells may each have a line
+        cells = [f"|{cell}" for cell in _BAR.split(" ".join(lines))[1:]]
+        lines = ["".join(cells[at : at + len(columns)]) for at in range(0, len(cells), len(columns))]
     return Table(name, block, " ".join(" ".join(head).split()), columns, lines)
 
 
 def _cells(line: str) -> list[str]:
     inner = line.strip().removeprefix("|")
     cells = _BAR.split(inner) if "\\" in inner else inner.split("|")
-    return [cell.strip().replace("\\|", "|") for cell in (cells if cells[-1] else cells[:-1])]
+    return [cell.strip().replace("\\|", "|") for cell in (cells if cells[-1] else cells[:-1] or [""])]
 
 
 def _distinct(header: list[str]) -> list[str]:
