@@ -130,6 +130,23 @@ def test_a_repeated_namespace_option_is_refused(command):
     assert result.returncode == 2 and "more than once" in result.stderr
 
 
+def test_an_entry_has_the_folders_full_path(tmp_path):
+    (tmp_path / "notes").mkdir()
+    command = [
+        sys.executable,
+        "-m",
+        "bookwheel",
+        "mcp",
+        "--store",
+        "notes",
+        "--entry",
+        "--read-only",
+        "notes/",
+    ]
+    entry = json.loads(subprocess.check_output(command, cwd=tmp_path))["mcpServers"]["bookwheel"]
+    assert entry["args"][-4:] == ["--store", "notes", "--read-only", str(tmp_path / "notes")]
+
+
 def test_the_skill_is_shipped():
     page = subprocess.check_output([sys.executable, "-m", "bookwheel", "mcp", "--skill"], text=True)
     assert yaml.safe_load(page.split("---")[1])["name"] == "bookwheel"

@@ -2,6 +2,8 @@
 
 import sys
 from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,6 +28,7 @@ from bookwheel.cli.options import (
 from bookwheel.cli.terminal import plain, print_json
 
 app = typer.Typer()
+_FLAGS = ("--", "--read-only", "--memory", "--no-memory")  # the options of `mcp` that take no value
 
 Stores = Annotated[
     list[str] | None, typer.Option("--store", "-s", help="Repeat it for several. Left out, all stores.")
@@ -116,7 +119,7 @@ def mcp(
         sys.stdout.write(files("bookwheel.agent").joinpath("SKILL.md").read_text("utf-8"))
         return
     if entry:
-        print_json(mcp_entry([word for word in sys.argv[1:] if word != "--entry"]))
+        print_json(mcp_entry(_words_for_entry(paths or [])))
         return
     from bookwheel.api.mcp_server import serve_stdio
 
@@ -144,11 +147,21 @@ def mcp(
             serve_stdio(replace(toolbox, notice=lambda: _if_empty(library)))
 
 
+def _words_for_entry(paths: list[Path]) -> list[str]:
+    """The command's words without --entry. A client starts it in another folder, so it needs full paths."""
+    words = [word for word in sys.argv[1:] if word != "--entry"]
+    for n, (before, word) in enumerate(pairwise(words[:]), 1):
+        is_a_value = before.startswith("-") and "=" not in before and before not in _FLAGS
+        if Path(word) in paths and not is_a_value:
+            words[n] = str(Path(word).absolute())
+    return words
+
+
 def _if_empty(library: Library) -> str:
     """Many hosts pass on few variables, and so open another library than the user's shell does."""
     if any(store.documents for store in library.stores()):
         return ""
     return (
         f"The library in {library.folder or 'PostgreSQL'} has no documents. "
-        "If another was meant, the user can set BOOKWHEEL_HOME under `env` in the MCP entry."
+        "If another was meant, the MCP entry lacks BOOKWHEEL_HOME: `bookwheel mcp --entry` prints it."
     )
