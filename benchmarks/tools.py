@@ -54,7 +54,11 @@ def passages_of(data_sets: list[Path]) -> list[str]:
 def document(number: int, texts: list[str]) -> NewDocument:
     whole, starts = "\n".join(texts), np.cumsum([0, *(len(text) + 1 for text in texts)]).tolist()
     return NewDocument(
-        name=f"d{number}", title="", source=None, language="en", attributes={},
+        name=f"d{number}",
+        title="",
+        source=None,
+        language="en",
+        attributes={},
         origin=Origin("", 0),
         text=whole,
         blocks=[Block("paragraph", 0, len(whole))],

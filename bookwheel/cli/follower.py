@@ -1,5 +1,6 @@
 """Keeping a store in line with some paths, in a thread, while `bookwheel mcp` answers calls."""
 
+import os
 import threading
 from pathlib import Path
 from typing import Self
@@ -27,7 +28,11 @@ class Follower:
 
     def __exit__(self, *error: object) -> None:
         self._stop.set()
-        self._thread.join(_SECONDS_TO_STOP)  # each write is whole or absent, so it need not finish
+        self._thread.join(_SECONDS_TO_STOP)
+        if self._thread.is_alive():  # Python would wait for its readers, though each write is whole or absent
+            last_resort = threading.Timer(_SECONDS_TO_STOP, os._exit, [0])
+            last_resort.daemon = True
+            last_resort.start()
 
     def notice(self) -> str:
         """Why a result may be incomplete, or nothing. It waits a little for the first reading."""
