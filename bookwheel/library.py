@@ -451,10 +451,10 @@ class Store:
         folders = self._storage.folders(self.record().id).options().values()
         return sorted({(name, reason) for options in folders for name, reason in options.get("failed", ())})
 
-    def picture(self, document: str, page: int, span: tuple[int, int]) -> Picture:
-        """A PDF's page, with the places on it of that span of the text."""
+    def picture(self, document: str, page: int, span: tuple[int, int], side: int = 1600) -> Picture:
+        """A PDF's page or a picture, at most `side` pixels long, with the places of that span of text."""
         file, quotation = pages.original(self.reader(), self._storage.files(self._scope), document, span)
-        return self._library._readers.draw(file, page, quotation)
+        return self._library._readers.draw(file, page, quotation, side)
 
     def _find(self) -> StoreRecord | None:
         found = self._library._readable(self._name)

@@ -79,6 +79,8 @@ class Hit:
     start: int
     end: int
     attributes: dict[str, Value]
+    line: int | None = None  # in a text file, from 1
+    end_line: int | None = None
     stale: bool = False  # its file has changed, and the new version has not been read
     missing: tuple[str, ...] = ()  # the query's names, numbers and identifiers that its document lacks
     explanation: Explanation | None = None
@@ -248,6 +250,8 @@ class Passage:
     page: int | None = None
     headings: tuple[str, ...] = ()
     seconds: float | None = None
+    line: int | None = None  # in a text file, from 1
+    end_line: int | None = None
 
 
 @dataclass(frozen=True)

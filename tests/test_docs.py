@@ -18,7 +18,12 @@ from bookwheel.settings import Settings
 from helpers import ROOT
 
 PAGES = {file.name: file.read_text("utf-8") for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
-EXAMPLES = [code for page in PAGES.values() for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL)]
+EXAMPLES = [
+    code
+    for name, page in PAGES.items()
+    if name != "mcp-jobs.md"  # its parts are one program, which test_mcp.py runs
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+]
 
 
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
@@ -54,7 +59,7 @@ def test_every_export_method_and_field_is_documented():
         if not name.startswith("_"):
             wanted |= {name, *inspect.signature(method).parameters} - {"self"}
     manual = " ".join(
-        PAGES[f"{topic}.md"] for topic in ("python", "models", "memory", "agents", "architecture")
+        PAGES[f"{topic}.md"] for topic in ("python", "models", "memory", "agents", "tools", "architecture")
     )
     assert wanted - set(re.findall(r"\w+", manual)) == set()
 

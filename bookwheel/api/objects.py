@@ -167,6 +167,8 @@ class SearchResult(BaseModel):
     title: str
     page: int | None
     seconds: float | None
+    line: int | None
+    end_line: int | None
     headings: tuple[str, ...]
     position: int
     start: int

@@ -17,6 +17,7 @@ import numpy as np
 from bookwheel.errors import ModelError
 from bookwheel.ingest import chunking
 from bookwheel.ingest.foreign import foreign_warning, is_foreign
+from bookwheel.ingest.lines import with_lines
 from bookwheel.ingest.secrets import mask_secrets
 from bookwheel.models.cache import ModelCache, reads_only_english
 from bookwheel.models.interfaces import CheckedEmbedder
@@ -74,7 +75,7 @@ class Pipeline:
         if is_empty_note:  # a link in a vault makes one, and its name is all that it says
             name = PurePosixPath(document.name).stem
             document = replace(document, text=name, blocks=paragraphs(name))
-        passages, origin = self._passages(document), document.origin
+        passages, origin = with_lines(self._passages(document), document.name, document.text), document.origin
         warnings = [warning for warning in origin.warnings if warning not in (foreign_warning(), _NO_TEXT)]
         if is_empty_note or not (passages or origin.unread):
             warnings.append(_NO_TEXT)

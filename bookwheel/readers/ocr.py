@@ -13,7 +13,7 @@ from bookwheel.errors import InputError, MissingExtraError
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.layout import add_pages
 from bookwheel.readers.layout.segments import Page, Segment, in_rows
-from bookwheel.readers.reading import File, Reading
+from bookwheel.readers.reading import File, Picture, Reading
 
 LONGEST_SIDE = 2400  # pixels; an A4 page at about 200 to the inch
 _SHORTEST_SIDE = 736  # the least that RapidOCR detects text on
@@ -28,6 +28,17 @@ def read(file: File) -> Reading:
     builder = Builder()
     add_pages(pages, builder, numbered=len(pages) > 1)
     return builder.finish()
+
+
+def draw(file: File, number: int, side: int) -> Picture:
+    png, count = io.BytesIO(), 0
+    for count, frame in enumerate(_frames(file.data), 1):
+        if count == number:
+            frame.thumbnail((side, side))
+            frame.save(png, "PNG")
+    if number > count:
+        raise InputError(f"The file has {count:,} pages. Ask for one of them.")
+    return Picture(png.getvalue(), count, [])
 
 
 def _frames(data: bytes) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from bookwheel.readers.reading import File, Picture, Reading
 from bookwheel.settings import Settings
 
 _SMALL_TEXT = 64 * 1024  # bytes; such a file is read in less time than it takes to hand it over
-Page = tuple[int, str]  # its number, and the text to find on it
+Page = tuple[int, str, int]  # its number, the text to find on it, and its longest side in pixels
 
 
 class _Process:
@@ -99,8 +99,8 @@ class ReaderPool:
             return readers.read(file)
         return cast(Reading, self._ask(file, None, owner))
 
-    def draw(self, file: File, page: int, quotation: str) -> Picture:
-        return cast(Picture, self._ask(file, (page, quotation), owner=object()))
+    def draw(self, file: File, page: int, quotation: str, side: int) -> Picture:
+        return cast(Picture, self._ask(file, (page, quotation, side), owner=object()))
 
     def _ask(self, file: File, page: Page | None, owner: object) -> object:
         process = self._take(owner)

@@ -7,9 +7,9 @@ from bookwheel.readers.marks import COMMENT, HIDDEN, HIDDEN_ROW, STRUCK_OUT
 
 _YEAR = r"(?:19|20)\d\d"
 # Not any three capitals, since "BIO 101" and "ISO 9001" are names.
-_CURRENCY_CODES = """AED ARS AUD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK JPY KES
+CURRENCY_CODES = """AED ARS AUD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK JPY KES
     KRW MXN MYR NGN NOK NZD PHP PKR PLN RON RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"""
-_CURRENCY = rf"(?:{'|'.join(_CURRENCY_CODES.split())}) (?!{_YEAR}$)|[A-Z]{{1,2}}[$€£¥]|kr\b"
+_CURRENCY = rf"(?:{'|'.join(CURRENCY_CODES.split())}) (?!{_YEAR}$)|[A-Z]{{1,2}}[$€£¥]|kr\b"
 _FIGURE = re.compile(rf"(?:-?(?:{_CURRENCY}))?\W*\d[\d\W]*(?:[TE][\d\W]+Z?|[a-zA-Z]{{1,3}}\)?)?")
 _NIL = re.compile(r"[$€£¥ ]*(?:[-–—−]+|n[/.]?[am]\.?)[ %]*", re.IGNORECASE)
 _YEARS = rf"{_YEAR}(?:\s?[-–/]\s?(?:\d\d){{1,2}})?"  # 2023, or 2023-24
@@ -27,14 +27,14 @@ _NOTE_MARK = re.compile(r" ?\^\S+|(?<=[\d%)]) ?\(\w\)$")
 
 def is_figure(text: str) -> bool:
     """A number, amount, date or time. Years do not count, because they head columns."""
-    value = _bare(text)
+    value = bare(text)
     return bool(_FIGURE.fullmatch(value)) and not _ONLY_YEARS.fullmatch(value)
 
 
 @lru_cache(maxsize=4096)
 def is_number(text: str) -> bool:
     """For printed tables, where dates and quarters head columns too: any other figure, or a sign for none."""
-    value = _bare(text)
+    value = bare(text)
     return is_nil(value) or (bool(_FIGURE.fullmatch(value)) and not _PERIOD.fullmatch(value))
 
 
@@ -44,14 +44,14 @@ def is_nil(text: str) -> bool:
 
 
 def is_year(text: str) -> bool:
-    return bool(_ONLY_YEARS.fullmatch(_bare(text)))
+    return bool(_ONLY_YEARS.fullmatch(bare(text)))
 
 
 def names_period(text: str) -> bool:
     return bool(_HAS_YEAR.search(text) or _PERIOD.fullmatch(text))
 
 
-def _bare(text: str) -> str:
+def bare(text: str) -> str:
     """Without its comments, the mark of a footnote, and the brackets that say it is hidden or struck out."""
     if "[" in text:
         text = _MARKED.sub(r"\1", _REMARK.sub("", text))

@@ -13,6 +13,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from bookwheel.errors import InputError, UnsupportedError
+from bookwheel.readers import ocr
 from bookwheel.readers.formats import HEAD, detect
 from bookwheel.readers.pdf import open_pdf
 from bookwheel.readers.reading import Box, File, Picture
@@ -23,16 +24,19 @@ _NEAR = 40  # letters; a short run counts if it follows the last one this closel
 _GRID = 100_000
 
 
-def draw(file: File, number: int, quotation: str) -> Picture:
-    if detect(file.name, file.data[:HEAD]) != "pdf":
-        raise UnsupportedError("Only the pages of a PDF can be shown. Get this file's content instead.")
+def draw(file: File, number: int, quotation: str, side: int) -> Picture:
+    kind, side = detect(file.name, file.data[:HEAD]), min(side, _LONGEST_SIDE)
+    if kind == "image":
+        return ocr.draw(file, number, side)
+    if kind != "pdf":
+        raise UnsupportedError("Only the pages of a PDF, and pictures, can be shown. Read its text instead.")
     with closing(open_pdf(file)) as pdf:
         if number > len(pdf):
             raise InputError(f"The file has {len(pdf):,} pages. Ask for one of them.")
         try:
             pdf.init_forms()
             page = pdf[number - 1]
-            bitmap = page.render(scale=_LONGEST_SIDE / max(page.get_size()), rev_byteorder=True)
+            bitmap = page.render(scale=side / max(page.get_size()), rev_byteorder=True)
             boxes = list(dict.fromkeys(_boxes(page, quotation)))
             return Picture(_png(bitmap.to_numpy()[:, :, :3]), len(pdf), boxes)
         except (pypdfium2.PdfiumError, ValueError) as error:

@@ -133,6 +133,7 @@ _FORMAT_2 = (
         file TEXT NOT NULL, response TEXT NOT NULL REFERENCES responses ON DELETE CASCADE,
         PRIMARY KEY (file, response)) WITHOUT ROWID""",
     "CREATE INDEX response_files_by_response ON response_files (response)",
+    *(f"ALTER TABLE passages ADD {column} INTEGER" for column in ("line", "end_line")),
     "CREATE INDEX files_by_size ON files (size)",
     "DROP INDEX memories_by_chain",
     "CREATE INDEX memories_by_chain ON memories (store, chain, until, at) WHERE chain NOTNULL",

@@ -128,6 +128,7 @@ _INDEXES_2 = (
     "vectors (store, digest) WHERE windows > 0",
 )
 _CHANGES_2 = (
+    "ALTER TABLE passages ADD line INTEGER, ADD end_line INTEGER",
     "DROP INDEX memories_store_chain_idx, memories_store_gist_idx",
     "ALTER TABLE vectors ADD turn FLOAT NOT NULL DEFAULT 0",
     "ALTER TABLE changes ADD passage BIGINT",
