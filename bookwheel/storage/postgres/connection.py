@@ -39,6 +39,11 @@ class Connection:
         text, names = _translated(statement)
         return cast(Cursor, psycopg.RawCursor(self._raw).execute(text, _ordered(names, values)))
 
+    def binary(self, statement: str, values: Any, /) -> list[Any]:
+        """Its rows, sent in binary: as text, bytes would be twice as long and need decoding."""
+        text, names = _translated(statement)
+        return psycopg.RawCursor(self._raw).execute(text, _ordered(names, values), binary=True).fetchall()
+
     def executemany(self, statement: str, rows: Iterable[Any], /) -> None:
         text, names = _translated(statement)
         if listed := [_ordered(names, row) for row in rows]:

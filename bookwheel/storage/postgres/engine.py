@@ -12,9 +12,10 @@ from bookwheel.errors import StorageError
 from bookwheel.filters import Filter
 from bookwheel.records import StoreRecord, Vectors
 from bookwheel.storage.background import Background
+from bookwheel.storage.catalogue import writes
 from bookwheel.storage.catalogue.rows import current_key, store_key
 from bookwheel.storage.engine import Scores
-from bookwheel.storage.postgres import graph, schema
+from bookwheel.storage.postgres import graph, postings, schema
 from bookwheel.storage.postgres.connection import Connection
 from bookwheel.storage.postgres.database import WRITING, Database
 from bookwheel.storage.postgres.indexing import index_anew, index_changes
@@ -23,6 +24,8 @@ from bookwheel.storage.postgres.view import PostgresView
 from bookwheel.text import analysis
 
 _TRIES = 30
+_DELETED_AT_ONCE = 2000  # rows
+_RETIRED = "SELECT key FROM stores WHERE id = ? AND kind = 'retired'"
 _COUNTS = {
     "keyword index": (
         "SELECT passages FROM stores WHERE key = ?1",
@@ -31,7 +34,8 @@ _COUNTS = {
     ),
     "list of postings": (
         "SELECT sum(cardinality(terms)) FROM wordings WHERE store = ?1",
-        "SELECT count(*) FROM postings WHERE store = ?1",
+        "SELECT sum(size) FROM postings WHERE store = ?1",
+        postings.COUNT_IN_SOUND_BLOCKS,
     ),
     "vector index": (
         "SELECT sum(windows) FROM vectors WHERE store = ?1",
@@ -144,6 +148,10 @@ class Indexes:
     def delete(self) -> None:
         """Beside a build, its emptied graph is left to the next deletion or compaction."""
         with self._database.reading() as db:
+            retired = db.execute(_RETIRED, (self._store,)).fetchall()
+        for (store,) in retired:
+            self._empty(store)
+        with self._database.reading() as db:
             if not graph.unused(db):
                 return
         with self._database.alone() as db:
@@ -153,6 +161,17 @@ class Indexes:
     @contextmanager
     def handed_over_by(self, successor: Any) -> Iterator[Callable[[], None]]:
         yield lambda: None  # they go by a store's key, which the successor keeps
+
+    def _empty(self, store: int) -> None:
+        """In many small transactions, so that other writers get their turns."""
+        for table in ("postings", "windows", "wordings", "languages"):
+            some = f"SELECT ctid FROM {table} WHERE store = ?1 LIMIT {_DELETED_AT_ONCE}"
+            statement = f"DELETE FROM {table} WHERE store + 0 = ?1 AND ctid = ANY(ARRAY({some}))"
+            deleted = _DELETED_AT_ONCE
+            while deleted == _DELETED_AT_ONCE:
+                with self._database.writing(self._store) as db:
+                    writes.touch(db, store)
+                    deleted = db.execute(statement, (store,)).rowcount
 
     def _tend(self, stop: threading.Event) -> None:
         with self._database.reading() as db:
