@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import astuple, replace
 
 from bookwheel.records import Chunking, EmbedderIdentity, NewDocument, StoredDocument, StoreRecord
-from bookwheel.storage.catalogue import writes
+from bookwheel.storage.catalogue import deleting, writes
 from bookwheel.storage.catalogue.rows import current_key, read_documents, read_stores, whole_document
 from bookwheel.storage.engine import Connection, Engine
 
@@ -48,12 +48,11 @@ _HAND_OVER = (
 )
 _UPLOADS = """store = (SELECT key FROM stores WHERE id = ?)
     AND EXISTS (SELECT 1 FROM files WHERE files.id = documents.id AND files.digest NOTNULL)"""
-_DELETED_AT_ONCE = 200  # documents, so that other writers get their turns
 
 
 class Reindexing:
     def __init__(self, engine: Engine) -> None:
-        self._database, self._indexes_of = engine.database, engine.indexes
+        self._engine, self._database, self._indexes_of = engine, engine.database, engine.indexes
 
     def successor(
         self, store: StoreRecord, preset: str, embedder: EmbedderIdentity, chunking: Chunking
@@ -71,7 +70,7 @@ class Reindexing:
                     "UPDATE stores SET chunking = ? WHERE id = ?", (json.dumps(astuple(chunking)), new)
                 )
             (successor,) = read_stores(db, _OF_STORE, store.id)
-        self.sweep()
+        deleting.sweep(self._engine)
         return successor
 
     def waiting(
@@ -118,7 +117,7 @@ class Reindexing:
                     _hand_over(db, store, successor)
             for take_over in take_overs:
                 take_over()
-        self.sweep()
+        deleting.sweep(self._engine)
         return True
 
     def uploads_older_than(self, store: str, version: int) -> list[StoredDocument]:
@@ -141,25 +140,8 @@ class Reindexing:
         """Delete its successor. False if it has none."""
         with self._database.writing() as db:
             had_one = writes.retire_successor(db, store)
-        self.sweep()
+        deleting.sweep(self._engine)
         return had_one
-
-    def sweep(self) -> None:
-        """Delete what is left of replaced stores and abandoned successors, a few documents at a time."""
-        some = f"SELECT id FROM documents WHERE store = ? LIMIT {_DELETED_AT_ONCE}"
-        while True:
-            with self._database.writing() as db:
-                if not (
-                    retired := db.execute("SELECT key, id FROM stores WHERE kind = 'retired'").fetchall()
-                ):
-                    return
-                key, store = retired[0]
-                for (document,) in (left := db.execute(some, (key,)).fetchall()):
-                    writes.delete_document(db, key, document)
-                if not left:
-                    writes.delete_store(db, key)
-            if not left:
-                self._indexes_of(store).delete()
 
 
 def drop_stale(db: Connection, successor: int) -> None:

@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bookwheel.records import EmbedderIdentity, StoreInfo, StoreRecord, Tuning
-from bookwheel.storage.catalogue import writes
+from bookwheel.storage.catalogue import deleting, writes
 from bookwheel.storage.catalogue.ids import page_of_rows
-from bookwheel.storage.catalogue.reindexing import Reindexing
 from bookwheel.storage.catalogue.rows import EXPIRES_AT, read_stores, store_key
 from bookwheel.storage.catalogue.vectors import count_pending
 from bookwheel.storage.engine import Connection, Engine, Strings
@@ -56,11 +55,11 @@ class StoreTable:
             _update(db, store, details)
             return store
 
-    def delete(self, store: str) -> None:
-        with self._database.writing() as db:
-            writes.delete_store(db, store_key(db, store))
-        self._engine.indexes(store).delete()
-        Reindexing(self._engine).sweep()
+    def delete(self, store: str, keep_uploads: bool) -> None:
+        deleting.delete_store(self._engine, store, keep_uploads)
+
+    def sweep(self, only_abandoned: bool = False) -> None:
+        deleting.sweep(self._engine, only_abandoned)
 
     def info(self, store: StoreRecord) -> StoreInfo:
         query = """SELECT (SELECT count(*) FROM documents WHERE store = ?1), passages, created_at
