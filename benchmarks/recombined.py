@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bookwheel import Library
+from bookwheel import Embedder, Library
 from bookwheel.eval import datasets
 from bookwheel.records import EmbedderIdentity, NewDocument, Origin, Passage, Vectors
 from bookwheel.storage.catalogue.rows import decode_vectors
@@ -28,10 +28,10 @@ class Seeds:
     embedder: EmbedderIdentity
 
     @classmethod
-    def of(cls, home: Path, data_sets: list[Path]) -> "Seeds":
+    def of(cls, home: Path, data_sets: list[Path], embedder: Embedder | None = None) -> "Seeds":
         """The passages of BEIR data sets, which are embedded once into a library at `home`."""
         found = []
-        with Library(home) as library:
+        with Library(home, embedder=embedder) as library:
             for data in data_sets:
                 if data.name not in [store.name for store in library.stores()]:
                     library.store(data.name).add(datasets.load(data).documents)
