@@ -39,7 +39,7 @@ def between_transactions(monkeypatch):
 
 @pytest.fixture
 def uploads(library, store):
-    """The store has texts, an upload of its own, one that it shares, and one that waits to be indexed."""
+    """The store has texts, an upload of its own, one that it shares, and work that waits."""
     store.add(notes(*(f"A quokka {n}." for n in range(7))))
     library.store("kept").add(notes(kept="A platypus."))
     texts = {"own": b"A wombat.", "shared": b"A numbat.", "waiting": b"A bilby."}
@@ -51,6 +51,8 @@ def uploads(library, store):
         indexer.publish()
     store.files("write").attach([Attachment(files["waiting"])])
     store.mark("quokka", store.search("quokka")[0])
+    library.leave_jobs_to_workers()
+    store.add(notes(**{"6": "A quokka with no vector."}), wait=False)
     return files
 
 

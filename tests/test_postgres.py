@@ -14,6 +14,8 @@ import pytest
 
 from bookwheel import BookwheelError, Document, InputError, Library, StorageError, Turn
 from bookwheel.library import document_filter
+from bookwheel.storage.catalogue.rows import keyword_text
+from bookwheel.storage.catalogue.writes import log_change
 from bookwheel.text import analysis
 from helpers import WordEmbedder, WordReranker, day, names, notes, write
 from servers import until
@@ -67,14 +69,8 @@ def test_bm25_is_the_embedded_backends_through_updates_and_languages(library, tm
             assert ours and ours == pytest.approx(theirs, rel=1e-4)
 
 
-def exhaustive_bm25(store, view, terms):
-    """Every passage's score, from its text."""
-    from bookwheel.storage.catalogue.rows import keyword_text
-
-    query = """SELECT p.key, name, title, headings, text, attributes FROM passages p
-        JOIN documents d ON d.key = p.key >> 24 WHERE p.store = ?"""
-    rows = view.db.execute(query, (store,)).fetchall()
-    counts = {row[0]: Counter(analysis.terms(keyword_text(*row[1:5]), "en")) for row in rows}
+def exhaustive_bm25(counts, terms):
+    """Every passage's score, best first, from the counts of each one's terms."""
     average, found = sum(own.total() for own in counts.values()) / len(counts), Counter()
     for term in terms:
         frequency = max(sum(spelling in own for own in counts.values()) for spelling in term)
@@ -82,50 +78,60 @@ def exhaustive_bm25(store, view, terms):
             if count := max(own[spelling] for spelling in term):
                 share = 2.2 * count / (count + 1.2 * (0.25 + 0.75 * own.total() / average))
                 found[key] += analysis.idf(frequency, len(counts)) * share
-    best = sorted(
-        ((key, float(np.float32(score))) for key, score in found.items()), key=lambda h: (-h[1], h[0])
+    rounded = [(key, float(np.float32(score))) for key, score in found.items()]
+    return sorted(rounded, key=lambda hit: (-hit[1], hit[0]))
+
+
+def write_at_random(library, store, draw):
+    """Adds, updates, removes and renames. Gives each passage's terms, and its document's attribute."""
+    store.add(
+        [replace(d, text=d.text + " wak" * draw.randrange(2)) for d in draw.sample(random_notes(150), 70)]
     )
-    return best, {row[0]: json.loads(row[5])["n"] for row in rows}
+    long = ". ".join(d.text for d in random_notes(40, draw.random()))
+    store.add([Document("long", long, attributes={"n": 7})])
+    store.add([Document("?", "?!" * draw.randint(1, 9), attributes={"n": 8})])  # no terms at all
+    for document in draw.sample(store.documents(), 8):
+        store.remove(document.id)
+    query = """SELECT p.key, attributes, name, title, headings, text FROM passages p
+        JOIN documents d ON d.key = p.key >> 24 ORDER BY 1"""
+    with library._storage.stores._database.writing() as db:
+        for row in draw.sample(db.execute("SELECT store, key FROM documents ORDER BY key").fetchall(), 10):
+            log_change(db, *row, 0)  # as a rename does, which indexes an old key again
+        rows = db.execute(query).fetchall()
+    counts = {row[0]: Counter(analysis.terms(keyword_text(*row[2:]), "en")) for row in rows}
+    return counts, {row[0]: json.loads(row[1])["n"] for row in rows}
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_skipping_postings_changes_no_result_through_any_writes(library, store, monkeypatch, seed):
-    from bookwheel.storage.catalogue.writes import log_change
     from bookwheel.storage.postgres import bm25, postings, restriction, view
 
     def read(lists, terms, among, original=postings.Lists.read):
         found = original(lists, terms, among)
-        skipped.update(t for t in terms if len(found[t]) < lists.sizes([t])[0].postings and where is None)
+        skipped.extend(term for term in terms if len(found[term]) < lists.sizes([term])[0].postings)
         return found
 
-    draw, skipped = random.Random(seed), Counter()
+    draw, skipped, searches_that_skipped = random.Random(seed), [], 0
     monkeypatch.setattr(postings, "BLOCK", 3)
     monkeypatch.setattr(postings.Lists, "read", read)
-    for step in range(4):
-        store.add(draw.sample(random_notes(150, seed), 60))
-        store.add([replace(d, text=f"{d.text} wak") for d in draw.sample(random_notes(150, seed), 15)])
-        store.add([Document("long", ". ".join(d.text for d in random_notes(40, step)), attributes={"n": 7})])
-        for document in draw.sample(store.documents(), 8):
-            store.remove(document.id)
-        record = store.record()
-        with library._storage.stores._database.writing() as db:  # as a rename does, which keeps the key
-            for (key,) in draw.sample(db.execute("SELECT key FROM documents ORDER BY key").fetchall(), 10):
-                log_change(db, record.generation, key, 0)
-        for _ in range(25):
-            words = [w for d in random_notes(2, draw.random()) for w in analysis.terms(d.text, "en")]
+    for _ in range(4):
+        (counts, numbers), record = write_at_random(library, store, draw), store.record()
+        for _ in range(40):
+            words = [word for d in random_notes(2, draw.random()) for word in analysis.terms(d.text, "en")]
             terms = [tuple(draw.sample(words, draw.choice([1, 1, 2]))) for _ in range(draw.randint(1, 8))]
             below, limit = draw.choice([None, None, 0, 10, 100]), draw.choice([1, 1, 3, 10, 1000])
             where = None if below is None else document_filter({"type": "lt", "key": "n", "value": below})
             monkeypatch.setattr(bm25, "_FIRST_ROUND", draw.choice([1, 1, 30, 10_000]))
             monkeypatch.setattr(restriction, "_FEW", draw.choice([0, 5000]))
             monkeypatch.setattr(view, "_LOOKED_UP", draw.choice([0, 2000]))
-            with library._storage.indexes(record.id).view(record, where) as opened_view:
-                best, numbers = exhaustive_bm25(record.generation, opened_view, terms)
-                passing = [hit for hit in best if below is None or numbers[hit[0]] < below]
-                assert opened_view.keyword(terms, limit)[0] == passing[:limit]
-                some, where = draw.sample(sorted(numbers), draw.choice([0, 2, 30])), "not counted"
-                assert opened_view.keyword_among(terms, some) == [hit for hit in best if hit[0] in some]
-    assert skipped.total() > 5 and library.check(repair=False).problems == []
+            best, some = exhaustive_bm25(counts, terms), draw.sample(list(counts), draw.choice([0, 2, 30]))
+            passing = [hit for hit in best if below is None or numbers[hit[0]] < below]
+            with library._storage.indexes(record.id).view(record, where) as index:
+                assert index.keyword_among(terms, some) == [hit for hit in best if hit[0] in some]
+                skipped.clear()
+                assert index.keyword(terms, limit)[0] == passing[:limit]
+                searches_that_skipped += bool(skipped) and where is None
+    assert searches_that_skipped > 3 and library.check(repair=False).problems == []
 
 
 @pytest.mark.parametrize("damage", ["size = size + 1", "first = first + 1", "data = substr(data, 1, 9)"])

@@ -22,8 +22,8 @@ _RETIRE = """UPDATE stores SET id = ?, kind = 'retired', name = ?, description =
     idle_days = NULL, active_at = ? WHERE key = ?"""
 _CITED = "SELECT file FROM members WHERE store = ? AND file IN (SELECT file FROM response_files)"
 _RETIRED = "SELECT id, name FROM stores WHERE kind = 'retired' AND (active_at <= ? OR id = ? OR name = ?)"
-_MEMBERS = """SELECT file, coalesce(passages, 0) FROM members m
-    LEFT JOIN documents d ON d.store = m.store AND d.id = file WHERE m.store = ? LIMIT ?"""
+_MEMBERS = """SELECT file, coalesce((SELECT passages FROM documents WHERE store = ?1 AND id = file), 0)
+    FROM members WHERE store = ?1 LIMIT ?2"""
 _DOCUMENTS = "SELECT id, passages FROM documents WHERE store = ? LIMIT ?"
 _UNUSED = "DELETE FROM files WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM members WHERE file = ?1)"
 

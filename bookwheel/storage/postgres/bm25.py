@@ -17,7 +17,7 @@ from bookwheel.text.analysis import Term, idf, term_hash
 Passes = Callable[[Keys], NDArray[np.bool_]]  # whether each passage passes a filter
 
 _K1, _B = 1.2, 0.75  # tantivy's, so that both backends rank alike
-_FIRST_ROUND = 8000  # postings; fewer are read sooner than a further statement is answered
+_FIRST_ROUND = 20_000  # postings; fewer are read sooner than a further statement is answered
 _ROUNDING = 1e-6  # scores are ranked as 32-bit floats, so one that is lower by this share may still tie
 
 
