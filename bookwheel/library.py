@@ -382,10 +382,7 @@ class Store:
 
     def delete(self, *, keep_uploads: bool = False) -> None:
         """Delete the store with all of its documents, and the uploads that no other store has."""
-        store, files = self.record("write").id, self._library.files()
-        uploads = [] if keep_uploads else files.uploads_in(store)
-        self._storage.stores.delete(store)
-        files.delete_unused(uploads)
+        self._storage.stores.delete(self.record("write").id, keep_uploads)
 
     def record(self, need: Need = "read") -> StoreRecord:
         """It must exist, and the scope must allow what is needed."""

@@ -35,7 +35,7 @@ def reindex(
     """All change at one moment, and then old uploads are read again. False if nothing was to do."""
     check_preset(preset)
     progress = progress or (lambda done, total, name: None)
-    storage.reindexing.sweep()  # an earlier run may have been interrupted after its switch
+    storage.stores.sweep()  # an earlier run may have been interrupted after its switch
     try:
         changes = [change for store in stores if (change := _begin(storage, models, store, preset, chunking))]
         if changes:

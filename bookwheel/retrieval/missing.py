@@ -8,7 +8,7 @@ from itertools import pairwise
 from bookwheel.filters import HasId
 from bookwheel.retrieval.pipeline import Candidate, Search, by_target, with_its_context
 from bookwheel.retrieval.wording import spelled_out
-from bookwheel.storage.engine import View
+from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, date_terms, query_terms, word_term
 from bookwheel.text.dates import BARE_YEAR, find_dates
 from bookwheel.text.normalise import folded
@@ -88,13 +88,16 @@ def _is_anywhere(view: View, term: Term) -> bool:
 def _lacking(view: View, candidates: dict[int, Candidate], ways: list[list[Term]]) -> list[Candidate]:
     """Those whose document has the name in none of these ways. Most have it in their own passage."""
 
+    sizes = {each.stored.document.id: each.stored.document.passages for each in candidates.values()}
+
     @cache
-    def in_document(document: str, term: Term) -> bool:
-        return bool(view.narrowed(HasId((document,))).keyword([term], 1)[0])
+    def documents_with(term: Term) -> set[int]:
+        found, _ = view.narrowed(HasId(tuple(sizes))).keyword([term], sum(sizes.values()))
+        return {key >> POSITION_BITS for key, _ in found}
 
     def has(candidate: Candidate, term: Term) -> bool:
-        document = candidate.stored.document
-        return candidate.key in having[term] or (document.passages > 1 and in_document(document.id, term))
+        is_long, document = candidate.stored.document.passages > 1, candidate.key >> POSITION_BITS
+        return candidate.key in having[term] or (is_long and document in documents_with(term))
 
     having = {term: dict(view.keyword_among([term], list(candidates))) for way in ways for term in way}
     return [each for each in candidates.values() if not any(all(has(each, t) for t in way) for way in ways)]

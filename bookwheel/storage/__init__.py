@@ -44,6 +44,7 @@ class Storage:
         """Erase everything whose time is up."""
         for table in (self.stores, self.files(Scope()), self.namespaces, self.responses(Scope().id)):
             table.expire()
+        self.stores.sweep(only_abandoned=True)
 
 
 def _engine(location: str) -> Engine:

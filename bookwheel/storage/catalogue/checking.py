@@ -15,7 +15,7 @@ IsMalformed = Callable[[Exception], bool]
 _MOST = 20  # faults of one kind
 _OWN = f"{OF_DOCUMENT} AND store = d.store"
 _DOCUMENTS = """SELECT coalesce(nullif(d.name, ''), d.id), s.name, s.id, d.id
-    FROM documents d JOIN stores s ON s.key = d.store"""
+    FROM documents d JOIN stores s ON s.key = d.store AND kind != 'retired'"""
 _VECTOR_BYTES = "SELECT 2 * dimensions FROM embedders WHERE key = s.embedder"
 _RULES = {
     "The document {!r} in {!r} has lost its text.": f"""{_DOCUMENTS}

@@ -15,6 +15,7 @@ from bookwheel.filters import check_attributes
 from bookwheel.memory_records import KINDS, from_json
 from bookwheel.records import Block, Chunking, EmbedderIdentity, NewDocument, Origin, Passage, StoreRecord
 from bookwheel.storage.catalogue import jobs, responses, writes
+from bookwheel.storage.catalogue.files import IS_GONE
 from bookwheel.storage.catalogue.memory_table import MemoryTable
 from bookwheel.storage.catalogue.rows import HALF_FLOAT, read_stores, whole_document
 from bookwheel.storage.engine import Connection
@@ -33,7 +34,7 @@ PARSED = {
     "record",
 }
 HEX = {"secret_digest", "text_digest"}
-_STORE = "(SELECT id FROM stores WHERE key = store) AS store"
+_STORE = "(SELECT id FROM stores WHERE key = store AND kind != 'retired') AS store"
 _MEMBER = "CROSS JOIN members m ON m.key = member"
 _LIVING = "kind IN ('documents', 'fact', 'turn')"
 # In the order in which they can be loaded.
@@ -43,8 +44,8 @@ _QUERIES = {
         metadata, created_at, active_at, idle_days FROM stores s CROSS JOIN embedders e ON e.key = s.embedder
         WHERE {_LIVING} ORDER BY id""",
     "folder": f"SELECT {_STORE}, path, options FROM folders ORDER BY 1, 2",
-    "file": """SELECT id, name, size, purpose, digest AS sha256, owner, created_at, expires_at FROM files
-        ORDER BY id""",
+    "file": f"""SELECT id, name, size, purpose, digest AS sha256, owner, created_at, expires_at FROM files
+        WHERE NOT {IS_GONE} ORDER BY id""",
     "member": f"""SELECT {_STORE}, file, status, usage, created_at, chunking, problem, attributes
         FROM members ORDER BY key""",
     "batch": f"SELECT id, {_STORE}, created_at FROM batches ORDER BY id",
@@ -95,7 +96,7 @@ def all_but_documents(db: Connection) -> Iterator[Record]:
     for kind, query in _QUERIES.items():
         rows = db.execute(query)
         names = [column[0] for column in rows.description]
-        for row in rows:
+        for row in (row for row in rows if "store" not in names or row[names.index("store")]):  # not retired
             yield {"type": kind} | {name: _plain(name, value) for name, value in zip(names, row, strict=True)}
 
 

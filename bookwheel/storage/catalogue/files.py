@@ -17,6 +17,11 @@ from bookwheel.upload_records import FileInfo, Page, Paging
 _INFOS = "SELECT id, name, size, purpose, digest IS NOT NULL, created_at, expires_at FROM files"
 _IN_SCOPE = """(owner = :owner OR EXISTS (SELECT 1 FROM members CROSS JOIN stores ON stores.key = store
     WHERE file = files.id AND stores.id IN (SELECT value FROM json_each(:stores))))"""
+WITH_UPLOADS = "with uploads"  # the name of a retired store that takes its uploads with it
+_HOLDER = "SELECT 1 FROM members CROSS JOIN stores ON stores.key = store WHERE file = files.id AND kind"
+# Whether a file is only waiting to go with a deleted store.
+IS_GONE = f"""(EXISTS ({_HOLDER} = 'retired' AND (files.digest IS NULL OR stores.name = '{WITH_UPLOADS}')
+    LIMIT 1 OFFSET 0) AND NOT EXISTS ({_HOLDER} != 'retired' LIMIT 1 OFFSET 0))"""
 _DISOWN = "UPDATE files SET owner = NULL WHERE id = :file AND (owner = :key OR :any)"
 _OWNED = """SELECT 1 FROM files WHERE id = ? AND owner NOTNULL
     AND owner NOT IN (SELECT id FROM keys WHERE revoked_at NOTNULL)"""
@@ -83,12 +88,6 @@ class FileTable:
                 return content
         raise NotFoundError(f"The content of {file} is gone. Upload it again.")
 
-    def uploads_in(self, store: str) -> list[str]:
-        query = """SELECT file FROM stores s CROSS JOIN members ON store = s.key
-            CROSS JOIN files ON files.id = file WHERE s.id = ? AND digest NOTNULL"""
-        with self._database.reading() as db:
-            return [file for (file,) in db.execute(query, (store,))]
-
     def delete(self, file: str) -> None:
         """Take it from the scope and its stores.
 
@@ -126,8 +125,6 @@ class FileTable:
                 return
         with self._database.writing() as db:
             for (file,) in db.execute(due, (time.time(),)).fetchall():
-                for number, _ in _holders(db, file):
-                    writes.remove_member(db, number, file)
                 digests += _delete(db, file)
         self._discard(digests)
 
@@ -158,18 +155,21 @@ def visible_files(db: Connection, scope: Scope, files: Sequence[str]) -> list[Fi
 
 def _seen_by(scope: Scope) -> tuple[str, dict[str, object]]:
     stores = scope.stores("read")
-    query = f"{_INFOS} WHERE (expires_at IS NULL OR expires_at > :now)"
+    query = f"{_INFOS} WHERE (expires_at IS NULL OR expires_at > :now) AND NOT {IS_GONE}"
     values: dict[str, object] = {"now": time.time(), "owner": scope.id, "stores": Strings(stores or ())}
     return query if stores is None else f"{query} AND {_IN_SCOPE}", values
 
 
 def _holders(db: Connection, file: str) -> list[tuple[int, str]]:
-    query = "SELECT store, id FROM members CROSS JOIN stores ON stores.key = store WHERE file = ?"
+    query = """SELECT store, id FROM members CROSS JOIN stores ON stores.key = store
+        WHERE file = ? AND kind != 'retired'"""
     return db.execute(query, (file,)).fetchall()
 
 
 def _delete(db: Connection, file: str) -> list[str]:
     digests = db.execute("SELECT digest FROM files WHERE id = ?", (file,)).fetchall()
+    for (store,) in db.execute("SELECT store FROM members WHERE file = ?", (file,)).fetchall():
+        writes.remove_member(db, store, file)
     db.execute("DELETE FROM files WHERE id = ?", (file,))
     return [digest for (digest,) in digests if digest]
 

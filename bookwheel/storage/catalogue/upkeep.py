@@ -11,7 +11,7 @@ from bookwheel.records import Findings
 from bookwheel.storage.catalogue import checking, export, upgrading, writes
 from bookwheel.storage.catalogue.export import Record
 from bookwheel.storage.catalogue.files import FileTable
-from bookwheel.storage.catalogue.reindexing import Reindexing, drop_stale
+from bookwheel.storage.catalogue.reindexing import drop_stale
 from bookwheel.storage.catalogue.rows import IS_EMPTY, read_stores
 from bookwheel.storage.catalogue.stores import StoreTable
 from bookwheel.storage.engine import Connection, Database, Engine
@@ -40,6 +40,7 @@ class Upkeep:
                 ]
                 (findings.repaired if repair else findings.problems).extend(found)
         if repair:
+            StoreTable(self._engine).sweep()
             self._sweep()
         return findings
 
@@ -48,7 +49,7 @@ class Upkeep:
         before = self._engine.size()
         self._files.sweep()
         _prune(self._database)
-        Reindexing(self._engine).sweep()
+        StoreTable(self._engine).sweep()
         self._engine.rewrite()
         self._settle()
         return max(0, before - self._engine.size())
@@ -74,6 +75,7 @@ class Upkeep:
         upload: Callable[[str], AbstractContextManager[BinaryIO]],
     ) -> None:
         """Into an empty library: all of the records, or none."""
+        StoreTable(self._engine).sweep()
         try:
             with self._database.writing() as db:
                 if not export.is_empty(db):

@@ -6,6 +6,7 @@ from typing import Any
 
 from bookwheel.storage.catalogue.rows import OF_DOCUMENT, decode_vectors, keyword_text, passage_range
 from bookwheel.storage.engine import POSITION_BITS, Integers
+from bookwheel.storage.postgres import postings
 from bookwheel.storage.postgres.connection import Connection, Halves
 from bookwheel.storage.postgres.graph import has_graph
 from bookwheel.text import analysis
@@ -68,11 +69,8 @@ def _of(db: Connection, store: int, documents: Integers, columns: str, table: st
 
 def _remove(db: Connection, store: int, documents: Integers) -> None:
     old = _of(db, store, documents, "passage, language, length", "wordings", "passage")
-    db.executemany(
-        """DELETE FROM postings WHERE store = ?1 AND passage = ?2
-            AND term = ANY((SELECT terms FROM wordings WHERE store = ?1 AND passage = ?2)::BIGINT[])""",
-        ((store, passage) for passage, _, _ in old),
-    )
+    for passages in _batches(sorted(row[0] for row in old)):
+        postings.remove(db, store, passages)
     ranges = [(store, *passage_range(document)) for document in {row[0] >> POSITION_BITS for row in old}]
     for table in ("wordings", "windows"):
         db.executemany(f"DELETE FROM {table} WHERE store = ? AND passage BETWEEN ? AND ?", ranges)
@@ -89,11 +87,8 @@ def _add_words(db: Connection, store: int, rows: list[Any]) -> None:
         counts += counted.values()
         passages += [key] * len(counted)
         lengths += [counted.total()] * len(counted)
+    postings.add(db, store, terms, passages, counts, lengths)
     db.executemany("INSERT INTO wordings VALUES (?, ?, ?, ?, ?)", wordings)
-    db.execute(
-        "INSERT INTO postings SELECT ?, * FROM unnest(?, ?, ?, ?) ORDER BY 2, 3",
-        (store, terms, passages, counts, lengths),
-    )
     _count(db, store, [(language, length) for _, _, length, language, _ in wordings], 1)
 
 

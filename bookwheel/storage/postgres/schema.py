@@ -111,6 +111,8 @@ _FUNCTIONS = (
     "instr(TEXT, TEXT) RETURNS INTEGER IMMUTABLE LANGUAGE sql AS 'SELECT strpos($1, $2)'",
 )
 _TABLES_2 = {
+    "postings": """store BIGINT, term BIGINT, first BIGINT, size INTEGER NOT NULL, data BYTEA NOT NULL,
+        PRIMARY KEY (store, term, first) INCLUDE (size)""",
     "hidden": """store BIGINT REFERENCES stores ON DELETE CASCADE, id TEXT, chain TEXT NOT NULL,
         until FLOAT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (store, id)""",
     "tombstones": "hash TEXT PRIMARY KEY, at FLOAT NOT NULL",
@@ -130,13 +132,14 @@ _INDEXES_2 = (
 _CHANGES_2 = (
     "ALTER TABLE passages ADD line INTEGER, ADD end_line INTEGER",
     "DROP INDEX memories_store_chain_idx, memories_store_gist_idx",
+    "DROP TABLE postings",  # format 1 has an older text analysis, so they are made again anyway
     "ALTER TABLE vectors ADD turn FLOAT NOT NULL DEFAULT 0",
     "ALTER TABLE changes ADD passage BIGINT",
     "ALTER TABLE jobs ALTER member DROP NOT NULL",
     "ALTER TABLE jobs ADD FOREIGN KEY (store) REFERENCES stores ON DELETE CASCADE",
     "CREATE UNIQUE INDEX ON jobs (store) WHERE member IS NULL",
 )
-TABLES = (*_TABLES, *_TABLES_2)
+TABLES = tuple(_TABLES | _TABLES_2)
 BY_STORE = (
     *("documents", "texts", "attributes", "passages", "vectors", "memories"),
     *("postings", "wordings", "windows"),
@@ -166,6 +169,7 @@ def _to_format_2(db: Connection) -> None:
     for statement in _CHANGES_2:
         db.execute(statement)
     _create(db, _TABLES_2, _INDEXES_2)
+    db.execute("ALTER TABLE postings ALTER store SET (n_distinct = 10)")
     upgrading.from_format_1(db)
 
 
