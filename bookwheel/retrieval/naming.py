@@ -155,10 +155,11 @@ def _signs(view: View, text: str, runs: list[str], names: list[str]) -> dict[_Kn
         query_terms(" ".join(runs), view.languages) + list(joined.values()),
         query_terms(text, view.languages),
     ]
-    documents = list(_likely(view, probes))
+    if not (documents := list(_likely(view, probes))):
+        return {}
     asked = stems(" ".join(content_words(text)))
     signs: dict[_Known, dict[str, float]] = {}
-    for run in runs if documents else ():
+    for run in runs:
         terms = [word_term(word, view.languages) for word in run.split()]
         bearers = [known for known in documents if all(known.opening.intersection(term) for term in terms)]
         if run not in names and len(terms) == 1:  # its capital may be only that of a first word
@@ -176,9 +177,11 @@ def _signs(view: View, text: str, runs: list[str], names: list[str]) -> dict[_Kn
 
 
 def _likely(view: View, probes: list[list[Term]]) -> Iterator[_Known]:
-    passages = [key for terms in probes if terms for key, _ in view.keyword(terms, CANDIDATES // 2)[0]]
-    keys = list(dict.fromkeys(key >> POSITION_BITS for key in passages))[:_COMPARED]
-    for key, document, first_lines in read_openings(view, keys, _LEAST_PASSAGES):
+    keys: dict[int, None] = {}
+    for terms in probes:
+        if terms and len(keys) < _COMPARED:
+            keys |= {key >> POSITION_BITS: None for key, _ in view.keyword(terms, CANDIDATES // 2)[0]}
+    for key, document, first_lines in read_openings(view, list(keys)[:_COMPARED], _LEAST_PASSAGES):
         yield _Known(key, document, first_lines[:_OPENING])
 
 

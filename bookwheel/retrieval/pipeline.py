@@ -4,6 +4,7 @@ A stage is a function that changes the `Search`. A ranking is a list of stages: 
 documents, and memory/recall.py the one for memories.
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -38,6 +39,7 @@ _SPARE = 10  # hits beyond k, to take the place of near-duplicates
 # A list's best earns the full weight in fusion only if it is this good. Otherwise the nearest of many
 # unrelated vectors would outrank the one passage that has a rare word.
 _STRONG_SIMILARITY, _STRONG_COVERAGE = 1.25, 0.75
+_FEWEST_MATCHES = 5
 _LEAST_SPREAD = 2.0  # logits; smaller differences are noise, and must not be stretched over the whole range
 
 
@@ -286,11 +288,15 @@ def fuse(
 ) -> list[Candidate]:
     """By min-max normalised score. Unlike rank fusion, this keeps how far ahead a clear winner is.
 
-    A pending passage is taken to be as good by its vector as it is by its words.
+    Where some are pending, the vectors' list is drawn from fewer passages, so less of it counts as a match.
+    A pending passage gets an estimate for its vector, which is a little above its score by keyword.
     """
     weight = vector_weight if by_keyword and by_vector else float(bool(by_vector))
+    pending = sum(candidate.is_pending for candidate in by_keyword) / max(1, len(by_keyword))
     similarities = _normalised(
-        [c.target.similarity(c.cosine or 0) for c in by_vector], depth, _STRONG_SIMILARITY
+        [c.target.similarity(c.cosine or 0) for c in by_vector],
+        max(_FEWEST_MATCHES, round(depth * (1 - pending))),
+        _STRONG_SIMILARITY,
     )
     coverages = _normalised([c.target.coverage(c.bm25 or 0) for c in by_keyword], depth, _STRONG_COVERAGE)
     merged = {}
@@ -300,7 +306,8 @@ def fuse(
     for candidate, coverage in zip(by_keyword, coverages, strict=True):
         both = merged.setdefault((candidate.target, candidate.key), candidate)
         both.bm25 = candidate.bm25
-        both.fused = both.blended = both.fused + (1 if candidate.is_pending else 1 - weight) * coverage
+        estimate = weight * math.sqrt(coverage) if candidate.is_pending else 0.0
+        both.fused = both.blended = both.fused + (1 - weight) * coverage + estimate
     return sorted(merged.values(), key=lambda candidate: -candidate.fused)
 
 
