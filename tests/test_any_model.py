@@ -182,7 +182,7 @@ def test_an_answer_that_a_content_filter_cut_off_says_so(chatting, chat):
     ("unsupported", "message", "accepted"),
     [
         ("json_schema", "This response_format type is unavailable now", {"type": "json_object"}),
-        ("maxItems", "For 'array' type, property 'maxItems' is not supported", {"type": "json_object"}),
+        ("required", "For 'object' type, property 'required' is not supported", {"type": "json_object"}),
         ("type", "Bad request", None),
     ],
 )

@@ -123,7 +123,8 @@ def test_it_recalls_before_and_writes_back_after(chatting, chat):
     memory.remember("On Sundays the gate does shut at noon.")
     chat.script = [[call("remember", text="Ines works late.")], "On Sundays at noon [S1]."]
     answer = Tools(chatting, namespace="ines").ask(QUESTION, remember=True)
-    assert "short answers" in chat.requests[0]["messages"][0]["content"]
+    system, user = (message["content"] for message in chat.requests[0]["messages"])
+    assert "short answers" in user and "short answers" not in system  # a document may have had it pinned
     assert (
         answer.citations[0].memory_id == memory.facts()[1].id and memory.facts()[2].text == "Ines works late."
     )

@@ -63,6 +63,7 @@ def test_a_store_from_start_to_end(tmp_path):
     assert run_json("stores") == []
 
 
+@pytest.mark.slow
 def test_paths_narrow_a_search_and_stores_widen_it(tmp_path):
     one, two = write(tmp_path / "one.txt", "gate one"), write(tmp_path / "two.txt", "gate two")
     run("ingest", one, two)

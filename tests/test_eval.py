@@ -285,6 +285,7 @@ def labelled(file, topics, answers):
     return lines(file, [{"question": t, "file": f"{a} answer"} for t, a in zip(topics, answers, strict=True)])
 
 
+@pytest.mark.slow
 def test_tuning_is_applied_if_it_wins_on_held_out_questions_and_can_be_undone(run, home, misled, tmp_path):
     def firsts():
         with Library(home, embedder=WordEmbedder(), reranker=Oracle()) as library:

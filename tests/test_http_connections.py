@@ -63,6 +63,7 @@ def test_without_a_key_another_account_is_told_to_make_one(keyless):
 
 
 @needs_second_account
+@pytest.mark.slow
 def test_a_key_lets_another_account_in_and_the_owner_needs_one_too(tmp_path):
     with Server(tmp_path, key="") as server:
         key = server.command("keys", "create", "guest", "--admin")["key"]

@@ -146,6 +146,7 @@ def test_an_index_that_cannot_be_written_stops_no_job(server):
         assert server.events("indexes not written") and len(server.events("worker started")) == 1
 
 
+@pytest.mark.slow
 def test_one_stores_long_queue_does_not_hold_up_another(server, endpoint):
     released = hold(endpoint, "tree")
     with server:

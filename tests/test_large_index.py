@@ -25,7 +25,7 @@ SIZE = 300
 def lowered(monkeypatch):
     """Nothing is built in the background, unless a test says so."""
     monkeypatch.setattr(base_file, "LARGE", 100)
-    monkeypatch.setattr(writer, "_BULK", 100)
+    monkeypatch.setattr(writer, "BULK", 100)
     monkeypatch.setattr(partitioning, "_PASSAGES_AT_ONCE", 64)
     monkeypatch.setattr(background, "_SECONDS_BEFORE", 3600)
 
@@ -347,3 +347,16 @@ def test_damage_to_the_keyword_index_is_named_and_repaired(home, library, store,
     assert fault in found
     assert indexes(library).verify(repair=False) == []
     assert names(store.search("own7", k=1, mode="keyword", rerank=False)) == ["7"]
+
+
+def test_a_base_that_is_built_while_passages_are_pending_loses_none(library, large, home):
+    library.leave_jobs_to_workers()
+    long = Document("long", "\n\n".join(f"# Part {n}\n\nlate{n} words" for n in range(80)))
+    large.add([long, *documents(100, SIZE)], wait=False)
+    assert library.indexer().run_next()  # a part of the long one
+    library.compact()
+    assert files(home)
+    assert library.check(repair=False).problems == []
+    large.wait()
+    assert len(large.search("words", k=1000, mode="vector", rerank=False)) == SIZE + 180
+    assert library.check(repair=False).problems == []

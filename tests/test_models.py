@@ -249,6 +249,7 @@ def test_special_tokens_in_text_stay_text():
 
 
 @pytest.mark.parametrize(("saturating", "precision"), [(["int8"], "int8"), (["int8", "uint8"], "fp32")])
+@pytest.mark.slow
 def test_int8_that_drifts_falls_back_to_unsigned_weights_and_then_to_fp32(
     model_folder, tmp_path, monkeypatch, caplog, saturating, precision
 ):
@@ -264,6 +265,7 @@ def test_int8_that_drifts_falls_back_to_unsigned_weights_and_then_to_fp32(
     assert agreement.min() > {"int8": 0.99, "fp32": 0.9999}[precision]
 
 
+@pytest.mark.slow
 def test_a_store_outlives_a_moved_model_another_precision_and_a_damaged_graph(
     model_folder, tmp_path, monkeypatch
 ):

@@ -153,6 +153,7 @@ def test_a_hit_is_stale_when_the_embedder_was_down_for_its_new_version(store, tm
     assert [each.stale for each in store.documents()] == [True] * 4
 
 
+@pytest.mark.slow
 def test_the_server_and_the_command_line_say_that_a_hit_is_stale(tmp_path, endpoint, monkeypatch):
     with Server(tmp_path, **endpoint.settings) as server:
         server.command("ingest", file := write(tmp_path / "leave.rtf", GOOD))
