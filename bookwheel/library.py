@@ -306,8 +306,9 @@ class Store:
 
     def wait(self, *, progress: Progress | None = None) -> None:
         """Embed until every passage has its vector."""
-        if store := self._find_or_warn():
-            self._library._embedding.wait(store.id, progress)
+        if (store := self._find_or_warn()) and (failed := self._library._embedding.wait(store.id, progress)):
+            name, reason = failed[0]
+            raise ModelError(f"{name}: {reason} Change or remove it. Documents like this: {len(failed)}.")
 
     def search(
         self,
@@ -485,7 +486,7 @@ class Store:
     def _waited(self, report: Report, wait: bool, progress: Progress | None) -> Report:
         """An earlier write may have left an unchanged document's passages pending."""
         if wait and report.unchanged:
-            self.wait(progress=progress)
+            report.failed += self._library._embedding.wait(self.record().id, progress)
         return report
 
     def _document_id(self, document: str) -> str:

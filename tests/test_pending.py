@@ -166,13 +166,16 @@ def test_an_embedder_that_is_down_loses_nothing(paused, store, embedder):
     assert pending(paused) == 0
 
 
-def test_a_passage_that_the_embedder_refuses_holds_up_no_other(paused, store, embedder):
-    store.add([Document("bad", "poison"), *random_notes(70)], wait=False)
+def test_passages_that_the_embedder_refuses_are_named_and_hold_up_no_other(paused, store, embedder):
+    bad = Document("bad", "\n\n".join(f"# Part {n}\n\npoison" for n in range(70)))
+    store.add([bad, *random_notes(70)], wait=False)
     embedder.before_embedding = lambda texts: 1 / all("poison" not in text for text in texts)
-    with pytest.raises(ModelError):
+    with pytest.raises(ModelError, match=r"^bad: "):
         store.wait()
-    assert pending(paused) == 1
+    assert pending(paused) == 70
     assert names(store.search("poison"))[0] == "bad"
+    report = store.add([bad, *random_notes(70)])
+    assert (report.unchanged, [name for name, _ in report.failed]) == (71, ["bad"])
 
 
 @pytest.mark.parametrize("wait", [True, False])

@@ -4,12 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from functools import partial
 
 from bookwheel import events
-from bookwheel.errors import InputError, ModelError, ReindexedError, StoreGoneError
-from bookwheel.ingest.pipeline import Embedded, Pipeline, Text
+from bookwheel.errors import InputError, ModelError, ReindexedError, StoreGoneError, describe
+from bookwheel.ingest.pipeline import Pipeline
 from bookwheel.ingest.writer import BULK
 from bookwheel.models.cache import ModelCache
 from bookwheel.models.identity import difference
@@ -21,6 +20,9 @@ from bookwheel.upload_records import Job
 _BATCH = 32  # passages; few, so that what was just searched for soon has its turn
 _LONGEST_PAUSE = 300  # seconds between attempts that fail
 _POLL_SECONDS = 0.5  # while another process has the job
+_FAILURE = "passages not embedded"
+
+Refusals = dict[int, tuple[str, Exception]]  # by passage: its document's name, and the embedder's error
 
 
 class Embedding:
@@ -28,7 +30,7 @@ class Embedding:
 
     def __init__(self, storage: Storage, models: ModelCache) -> None:
         self._storage, self._models = storage, models
-        self._background = Background("passages not embedded")
+        self._background = Background(_FAILURE)
         self.close, self.is_on = self._background.close, True
 
     def start(self, store: str) -> None:
@@ -43,20 +45,23 @@ class Embedding:
             self._background.request(f"{store} first", lambda _: self._storage.vectors(store).put_first(keys))
         self._go_on(store)
 
-    def wait(self, store: str, progress: Progress | None) -> None:
-        """The calling thread does the work, and so gets the embedder's error."""
+    def wait(self, store: str, progress: Progress | None) -> list[tuple[str, str]]:
+        """The calling thread does the work. Gives the documents with a passage that was refused, and why."""
         table, jobs = self._storage.vectors(store), self._storage.jobs
         total = left = table.count_pending()
-        while left:
+        refused: Refusals = {}
+        while left > len(refused):
             if progress:
                 progress(max(0, total - left), total, "embedding")
             if job := jobs.claim_embedding(store, even_if_put_off=True):
-                _run(self._storage, self._models, job)
+                refused |= _run(self._storage, self._models, job)
             else:
                 time.sleep(_POLL_SECONDS)
             left = table.count_pending()
         if total >= BULK:
             self._storage.indexes(store).settle()
+        reasons = {name: describe(error) for name, error in refused.values()} if left else {}
+        return [(name, f"A passage could not be embedded. {reason}") for name, reason in reasons.items()]
 
     def _go_on(self, store: str) -> None:
         if self.is_on:
@@ -74,46 +79,49 @@ class Embedding:
 def run_quietly(storage: Storage, models: ModelCache, job: Job) -> None:
     """A failure is logged. The job is never given up, because the embedder may be back later."""
     try:
-        _run(storage, models, job)
+        errors = [error for _, error in _run(storage, models, job).values()]
     except StoreGoneError:
         return
-    except (ModelError, InputError) as error:
-        events.note("passages not embedded", logging.WARNING, store=job.store_id, **events.fault(error))
+    except ModelError as error:
+        errors = [error]
+    if errors:
+        events.note(_FAILURE, logging.WARNING, store=job.store_id, **events.fault(errors[0]))
 
 
-def _run(storage: Storage, models: ModelCache, job: Job) -> None:
+def _run(storage: Storage, models: ModelCache, job: Job) -> Refusals:
+    pause = min(_LONGEST_PAUSE, 2 ** min(job.attempt, 10))
     try:
-        _embed_batch(storage, models, job.store_id)
+        embedded, refused = _embed_batch(storage, models, job.store_id)
     except ReindexedError:  # which has embedded them all
-        pass
+        embedded, refused = 0, {}
     except BaseException:
-        storage.jobs.postpone(job, min(_LONGEST_PAUSE, 2 ** min(job.attempt, 10)))
+        storage.jobs.postpone(job, pause)
         raise
-    if not storage.jobs.end_batch(job):
+    if refused and not embedded:
+        storage.jobs.postpone(job, pause)
+    elif not storage.jobs.end_batch(job):
         storage.indexes(job.store_id).prepare()
+    return refused
 
 
-def _embed_batch(storage: Storage, models: ModelCache, store_id: str) -> None:
-    """Passages that the embedder refuses go to the end of the line. It raises if it refused them all."""
+def _embed_batch(storage: Storage, models: ModelCache, store_id: str) -> tuple[int, Refusals]:
+    """Gives how many were embedded, and those that were refused, which go to the end of the line."""
     store, table = storage.stores.current(store_id), storage.vectors(store_id)
-    if not (texts := table.next_pending(_BATCH)):
-        return
+    if not (batch := table.next_pending(_BATCH)):
+        return 0, {}
     pipeline = Pipeline.of(storage, models, store)
+    refused: Refusals = {}
     try:
-        vectors = pipeline.vectors(texts.values())
+        vectors = pipeline.vectors([text for _, text in batch.values()])
     except (ModelError, InputError):
         if difference(pipeline.embedder, store.embedder):  # this raises by itself if the embedder is down
             raise
-        vectors = _one_by_one(pipeline, texts.values())
-        table.put_last([key for key, text in texts.items() if text not in vectors])
-        if not vectors:
-            raise
-    table.fill(store, {key: vectors[text] for key, text in texts.items() if text in vectors})
-
-
-def _one_by_one(pipeline: Pipeline, texts: Collection[Text]) -> dict[Text, Embedded]:
-    vectors: dict[Text, Embedded] = {}
-    for text in texts:
-        with suppress(ModelError, InputError):
-            vectors |= pipeline.vectors([text])
-    return vectors
+        vectors = {}
+        for key, (name, text) in batch.items():  # one at a time, to find those that are at fault
+            try:
+                vectors |= pipeline.vectors([text])
+            except (ModelError, InputError) as error:
+                refused[key] = name, error
+        table.put_last(refused)
+    table.fill(store, {key: vectors[text] for key, (_, text) in batch.items() if key not in refused})
+    return len(batch) - len(refused), refused

@@ -52,11 +52,11 @@ class VectorTable(PerStore):
         with self._reading() as (db, store):
             return has_pending(db, store)
 
-    def next_pending(self, count: int) -> dict[int, tuple[str, str]]:
-        """The context and the text of each, by key."""
+    def next_pending(self, count: int) -> dict[int, tuple[str, tuple[str, str]]]:
+        """By key: its document's name, and its context line with its text."""
         with self._reading() as (db, store):
             return {
-                key: (context_line(name, title, json.loads(headings)), text)
+                key: (name, (context_line(name, title, json.loads(headings)), text))
                 for key, name, title, headings, text in db.execute(_NEXT, (store, count))
             }
 
