@@ -105,3 +105,8 @@ def test_a_broad_query_leaves_room_for_other_documents(store):
     )
     found = names(store.search("compost", mode="keyword", rerank=False))
     assert "note" in found and found.count("book") > 1
+
+
+def test_a_name_that_two_documents_bear_gives_the_same_hits_each_time(samples):
+    results = [samples.search("Why was the booking API slow in March?", rerank=False) for _ in range(12)]
+    assert all(hits == results[0] for hits in results)

@@ -103,7 +103,7 @@ def _note_named(
     for (target, known), (signs, total) in found.items():
         if (sureness := min(1, best) * (total / best) ** 2) >= _LEAST_SURE:
             target.named[known.key] = known.document, share * sureness
-            used |= signs
+            used |= {words: max(sign, used.get(words, 0)) for words, sign in signs.items()}
     return best, used
 
 
@@ -166,7 +166,7 @@ def _signs(view: View, text: str, runs: list[str], names: list[str]) -> dict[_Kn
             bearers = [known for known in bearers if known.label.intersection(terms[0])]
         as_one_word = [known for known in documents if known.label.intersection(joined[run])]
         if _is_their_own(view, [joined[run]], as_one_word) or _is_their_own(view, terms, bearers):
-            for known in {*as_one_word, *bearers}:
+            for known in (*as_one_word, *bearers):
                 is_label = known in as_one_word or any(known.label.intersection(term) for term in terms)
                 signs.setdefault(known, {})[run] = _NAME_IN_LABEL if is_label else _NAME_IN_OPENING
     for known in documents:
