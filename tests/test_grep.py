@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bookwheel import Tools
+from bookwheel.agent import grep as grepping
 from bookwheel.agent import sandbox
 from bookwheel.storage.catalogue import word_index
-from helpers import notes, write_pdf
+from helpers import notes, write, write_pdf
 
 # Parts of words, stems, function words, letters whose case is irregular, and scripts without spaces.
 PIECES = [
@@ -113,6 +114,50 @@ def test_a_match_has_its_page_and_a_long_line_is_cut_around_it(library, store, t
     paged, long = grep(Tools(library), "Otters")["matches"]
     assert (paged["page"], paged["text"]) == (2, "Otters swim.")
     assert long["is_cut"] and "Otters" in long["text"] and len(long["text"]) < 300
+
+
+def call(library, tool, **arguments):
+    return json.loads(Tools(library).call(tool, arguments))
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.j2"])
+def test_extracted_text_is_said_to_be_and_has_positions_for_lines(library, store, tmp_path, name):
+    store.ingest(write(tmp_path / name, "<html>\n\n\n\n<h1>Birds</h1>\n<p>Herons nest.</p></html>\n"))
+    store.ingest(write(tmp_path / "b.txt", "Birds\n\nHerons"))
+    result = call(library, "grep", pattern="Herons")
+    extracted, plain = result["matches"]
+    assert f'extracted text was searched in "{name}",' in result["note"]
+    assert "line" not in extracted and plain["line"] == 3
+    read = call(library, "read_document", document=name, position=extracted["position"])
+    assert read["passages"][0]["text"] == "Herons nest."
+    assert "line" not in call(library, "outline", document=name)["sections"][0]
+    assert "extracted" not in call(library, "grep", pattern="Herons", document="b.txt")["note"]
+
+
+def test_no_match_comes_with_the_reasons_why_the_file_may_have_one(library, store, tmp_path, monkeypatch):
+    path = write_pdf(tmp_path / "a.pdf", ["Herons nest here."])
+    store.ingest(path)
+    store.ingest(write(path, b"%PDF-1.7 Otters, and then it breaks off"))
+    note = call(library, "grep", pattern="Otters")["note"]
+    assert 'searched in "a.pdf"' in note and 'Stale: "a.pdf"' in note
+    monkeypatch.setattr(grepping, "_MOST_CHECKED", 0)
+    result = call(library, "grep", pattern="Herons")
+    assert "Give `document`" in result["note"] and result["matches"][0]["stale"]
+
+
+def test_a_page_that_is_skipped_is_said_to_be(library, store, tmp_path):
+    store.ingest(write_pdf(tmp_path / "a.pdf", ["Herons nest here."], [], ["Otters swim."]))
+    assert "starts at page 3" in call(library, "read_document", document="a.pdf", page=2)["note"]
+    assert "starts at" not in call(library, "read_document", document="a.pdf", page=3)["note"]
+
+
+def test_code_in_a_python_string_is_no_definition(library, store, tmp_path):
+    code = (
+        """mark = '\"\"\"'  # or '''\ndef a():\n    \"\"\"\n    def example():\n    \"\"\"\ndef b(): pass\n"""
+    )
+    store.ingest(write(tmp_path / "a.py", code))
+    sections = call(library, "outline", document="a.py")["sections"]
+    assert [(each["title"], each["line"]) for each in sections] == [("a", 2), ("b", 6)]
 
 
 def test_a_pattern_is_literal_unless_asked_and_cannot_hang(library, store, monkeypatch):

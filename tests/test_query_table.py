@@ -48,6 +48,17 @@ def test_a_sheet_is_summed_as_people_wrote_it(orders):
         (["03/04/2026", "04/13/2026"], ["2026-03-04", "2026-04-13"]),
         (["03/04/2026", "05/06/2026"], ["03/04/2026", "05/06/2026"]),
         (["3 May 2026", "July 29, 2023", "2026-01-02"], ["2026-05-03", "2023-07-29", "2026-01-02"]),
+        (["1 200,50 zł", "2 000,00 zł"], [1200.5, 2000]),
+        (["Rs. 1,200.50", "Rs. 2,000"], [1200.5, 2000]),
+        (["1,200 hours", "3 hours"], [1200, 3]),
+        (["1,200.50", "00", "05"], [1200.5, 0, 5]),
+        (["100.00 CR", "40.00 DR"], ["100.00 CR", "40.00 DR"]),
+        (["1/20/2026 12:05 AM", "1/5/26 1:30 pm"], ["2026-01-20 00:05", "2026-01-05 13:30"]),
+        (["05-Jan-26", "3 Dec 85"], ["2026-01-05", "1985-12-03"]),
+        (
+            ["2026-01-05T10:00:00Z", "2026-01-05T13:00:00.5"],
+            ["2026-01-05 10:00:00Z", "2026-01-05 13:00:00.5"],
+        ),
     ],
 )
 def test_a_column_is_typed_by_all_of_its_cells(cells, wanted):
@@ -67,6 +78,82 @@ def test_what_could_make_a_sum_wrong_is_said(library, store):
     note = query(library, "SELECT sum(cost), max(day) FROM t1")["note"]
     assert all(words in note for words in ("units ($, €)", "'ask us'", "day or month"))
     assert "mixed units" in typed(["1.2M", "900"], ".").warning and not typed(["$5", "6"], ".").warning
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        (["$1.2 million", "$3 million"], "unit '$million'"),
+        (["100.00 CR", "40.00 DR"], "is text, such as '100.00 CR'"),
+        (["100.00", "40.00 DR", "10.00"], "also has text, such as '40.00 DR'"),
+        (["1:30", "26:45"], "is text"),
+        (["1,200", "007"], "is text"),
+        (["1,200", "950"], "'1,200' was read as 1200"),
+        (["3.9", "3.10"], "'3.10' as the number 3.1"),
+        (["2026-01-05", "2026-01-06", "soon"], "'soon'"),
+        (["2026-01-05T10:00+02:00", "2026-01-05T09:00Z"], "time zones"),
+        (["1,200", "0.5"], ""),
+        (["12%", "5%"], ""),
+        (["2026-01-05", "2026-01-06 10:00"], ""),
+        (["Room 12", "Hall"], ""),
+    ],
+)
+def test_a_column_in_doubt_has_a_warning_and_no_other_has(cells, words):
+    warning = typed(cells, "").warning
+    assert words in warning and bool(words) == bool(warning)
+
+
+def test_only_what_the_query_read_is_warned_of(library, store):
+    store.add(notes("| n | count |\n|-|-|\n| 1 | 1:30 |\n\nNext.\n\n| a | b |\n|-|-|\n| Total | 1 |"))
+    note = query(library, "SELECT count(n), 't2' FROM t1")["note"]
+    assert "1:30" not in note and "totals" not in note
+    assert "1:30" in query(library, "SELECT * FROM T1")["note"]
+    assert "totals: 1." in query(library, "SELECT count(*) FROM T2")["note"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "totals"),
+    [
+        ("a,x,10 b,y,25 ,Total,30", "3"),
+        ("a,x,10 East_Total,,10 b,y,5 Gesamtsumme,,15", "2, 4"),
+        ("a,x,0.1 b,y,0.2 ,,0.3 c,x,4 d,y,5 ,,9 ,,9.3", "3, 6, 7"),
+        ("a,x,10 b,y,20 c,z,5 Yhteensä,,35", "4"),
+        ("a,x,1 Summer,y,2 Totally,z,3", ""),
+    ],
+)
+def test_totals_are_known_by_label_or_by_value(library, store, tmp_path, rows, totals):
+    store.ingest(
+        write(tmp_path / "a.csv", "\n".join(["Region,Name,Amount", *rows.split()]).replace("_", " "))
+    )
+    note = query(library, "SELECT sum(amount) FROM t1")["note"]
+    assert note.partition("totals: ")[2].rstrip(".") == totals
+
+
+def test_semicolons_suggest_a_decimal_comma_and_the_guess_is_said(library, store, tmp_path):
+    store.ingest(write(tmp_path / "a.csv", "Item;Sales;Price\na;1.234;1,659\nb;2.000;1,789\nc;950;2"))
+    result = query(library, "SELECT sum(sales), sum(price) FROM t1")
+    assert result["rows"] == [[4184, 5.448]]
+    assert "'1.234' was read as 1234." in result["note"] and "'1,659' was read as 1.659." in result["note"]
+
+
+def test_versions_stay_apart(library, store):
+    store.add(notes("| Name | Version |\n|-|-|\n| a | 3.10 |\n| b | 3.1 |"))
+    assert query(library, "SELECT name FROM t1 WHERE version = '3.10'")["rows"] == [["a"]]
+
+
+def test_a_merged_amount_and_a_missing_result_are_said(library, store, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Item", "Amount", "Count"], ["x", 100, 1], ["y", None, 2], ["z", 5, "=C2*2"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "a.xlsx")
+    store.ingest(tmp_path / "a.xlsx")
+    assert "'Amount' may repeat a cell that is merged" in query(library, "SELECT sum(amount) FROM t1")["note"]
+    note = query(library, "SELECT sum(count) FROM t1")["note"]
+    assert "merged" not in note and "no saved result" in note
+    for tool in ("outline", "read_document"):
+        assert "no saved result" in Tools(library).call(tool, {"document": "a.xlsx"})
+    assert 'Parts of "a.xlsx"' in json.loads(Tools(library).call("grep", {"pattern": "absent"}))["note"]
 
 
 def test_the_language_decides_what_the_cells_leave_open(library, store):

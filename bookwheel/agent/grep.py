@@ -1,5 +1,6 @@
 """Finding every line that has a string or matches a regular expression."""
 
+import json
 import re
 import time
 from bisect import bisect_right
@@ -10,11 +11,22 @@ from itertools import accumulate
 from bookwheel.agent import sandbox
 from bookwheel.agent.results import Match, cost
 from bookwheel.errors import InputError
+from bookwheel.ingest.lines import has_lines_of_file, may_keep_lines
+from bookwheel.records import STALE
 from bookwheel.storage.catalogue.documents import DocumentReader, DocumentText
 
 _SECONDS = 30
 _LONGEST_PATTERN = 1000
 _LONGEST_LINE, _BEFORE = 240, 80  # characters of a line that are shown, and how many precede the match
+_MOST_CHECKED = 1000  # documents of a store; looking at more would be slower than the search
+_EXTRACTED = (
+    " Only the extracted text was searched in {}, so markup and layout may not match, and there is no `line`."
+)
+_UNREAD, _STALE = " Parts of {} could not be read, and were not searched.", " Stale: {}. " + STALE
+_UNCHECKED = (
+    " Files such as JSON, HTML and PDF are searched as extracted text, with no `line`. Give `document` to"
+    " learn which are, and which are stale or partly unread."
+)
 
 _Places = list[tuple[int, int]]  # lines' numbers, each with the offset of a match in it
 
@@ -35,6 +47,27 @@ def matching_lines(
                 matches += _matches(document, shown)
             total += len(places)
     return matches, total
+
+
+def about_searched(readers: Sequence[DocumentReader], matches: list[Match]) -> str:
+    """For the note: why the files may have matches that their stored text has not."""
+    stores = [reader.origins(_MOST_CHECKED) for reader in readers]
+    if None in stores:
+        return _UNCHECKED
+    documents = [document for own in stores for document in own or ()]
+    without_lines = {match.source for match in matches if not match.line}
+    names = {
+        _EXTRACTED: [name for name, _ in documents if name in without_lines or not may_keep_lines(name)],
+        _UNREAD: [name for name, origin in documents if origin.unread],
+        _STALE: [name for name, origin in documents if origin.is_stale],
+    }
+    return "".join(sentence.format(_first_of(own)) for sentence, own in names.items() if own)
+
+
+def _first_of(names: list[str]) -> str:
+    return json.dumps(names[0][-40:], ensure_ascii=False) + (
+        f" and {len(names) - 1:,} more" if names[1:] else ""
+    )
 
 
 def short_match(match: Match, room: int) -> Match:
@@ -65,6 +98,8 @@ def _search(
 def _matches(document: DocumentText, places: _Places) -> Iterator[Match]:
     lines, blocks = document.text.split("\n", places[-1][0]), document.blocks()
     starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
+    origin = document.origin()
+    has_lines = has_lines_of_file(document.name, document.text, origin)
     for number, offset in places:
         block = bisect_right(blocks, starts[number - 1] + offset, key=lambda block: block.start)
         line = lines[number - 1]
@@ -72,7 +107,9 @@ def _matches(document: DocumentText, places: _Places) -> Iterator[Match]:
         yield Match(
             source=document.name[-200:],
             page=blocks[block - 1].page if block else None,
-            line=number,
+            line=number if has_lines else None,
+            position=None if has_lines else starts[number - 1] + first,
+            stale=origin.is_stale or None,
             text=line[first : first + _LONGEST_LINE],
             is_cut=len(line) > _LONGEST_LINE or None,
         )

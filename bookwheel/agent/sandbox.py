@@ -50,8 +50,18 @@ def find_lines(pattern: str, flags: int, texts: list[str]) -> list[list[tuple[in
 
 def select(
     tables: dict[str, tuple[list[str], list[tuple[Cell, ...]]]], sql: str, most: int, megabytes: int
-) -> tuple[list[str], list[list[Cell]]]:
-    """The result's columns and first rows. Each table has the definitions of its columns, and its rows."""
+) -> tuple[list[str], list[list[Cell]], set[tuple[str, str]]]:
+    """The result's columns and first rows, and each table and column that was read.
+
+    Each of `tables` has the definitions of its columns, and its rows.
+    """
+    read: set[tuple[str, str]] = set()
+
+    def authorize(action: int, table: str | None, column: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_READ:
+            read.add((str(table).lower(), column or ""))
+        return sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+
     db = sqlite3.connect(":memory:")
     db.execute(f"PRAGMA hard_heap_limit = {megabytes << 20}")
     db.execute("PRAGMA temp_store = MEMORY")
@@ -59,10 +69,10 @@ def select(
         db.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
         db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})", rows)
     db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
-    db.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY)
+    db.set_authorizer(authorize)
     cursor = db.execute(sql)
     found = [list(map(_plain, row)) for _, row in zip(range(most), cursor, strict=False)]
-    return [column[0] for column in cursor.description or ()], found
+    return [column[0] for column in cursor.description or ()], found, read
 
 
 def _plain(value: Cell | bytes) -> Cell:

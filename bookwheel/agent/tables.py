@@ -1,22 +1,29 @@
 """A document's tables, and SQL over them."""
 
 import json
+import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise
 
 from bookwheel.agent import sandbox
-from bookwheel.agent.cells import decimal_mark, typed
+from bookwheel.agent.cells import Column, decimal_mark, typed
 from bookwheel.agent.sandbox import Cell
 from bookwheel.errors import InputError
+from bookwheel.readers.tables import HAS_MERGED_NUMBERS, HAS_SEMICOLONS
 from bookwheel.readers.values import bare
-from bookwheel.records import Block, DocumentInfo
+from bookwheel.records import Block, DocumentInfo, Origin
 
 _MOST_CELLS, _MEGABYTES = 1_000_000, 256
 _BAR = re.compile(r"(?<!\\)\|")
 _RULE = re.compile(r"[-=+|:\s]*")  # around a header
 _BORDER = re.compile(r"\s*+(?:\+[-=+]+|\|=+)?\s*")  # between the rows of reStructuredText or AsciiDoc
-_TOTAL = re.compile(r"\W*(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計)\b", re.I)
+_TOTAL_WORD = (
+    r"(?:(?:grand |sub-?)?(?:total[se]?|totaal)|sum|suma|\w*summe|(?:ins)?gesamt|итого|[合小总][计計])"
+)
+_TOTAL = re.compile(rf"(?:^|\|)[^\w|]*+{_TOTAL_WORD}\b|\b{_TOTAL_WORD}[^\w|]*+(?:\||$)", re.IGNORECASE)
+_MOST_TOTALS = 20  # that a warning lists
 _QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)\"""")
 _SHEET = re.compile(r".*\.(?:xls\w?|ods)", re.IGNORECASE | re.DOTALL)
 _WITH_DECIMAL_COMMA = ("da", "de", "es", "fi", "fr", "it", "nl", "no", "pl", "pt", "ru", "sv", "tr")
@@ -49,7 +56,7 @@ def tables_of(text: str, blocks: list[Block]) -> list[Table]:
 
 
 def query_tables(
-    document: DocumentInfo, tables: list[Table], sql: str, most: int
+    document: DocumentInfo, origin: Origin, tables: list[Table], sql: str, most: int
 ) -> tuple[list[str], list[list[Cell]], list[str]]:
     """The result's columns and first rows, and warnings about the data that it is from."""
     if not tables:
@@ -57,29 +64,76 @@ def query_tables(
     used = [table for table in tables if table.name in re.findall(r"\bt\d+\b", sql.lower())]
     if sum(len(table.lines) * len(table.columns) for table in used) > _MOST_CELLS:
         raise InputError(f"The tables have more than the limit of {_MOST_CELLS:,} cells.")
-    # A workbook's numbers are always read with a point.
-    has_commas = document.language in _WITH_DECIMAL_COMMA and not _SHEET.fullmatch(document.name)
-    loaded, warnings = {}, []
-    for table in used:
-        rows = table.rows()
-        mark = decimal_mark((cell for row in rows for cell in row), "," if has_commas else ".")
-        columns = {name: typed([row[n] for row in rows], mark) for n, name in enumerate(table.columns)}
-        definitions = [f"{_identifier(name)} {column.type}" for name, column in columns.items()]
-        loaded[table.name] = definitions, list(zip(*(c.values for c in columns.values()), strict=True))
-        if totals := [str(n) for n, row in enumerate(rows, 1) if any(map(_TOTAL.match, row[:2]))]:
-            warnings.append(f"In {table.name}, these rowids seem to be totals: {', '.join(totals[:20])}.")
-        named = {name: column for name, column in columns.items() if name.lower() in sql.lower()}
-        warnings += [f"{name!r} {column.warning}." for name, column in named.items() if column.warning]
+    columns = {table.name: _typed(table, document, origin) for table in used}
+    loaded = {name: _loadable(own) for name, own in columns.items()}
     try:
-        return *sandbox.run(
+        names, rows, read = sandbox.run(
             sandbox.select, loaded, _QUOTED.sub(_strictly_quoted, sql), most, _MEGABYTES
-        ), warnings
+        )
     except sandbox.Refused as error:
         known = json.dumps({table.name: table.columns for table in used or tables[:3]}, ensure_ascii=False)
         raise InputError(
             f"The query failed: {error}. Give one SELECT, with text in single quotes. "
             f"The last table is {tables[-1].name}, and outline lists them all. Columns: {known[:400]}"
         ) from None
+    warnings: list[str] = []
+    for table in used:
+        if own := {column for name, column in read if name == table.name}:
+            warnings += _warnings(table, columns[table.name], own, origin)
+    return names, rows, warnings
+
+
+def _typed(table: Table, document: DocumentInfo, origin: Origin) -> dict[str, Column]:
+    rows = table.rows()
+    # A workbook's numbers are always read with a point.
+    known = "." if _SHEET.fullmatch(document.name) else decimal_mark(cell for row in rows for cell in row)
+    likely = "," if HAS_SEMICOLONS in origin.warnings or document.language in _WITH_DECIMAL_COMMA else "."
+    return {
+        name: typed([row[n] for row in rows], known, likely, name) for n, name in enumerate(table.columns)
+    }
+
+
+def _loadable(columns: dict[str, Column]) -> tuple[list[str], list[tuple[Cell, ...]]]:
+    definitions = [f"{_identifier(name)} {column.type}" for name, column in columns.items()]
+    return definitions, list(zip(*(column.values for column in columns.values()), strict=True))
+
+
+def _warnings(table: Table, columns: dict[str, Column], read: set[str], origin: Origin) -> Iterator[str]:
+    """About the table, and those of its columns that the query has `read`."""
+    if totals := _totals(table, list(columns.values())):
+        more = f" and {len(totals) - _MOST_TOTALS} more" if len(totals) > _MOST_TOTALS else ""
+        listed = ", ".join(map(str, totals[:_MOST_TOTALS]))
+        yield f"In {table.name}, these rowids seem to be totals: {listed}{more}."
+    for name in filter(read.__contains__, columns):
+        kind, values, warning = columns[name]
+        if warning:
+            yield f"{name[:60]!r} {warning}."
+        may_be_merged = kind == "NUMERIC" and HAS_MERGED_NUMBERS in origin.warnings
+        if may_be_merged and any(above and above == value for above, value in pairwise(values)):
+            yield f"{name[:60]!r} may repeat a cell that is merged over rows, which a sum counts in each."
+
+
+def _totals(table: Table, columns: list[Column]) -> list[int]:
+    """The rowids of those with a cell that starts or ends with a word for it, or that add up the others."""
+    named = {n for n, line in enumerate(table.lines, 1) if _TOTAL.search(line)}
+    sums = (_sums(column.values, columns[0].values, named) for column in columns if column.type == "NUMERIC")
+    return sorted(named.union(*sums))
+
+
+def _sums(values: list[Cell], labels: list[Cell], named: set[int]) -> Iterator[int]:
+    """The rowids whose value is the sum of all above, or of those since the last total.
+
+    That also happens by chance, as with 1, 2, 3. So the row must lack a label, or be the last of many.
+    """
+    overall, group, parts = 0.0, 0.0, 0
+    for n, (value, label) in enumerate(zip(values, labels, strict=True), 1):
+        if value and not isinstance(value, str):
+            may_be_total = (label is None and parts > 1) or (n == len(values) and parts > 2)
+            if n in named or (may_be_total and (math.isclose(value, group) or math.isclose(value, overall))):
+                yield n
+                group = 0.0
+            else:
+                overall, group, parts = overall + value, group + value, parts + 1
 
 
 def _table(name: str, text: str, block: Block) -> Table | None:
