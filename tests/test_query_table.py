@@ -99,7 +99,7 @@ def test_what_could_make_a_sum_wrong_is_said(library, store):
     ],
 )
 def test_a_column_in_doubt_has_a_warning_and_no_other_has(cells, words):
-    warning = typed(cells, "").warning
+    warning = typed(cells, ".").warning
     assert words in warning and bool(words) == bool(warning)
 
 
@@ -108,7 +108,8 @@ def test_only_what_the_query_read_is_warned_of(library, store):
     note = query(library, "SELECT count(n), 't2' FROM t1")["note"]
     assert "1:30" not in note and "totals" not in note
     assert "1:30" in query(library, "SELECT * FROM T1")["note"]
-    assert "totals: 1." in query(library, "SELECT count(*) FROM T2")["note"]
+    for sql in ("SELECT count(*) FROM T2", "SELECT count(*) FROM t2 a JOIN t2 b USING (a)"):
+        assert "totals: 1." in query(library, sql)["note"]
 
 
 @pytest.mark.parametrize(
@@ -134,6 +135,13 @@ def test_semicolons_suggest_a_decimal_comma_and_the_guess_is_said(library, store
     result = query(library, "SELECT sum(sales), sum(price) FROM t1")
     assert result["rows"] == [[4184, 5.448]]
     assert "'1.234' was read as 1234." in result["note"] and "'1,659' was read as 1.659." in result["note"]
+
+
+def test_other_cells_settle_the_decimal_mark_only_if_the_language_agrees(library, store):
+    text = "| a | b |\n|-|-|\n| 1.2 | 1,500 |\n\nNext.\n\n| b |\n|-|\n| 1,500 |"
+    store.add(Document(code, text, language=code) for code in ("de", "en"))
+    for sql in ("SELECT b FROM t1", "SELECT b FROM t2"):
+        assert ["read as" in query(library, sql, code)["note"] for code in ("de", "en")] == [True, False]
 
 
 def test_versions_stay_apart(library, store):

@@ -54,7 +54,7 @@ def decimal_mark(cells: Iterable[str]) -> str:
     return "" if needed["."] == needed[","] else max(needed, key=needed.__getitem__)
 
 
-def typed(cells: list[str], known_mark: str, likely_mark: str = ".", name: str = "") -> Column:
+def typed(cells: list[str], usual_mark: str, *, is_sure: bool = False, name: str = "") -> Column:
     """Numbers or dates, if most of its values are. An empty cell, or a dash among those, is NULL."""
     values = {
         cell: value
@@ -62,14 +62,16 @@ def typed(cells: list[str], known_mark: str, likely_mark: str = ".", name: str =
         if (value := bare(cell).strip("*` ")) and not is_nil(value)
     }
     written: list[Cell] = [cell or None for cell in cells]
-    mark = decimal_mark(values.values()) or known_mark
+    mark = decimal_mark(values.values())
     has_codes = _VERSIONS.search(name) or any(map(_CODE.fullmatch, values.values()))
-    numbers = {} if has_codes else _numbers(values, mark or likely_mark)
+    numbers = {} if has_codes else _numbers(values, mark or usual_mark)
     if 2 * len(numbers) >= len(values) > 0:
         warning = _joined(
             _about_units({number.unit for number in numbers.values()}),
             _about_text(values.keys() - numbers.keys()),
-            "" if mark else _about_guess({values[cell]: number for cell, number in numbers.items()}),
+            ""
+            if mark or is_sure
+            else _about_guess({values[cell]: number for cell, number in numbers.items()}),
             _about_zeros(values.values()),
         )
         return Column(

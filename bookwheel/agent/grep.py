@@ -51,21 +51,21 @@ def matching_lines(
 
 def about_searched(readers: Sequence[DocumentReader], matches: list[Match]) -> str:
     """For the note: why the files may have matches that their stored text has not."""
-    stores = [reader.origins(_MOST_CHECKED) for reader in readers]
+    stores = [reader.flaws(_MOST_CHECKED) for reader in readers]
     if None in stores:
         return _UNCHECKED
     documents = [document for own in stores for document in own or ()]
     without_lines = {match.source for match in matches if not match.line}
     names = {
         _EXTRACTED: [name for name, _ in documents if name in without_lines or not may_keep_lines(name)],
-        _UNREAD: [name for name, origin in documents if origin.unread],
-        _STALE: [name for name, origin in documents if origin.is_stale],
+        _UNREAD: [name for name, origin in documents if origin and origin.unread],
+        _STALE: [name for name, origin in documents if origin and origin.is_stale],
     }
     return "".join(sentence.format(_first_of(own)) for sentence, own in names.items() if own)
 
 
 def _first_of(names: list[str]) -> str:
-    return json.dumps(names[0][-40:], ensure_ascii=False) + (
+    return json.dumps(min(names)[-40:], ensure_ascii=False) + (
         f" and {len(names) - 1:,} more" if names[1:] else ""
     )
 

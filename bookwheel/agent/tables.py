@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 
 from bookwheel.agent import sandbox
 from bookwheel.agent.cells import Column, decimal_mark, typed
@@ -24,6 +24,8 @@ _TOTAL_WORD = (
 )
 _TOTAL = re.compile(rf"(?:^|\|)[^\w|]*+{_TOTAL_WORD}\b|\b{_TOTAL_WORD}[^\w|]*+(?:\||$)", re.IGNORECASE)
 _MOST_TOTALS = 20  # that a warning lists
+_ROWS_FOR_MARK = 2000  # of all the document's tables, if one does not show its decimal mark
+_JOIN_BY_NAME = re.compile(r"\b(?:using|natural)\b", re.IGNORECASE)  # SQLite does not report what this reads
 _QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)\"""")
 _SHEET = re.compile(r".*\.(?:xls\w?|ods)", re.IGNORECASE | re.DOTALL)
 _WITH_DECIMAL_COMMA = ("da", "de", "es", "fi", "fr", "it", "nl", "no", "pl", "pt", "ru", "sv", "tr")
@@ -64,7 +66,7 @@ def query_tables(
     used = [table for table in tables if table.name in re.findall(r"\bt\d+\b", sql.lower())]
     if sum(len(table.lines) * len(table.columns) for table in used) > _MOST_CELLS:
         raise InputError(f"The tables have more than the limit of {_MOST_CELLS:,} cells.")
-    columns = {table.name: _typed(table, document, origin) for table in used}
+    columns = {table.name: _typed(table, tables, document, origin) for table in used}
     loaded = {name: _loadable(own) for name, own in columns.items()}
     try:
         names, rows, read = sandbox.run(
@@ -78,18 +80,25 @@ def query_tables(
         ) from None
     warnings: list[str] = []
     for table in used:
-        if own := {column for name, column in read if name == table.name}:
+        own = {column for name, column in read if name == table.name}
+        if own or _JOIN_BY_NAME.search(sql):
             warnings += _warnings(table, columns[table.name], own, origin)
     return names, rows, warnings
 
 
-def _typed(table: Table, document: DocumentInfo, origin: Origin) -> dict[str, Column]:
+def _typed(table: Table, tables: list[Table], document: DocumentInfo, origin: Origin) -> dict[str, Column]:
+    """Other columns may hold section numbers such as 1.2, so their decimal mark is sure only if expected."""
     rows = table.rows()
-    # A workbook's numbers are always read with a point.
-    known = "." if _SHEET.fullmatch(document.name) else decimal_mark(cell for row in rows for cell in row)
-    likely = "," if HAS_SEMICOLONS in origin.warnings or document.language in _WITH_DECIMAL_COMMA else "."
+    expected = "," if HAS_SEMICOLONS in origin.warnings or document.language in _WITH_DECIMAL_COMMA else "."
+    if _SHEET.fullmatch(document.name):  # a workbook's numbers are always read with a point
+        mark = expected = "."
+    else:
+        mark = decimal_mark(cell for row in rows for cell in row)
+    others = islice((line for other in tables for line in other.lines), _ROWS_FOR_MARK)
+    is_sure = expected == (mark or decimal_mark(cell for line in others for cell in _cells(line)))
     return {
-        name: typed([row[n] for row in rows], known, likely, name) for n, name in enumerate(table.columns)
+        name: typed([row[n] for row in rows], mark or expected, is_sure=is_sure, name=name)
+        for n, name in enumerate(table.columns)
     }
 
 
