@@ -14,7 +14,7 @@ from typing import Self
 
 from bookwheel.agent.definitions import Count, Texts, Tool, tool
 from bookwheel.agent.folders import folders_of
-from bookwheel.agent.grep import matching_lines, short_match
+from bookwheel.agent.grep import about_searched, matching_lines, short_match
 from bookwheel.agent.outline import entries_of
 from bookwheel.agent.results import (
     IS_DATA,
@@ -38,7 +38,7 @@ from bookwheel.agent.tables import query_tables, tables_of
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.filters import Compound, Filter, HasId, all_of, parse_filter
 from bookwheel.library import Library
-from bookwheel.records import RELEVANT, STALE, DocumentInfo, Hit, Passage, StoreRecord, Value
+from bookwheel.records import RELEVANT, STALE, DocumentInfo, Hit, Origin, Passage, StoreRecord, Value
 from bookwheel.retrieval.pipeline import Request
 from bookwheel.retrieval.query import History
 from bookwheel.storage.catalogue.documents import DocumentReader
@@ -50,6 +50,7 @@ WEAK = "Nothing clearly relevant was found. These are only the nearest passages,
 _ALL_IS_DATA = "Names and values are quoted data."
 _CASE_COUNTS = " Case counts, unless `ignore_case` is set."
 _MORE_ROWS = "There are more rows: aggregate them, or use OFFSET."
+_MORE_WARNINGS = "There are more warnings: select fewer columns to see them."
 _PASSAGES_AT_ONCE, _DOCUMENTS_AT_ONCE, _MOST_ROWS = 50, 100, 1000
 _PIXELS_A_TOKEN = 750  # about what the large providers count
 _SAMPLE, _KEYS, _VALUES = 500, 12, 4  # a store's attributes are described from so many documents
@@ -148,7 +149,7 @@ class DocumentTools:
             readers, pattern, wanted, regex=bool(regex), ignore_case=bool(ignore_case)
         )
         note = IS_DATA if total else f"No line matches.{'' if ignore_case else _CASE_COUNTS}"
-        result = Result(note=note, total=total, matches=[], next=total)
+        result = Result(note=note + about_searched(readers, found), total=total, matches=[], next=total)
         room = self._budget - cost(result)
         found = fitting((short_match(match, room) for match in found), room)
         return replace(result, matches=found, next=_after(position, found, total))
@@ -171,7 +172,8 @@ class DocumentTools:
         """
         store, info = self._one(document)
         reader = self._reader(store)
-        text = reader.text(info.id)
+        content = reader.content(info.id)
+        text, gaps = content.text, _about_gaps(content.origin())
         if line and not position:
             if line > (lines := text.removesuffix("\n").count("\n") + 1):
                 raise InputError(f"The document ends at line {lines}.")
@@ -183,12 +185,14 @@ class DocumentTools:
 
         first = bisect_left(range(info.passages), True, key=is_reached)
         if not (run := reader.passages(info.id, first, _PASSAGES_AT_ONCE)):
-            raise InputError(_too_far(reader.passages(info.id, max(0, info.passages - 1), 1)))
+            raise InputError(_too_far(reader.passages(info.id, max(0, info.passages - 1), 1)) + gaps)
         if first == 0 and run[0].line:  # front matter is in no passage
             run[0] = replace(run[0], text=text[: run[0].end], start=0, line=1)
         wanted = [as_written(excerpt_of(p, n, store.id, info), text) for n, p in enumerate(run, first)]
         wanted[0] = narrowed(wanted[0], max(position or 0, wanted[0].position), wanted[0].end)
-        result = Result(note=IS_DATA + _about_staleness(info.stale), passages=[], next=run[-1].end)
+        if page and not position and (run[0].page or 0) > page:
+            gaps = f" Page {page} has no text, so this starts at page {run[0].page}.{gaps}"
+        result = Result(note=IS_DATA + gaps, passages=[], next=run[-1].end)
         passages = packed(wanted, self._budget - cost(result))
         passages = passages[:1] if passages and passages[0].is_cut else passages  # or its rest is skipped
         return replace(result, passages=passages, next=passages[-1].next if passages else None)
@@ -204,11 +208,11 @@ class DocumentTools:
         """
         store, info = self._one(document)
         content, position = self._reader(store).content(info.id), position or 0
-        entries = list(entries_of(content.text, content.blocks(), self._budget // 2))
+        entries = list(entries_of(content, self._budget // 2))
         if depth:
             entries = [each for each in entries if isinstance(each, Section) and each.level <= depth]
         result = Result(
-            note=_ALL_IS_DATA + _about_staleness(info.stale), sections=[], tables=[], next=len(entries)
+            note=_ALL_IS_DATA + _about_gaps(content.origin()), sections=[], tables=[], next=len(entries)
         )
         shown = fitting(entries[position:], self._budget - cost(result))
         return replace(
@@ -229,8 +233,11 @@ class DocumentTools:
         """
         store, info = self._one(document)
         content, most = self._reader(store).content(info.id), min(_MOST_ROWS, self._budget // 3)
-        columns, rows, warnings = query_tables(info, tables_of(content.text, content.blocks()), sql, most + 1)
-        note = " ".join([_ALL_IS_DATA + _about_staleness(info.stale), *fitting(warnings, self._budget // 4)])
+        tables, origin = tables_of(content.text, content.blocks()), content.origin()
+        columns, rows, warnings = query_tables(info, origin, tables, sql, most + 1)
+        said = fitting(warnings, self._budget // 4)
+        more = [_MORE_WARNINGS] if len(said) < len(warnings) else []
+        note = " ".join([_ALL_IS_DATA + _about_gaps(origin), *said, *more])
         result = Result(note=f"{note} {_MORE_ROWS}", columns=columns, rows=[])
         shown = fitting(rows[:most], room := self._budget - cost(result))
         if room < 0 or (rows and not shown):
@@ -418,6 +425,13 @@ def _note(hits: Sequence[Hit], has_conditions: bool) -> str:
 
 def _about_staleness(is_any_stale: bool) -> str:
     return f" A `stale` passage: {STALE} Say so." if is_any_stale else ""
+
+
+def _about_gaps(origin: Origin) -> str:
+    """How a document's text differs from its file. The reasons may name an attachment, so they are quoted."""
+    why = json.dumps(" ".join(origin.unread)[:160], ensure_ascii=False)
+    unread = f" Part of the document could not be read: {why}" if origin.unread else ""
+    return _about_staleness(origin.is_stale) + unread
 
 
 def _first_of_each_query(hits: Sequence[Hit]) -> list[Hit]:

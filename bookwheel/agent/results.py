@@ -106,7 +106,9 @@ class ListedFolder:
 class Match:
     source: str
     page: int | None = None
-    line: int
+    line: int | None = None  # in its file
+    position: int | None = None  # in the extracted text, if it has no line
+    stale: bool | None = None
     text: str
     is_cut: bool | None = None
 
@@ -126,6 +128,7 @@ class ListedTable:
     caption: str | None = None
     page: int | None = None
     line: int | None = None
+    position: int | None = None
     columns: list[str]
     is_cut: bool | None = None  # it has more columns
     rows: int

@@ -7,6 +7,7 @@ from statistics import mode
 
 from bookwheel.readers.builder import Builder
 from bookwheel.readers.reading import File, Reading
+from bookwheel.readers.tables import HAS_SEMICOLONS
 from bookwheel.text.decoding import decode
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
@@ -15,6 +16,7 @@ _LONG_WORD = re.compile(r'[^\s,;|"]{100,}')  # CleverCSV's pattern for URLs take
 _ONE_COLUMN_OF_DECIMALS = re.compile(
     r"\s*+(?:[^,;\t|\n]*+\n)++(?:[-+€ ]*+[\d. ]++(?:,\d++)?[ %€]*+(?:\n++|$))++"
 )
+_FITS_BOTH_MARKS = re.compile(r"(?<![\d.,])\d{1,3}[.,]\d{3}(?![.,]?\d)")
 _SAMPLE_ROWS = 100
 _SAMPLE_LENGTH = 16_384  # characters
 
@@ -36,6 +38,8 @@ def read(file: File) -> Reading:
             warnings.append(
                 "Its separator is unclear, and a comma was assumed. If wrong, start it with sep=;"
             )
+    if separator == ";" and _FITS_BOTH_MARKS.search(text):
+        warnings.append(HAS_SEMICOLONS)
     builder = Builder(warnings)
     try:
         builder.grid(_rows(text, separator, strict=True))

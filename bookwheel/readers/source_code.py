@@ -38,6 +38,9 @@ _DEFINITIONS = [
 ]
 # Comments and decorators, which belong to the definition below them.
 _PREAMBLE = ("#", "//", "/*", "*", "@", "[", "--", "template")
+_PYTHON_STRING = re.compile(  # or a comment, in which a quotation mark opens none
+    r"""#.*|(?P<long>"{3}|'{3})(?s:\\.|.)*?(?:(?P=long)|\Z)|"(?:\\.|[^"\n])*+"?|'(?:\\.|[^'\n])*+'?"""
+)
 _LONGEST_LINE = 300
 _DEEPEST_INDENT = 8
 
@@ -45,12 +48,17 @@ _DEEPEST_INDENT = 8
 def read(file: File) -> Reading:
     text, warnings = decode(file.data)
     text = without_data(text)
-    headings = list(_definitions(text))
+    headings = list(_definitions(_without_long_strings(text) if file.name.endswith(".py") else text))
     edges = [0, *(edge for heading in headings for edge in (heading.start, heading.end)), len(text)]
     between = list(pairwise(edges))[::2]
     # A level on code tells the chunker that it may share a passage with the next definition.
     bodies = [Block("code", start, end, level=1) for start, end in between if text[start:end].strip()]
     return Reading(text, sorted(headings + bodies, key=lambda block: block.start), warnings=warnings)
+
+
+def _without_long_strings(python: str) -> str:
+    """With spaces in their place, since an example in a docstring defines nothing."""
+    return _PYTHON_STRING.sub(lambda found: re.sub(".", " ", found[0]) if found["long"] else found[0], python)
 
 
 def _definitions(text: str) -> Iterator[Block]:

@@ -19,6 +19,10 @@ class _Covered(str):
 # Stands in a grid where a merged cell reaches over from the left.
 COVERED = _Covered()
 
+# Warnings of readers, about what a table's text no longer shows. The tool query_table looks for them.
+HAS_SEMICOLONS = "It has semicolons, so in doubt a sum takes 1.234 for 1234, and 1,234 for a fraction."
+HAS_MERGED_NUMBERS = "A number is merged over several rows, and stands in each of them."
+
 CAPTION = re.compile(
     r"(?:Tab(?:le|elle|leau|la|ela|ella|el|\.)|Exhibit|Таблица|表)\s*[A-Z]?[\dIVX]+(?![a-z])", re.IGNORECASE
 )

@@ -14,6 +14,7 @@ from bookwheel.records import (
     Hit,
     Neighbours,
     NewDocument,
+    Origin,
     Outcome,
     Passage,
     StoredDocument,
@@ -38,7 +39,7 @@ from bookwheel.storage.catalogue.word_index import WITH_TEXT, look_up, passage_c
 from bookwheel.storage.engine import POSITION_BITS, Connection, Database, Integers
 
 _AMONG = "store = ? AND key IN (SELECT value FROM json_each(?))"
-_CONTENTS = f"""SELECT name, text, blocks FROM {WITH_TEXT}
+_CONTENTS = f"""SELECT name, text, blocks, origin FROM {WITH_TEXT}
     WHERE d.store = ? AND key IN (SELECT value FROM json_each(?)) ORDER BY +key"""
 _WITH_PAGES = ("pdf", "png", "jpg", "jpeg", "gif", "tif", "tiff", "webp")
 _PAGED = " OR ".join(f"lower(name) LIKE '%.{suffix}'" for suffix in _WITH_PAGES)
@@ -46,6 +47,10 @@ _HAS = {
     "tables": f"""{WITH_TEXT} WHERE instr(blocks, '["table"') > 0 AND instr(text, '|') > 0""",
     "pages": f"documents d WHERE ({_PAGED})",
 }
+# Parsing every origin would take longer than a search.
+_FLAWED = (
+    """CASE WHEN instr(origin, '"is_stale": true') + instr(origin, '"unread": ["') > 0 THEN origin END"""
+)
 _PASSAGES_AT_ONCE = 10_000
 _LARGE_STORE = 20_000  # passages
 
@@ -60,6 +65,10 @@ class DocumentText(NamedTuple):
     name: str
     text: str
     stored_blocks: str
+    stored_origin: str
+
+    def origin(self) -> Origin:
+        return Origin(**json.loads(self.stored_origin))
 
     def blocks(self) -> list[Block]:
         return [Block(*block) for block in json.loads(self.stored_blocks)]
@@ -113,6 +122,16 @@ class DocumentReader(PerStore):
             matching, values = self._containing(db, store, containing)
             rows = db.execute(f"SELECT name, title, attributes {matching} ORDER BY name, key", values)
             return [DocumentName(name, title, json.loads(attributes)) for name, title, attributes in rows]
+
+    def flaws(self, most: int) -> list[tuple[str, Origin | None]] | None:
+        """Names, with an origin if it may be stale or partly unread. None if there are more than `most`."""
+        with self._reading() as (db, store):
+            passing, values = self._passing(db, store)
+            query = f"SELECT name, {_FLAWED} FROM documents d WHERE {passing} LIMIT {most + 1}"
+            rows = db.execute(query, values).fetchall()
+        if len(rows) > most:
+            return None
+        return [(name, Origin(**json.loads(origin)) if origin else None) for name, origin in rows]
 
     def may_have(self, part: Literal["tables", "pages"]) -> bool:
         """A large store is not looked through, and is taken to have both."""

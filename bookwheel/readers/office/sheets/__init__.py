@@ -12,6 +12,7 @@ from bookwheel.readers.office.sheets import ods, xlsx
 from bookwheel.readers.office.sheets.sheet import Sheet
 from bookwheel.readers.office.text import Margins
 from bookwheel.readers.reading import File, Reading
+from bookwheel.readers.tables import HAS_MERGED_NUMBERS
 
 _UNCALCULATED = "Some formulas have no saved result. Open it in a spreadsheet program, and save it."
 
@@ -30,6 +31,8 @@ def read(file: File, kind: str) -> Reading:
             pictures.add(picture, builder)
         if sheet.has_uncalculated_formulas and _UNCALCULATED not in builder.unread:
             builder.unread.append(_UNCALCULATED)
+        if sheet.has_merged_number() and HAS_MERGED_NUMBERS not in builder.warnings:
+            builder.warnings.append(HAS_MERGED_NUMBERS)
         file.heartbeat()
     pictures.report(builder)
     return margins.around(builder.finish())

@@ -11,6 +11,7 @@ from bookwheel.readers.marks import HIDDEN_ROW, linked
 from bookwheel.readers.office import marks
 from bookwheel.readers.office.marks import Mark
 from bookwheel.readers.office.text import PAGE_NUMBER
+from bookwheel.readers.values import is_number
 
 _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|\d+|K[-+\w]{6}|.)')
 
@@ -51,6 +52,10 @@ class Sheet:
             if row in self.hidden_rows:
                 _mark_hidden(cells)
         return grid
+
+    def has_merged_number(self) -> bool:
+        corners = ((rows.start, columns.start) for rows, columns in self.merged if len(rows) > 1)
+        return any(is_number(self._text(row, column)) for row, column in corners)
 
     def _text(self, row: int, column: int) -> str:
         text = self.cells[row].get(column, "")
