@@ -12,14 +12,17 @@ from unittest.mock import patch
 
 from bookwheel.eval import datasets, runs
 from bookwheel.eval.subject import prepared
-from bookwheel.memory import recall, speakers
+from bookwheel.memory import neighbours, recall, speakers, timing
 from bookwheel.retrieval import query
 
 WITHOUT = {
     "nothing": nullcontext(),
-    "neighbours": patch.multiple(recall, NEIGHBOURS=dict.fromkeys(recall.NEIGHBOURS, 0), ANSWER=0),
-    "thread": patch.object(recall, "THREAD", 0),
-    "speaker": patch.object(speakers, "about", lambda question, _: (set(), question)),
+    "neighbours": patch.multiple(neighbours, AROUND=0, ANSWER=0, PROMPT=0, LONG_REPLY=0),
+    "thread": patch.object(neighbours, "THREAD", 0),
+    "speaker": patch.object(speakers, "about", lambda question, *_: (set(), question)),
+    "the speaker's own ranking": patch.object(recall, "OWN_BEST", 0),
+    "turns about the listener": patch.object(recall, "ABOUT_THE_LISTENER", 0),
+    "turns that say when": patch.object(timing, "SAYS_WHEN", 0),
     "dates": patch.object(query, "find_periods", lambda *_: []),
 }
 

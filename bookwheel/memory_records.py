@@ -65,10 +65,13 @@ class Recollection:
 
     score: float | None = None
     related: "tuple[Recollection, ...]" = ()
+    # From `recall`: a later fact that answers the same question, and its date. This one may no longer hold.
+    outdated_by: str | None = None
+    outdated_since: datetime | None = None
 
 
 _TIMES = ("at", "written_at", "expires", "hidden_until", "until")
-_NOT_KEPT = ("namespace", "score", "related")
+_NOT_KEPT = ("namespace", "score", "related", "outdated_by", "outdated_since")
 
 
 def as_json(memory: Recollection) -> dict[str, Any]:

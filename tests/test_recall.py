@@ -4,6 +4,7 @@ import base64
 import json
 import random
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -104,14 +105,60 @@ def test_a_date_finds_turns_that_hundreds_of_better_matches_would_hide(real_memo
         ("last month", "2026-02-01", "2026-03-01"),
         ("two days ago", "2026-03-16", "2026-03-17"),
         ("the past 3 days", "2026-03-15", "2026-03-19"),
-        ("Whose birthday is in May, or today?", None, None),
+        ("tomorrow", "2026-03-19", "2026-03-20"),
+        ("the day before yesterday", "2026-03-16", "2026-03-17"),
+        ("last night", "2026-03-17", "2026-03-18"),
+        ("Who comes on Friday?", "2026-03-20", "2026-03-21"),
+        ("Who came on Friday?", "2026-03-13", "2026-03-14"),
+        ("next Wednesday", "2026-03-25", "2026-03-26"),
+        ("last weekend", "2026-03-14", "2026-03-16"),
+        ("next week", "2026-03-23", "2026-03-30"),
+        ("next February", "2027-02-01", "2027-03-01"),
+        ("the next two days", "2026-03-18", "2026-03-21"),
+        ("the moons of Mars", None, None),
         ("May I march on port 2024?", None, None),
         ("31 June 2023", None, None),
     ],
 )
 def test_dates_in_a_question(words, start, end):
-    found = [(str(a.date()), str(b.date())) for a, b, _ in find_periods(words, datetime(2026, 3, 18, 15))]
+    found = [(str(a.date()), str(b.date())) for a, b, *_ in find_periods(words, datetime(2026, 3, 18, 15))]
     assert found[:1] == ([(start, end)] if start else [])
+
+
+def test_a_question_in_the_present_does_not_ask_what_was_said_then():
+    assert not any(p.looks_back for p in find_periods("Whose birthday is in May, or today?", day(9)))
+
+
+def test_a_day_in_a_turn_counts_from_when_it_was_said(real_memory):
+    for n, who in enumerate(("plumber", "roofer", "glazier"), 2):
+        real_memory.record([Turn("user", f"The {who} is coming tomorrow.", f"2026-03-0{n}T12:00")], who)
+    assert real_memory.recall("Who came on 4 March 2026?")[0].thread == "roofer"
+    assert real_memory.recall("What is on today?", as_of="2026-03-05")[0].thread == "glazier"
+
+
+def test_a_question_with_only_a_time_gives_what_is_of_that_time(memory):
+    for days, text in ((9, "What we did yesterday was good."), (1, "Rotate the logs."), (0, "Thanks.")):
+        memory.record([Turn("user", text, datetime.now() - timedelta(days))], text)
+    assert texts(memory.recall("What did we do yesterday?", min_score=0.3)) == ["Rotate the logs."]
+
+
+def test_a_speaker_is_known_by_the_name_that_they_gave(memory):
+    said = [("u17", "Hello, I'm Noor."), ("u42", "My sister is a vet."), ("u17", "My sister is a pilot.")]
+    for speaker, text in said:
+        memory.record([Turn(speaker, text)], text)
+    found = texts(memory.recall("What is the job of Noor's sister?"))
+    assert found.index("My sister is a pilot.") < found.index("My sister is a vet.")
+
+
+def test_the_reranker_reads_few_candidates_and_little_of_each(home, embedder):
+    read = []
+    reranker = Mock(spec=["score"], score=lambda query, given: read.extend(given) or [0.0] * len(given))
+    with Library(home, embedder=embedder, reranker=reranker) as library:
+        long = "Nothing of note happened here. " * 12 + "The zephyr report is due. " + "Nor there. " * 12
+        for n, text in enumerate([long, *(f"Report {n} came by post this week." for n in range(40))]):
+            library.memory().record([Turn("Ines", text)], f"thread-{n}")
+        library.memory().recall("zephyr report")
+    assert len(read) <= 20 and max(map(len, read)) < 400 and "zephyr report is due" in "".join(read)
 
 
 def test_a_date_alone_lifts_nothing(real_memory):

@@ -1,14 +1,19 @@
-"""The ranking for memories. A memory gains from the turns around it, its thread, its speaker and its date."""
+"""The ranking for memories. docs/recall.md describes it, and docs/benchmarks.md has each part's worth."""
 
-from collections.abc import Sequence
-from datetime import timedelta
+import re
+from copy import copy
+from dataclasses import replace
+from functools import partial
 
-from bookwheel.filters import During, Lapsed, Not, all_of
-from bookwheel.memory import speakers
+from bookwheel.filters import OneOf
+from bookwheel.memory import speakers, timing
+from bookwheel.memory.changes import Versions, demote_other_people
 from bookwheel.memory.excerpts import judge_by_sentence
+from bookwheel.memory.neighbours import with_neighbours
+from bookwheel.memory_records import Recollection
 from bookwheel.records import Tuning
-from bookwheel.retrieval.periods import Period
 from bookwheel.retrieval.pipeline import (
+    CANDIDATES,
     Candidate,
     Ranking,
     Search,
@@ -18,195 +23,202 @@ from bookwheel.retrieval.pipeline import (
     embed_query,
     find_candidates,
     fuse,
+    read_passages,
     read_shortlist,
     rerank,
-    with_its_context,
 )
-from bookwheel.retrieval.query import Query
+from bookwheel.retrieval.reranking import excerpt, word_starts
 from bookwheel.retrieval.scoring import score_subject
 from bookwheel.retrieval.wording import reword
 from bookwheel.storage.catalogue.memory_table import Place, read_places
 from bookwheel.storage.catalogue.rows import stored_passages
-from bookwheel.text.analysis import query_terms, terms
+from bookwheel.text.analysis import word_term
 from bookwheel.text.context import with_context
 
-TUNING = Tuning(vector_weight=0.4, rerank_weight=0.3, rerank_depth=30)
-# Shares of the best score. docs/benchmarks.md has what each is worth.
-NEIGHBOURS = {-1: 0.2, 1: 0.25, 2: 0.15}  # of a turn's score, for the turn at this distance
-ANSWER = 0.2  # more, for the turn after a question
-THREAD = 0.4
-SPEAKER = 0.5
-PERIOD = {"turn": 1.2, "fact": 0.2}  # a fact's date tells less, since it goes on holding
-DAYS_BEFORE, DAYS_AFTER = 2, 14  # people tell of a thing for some time after it happened
-_STANDS_ALONE = 400  # characters; a longer turn needs less from its neighbours
-_LEAD = 200  # characters of the turn before, for the reranker
-_FROM_THE_PERIOD = 30  # further candidates
-_RIVALS = 5  # facts that are compared by date
-# Within these, two facts answer equally well.
-_SHARE_OF_WORDS, _LOGIT_MARGIN, _SIMILARITY_MARGIN = 0.6, 3.0, 0.25
+TUNING = Tuning(vector_weight=0.4, rerank_weight=0.3, rerank_depth=20)
+# Shares of the best match's score.
+SPEAKER = 0.55
+OWN_BEST = 0.8  # the least that the best match among that speaker's turns has
+ABOUT_THE_LISTENER = -0.15  # "You must be proud!" says little about its speaker
+_ALWAYS_RERANKED, _CONTENDS = 10, 0.6  # candidates, and the share of the best score that a further one needs
+_SHORT = 5  # words of a question, without function words
+_READ = 50  # candidates whose text counts for a boost
+_LEAD, _EXCERPT = 120, 320  # characters for the reranker: of the question before a turn, and of the turn
+_QUESTION = re.compile(r"[^.!?\n]+\?")
+_NAMES, _MENTIONS = 3, 100  # of a question, and the turns in which each is looked for
+_FOLLOWERS = 8  # further facts, which have the words of the best
 
 
 class Recall:
     """The stages that are particular to memories, and what they note for each other during one search."""
 
     def __init__(self) -> None:
-        self._speakers: dict[StoreQuery, set[str]] = {}  # whom the question names
+        self._speakers: dict[StoreQuery, set[str]] = {}  # whom the question is about
         self._places: dict[Candidate, Place] = {}
-        self._timeliness: dict[Candidate, float] = {}  # how well its date suits the question
+        self._timeliness: dict[Candidate, float] = {}  # how well it suits the time asked about
         self._leads: dict[Candidate, str] = {}
+        self._followers: list[Candidate] = []
+        self._outdated: dict[tuple[str, str], Candidate] = {}  # the later fact, by store and memory
 
     def ranking(self) -> Ranking:
         """Near-duplicates are not moved down: they are often a fact and its update."""
         return (
             choose_models,
-            keep_to_what_held,
+            timing.keep_to_what_held,
             reword,
             self.find_speakers,
             embed_query,
             find_candidates,
             self.boost,
-            self.read_leads,
             read_shortlist,
+            plan_reranking,
+            self.read_leads,
+            self.follow_best_fact,
             self.rerank,
-            self.prefer_newest,
             judge_by_sentence,
             score_subject,
+            self.score_time,
+            demote_other_people,
+            self.prefer_what_holds,
         )
+
+    def marked(self, memory: Recollection, store: str) -> Recollection:
+        """With the later fact that may have outdated it, if the search found one."""
+        if later := self._outdated.get((store, memory.id)):
+            since = timing.moment(self._places[later].confirmed_at)
+            return replace(memory, outdated_by=later.stored.document.id, outdated_since=since)
+        return memory
 
     def find_speakers(self, search: Search) -> None:
         for target in search.targets:
             if target.store.kind == "turn":
                 with search.storage.namespaces.reading(target.store) as table:
-                    self._speakers[target], target.wording = speakers.about(search.text, table.speakers())
+                    known = table.speakers()
+                own_names = _own_names(search, target) if speakers.are_unnamed(search.text, known) else {}
+                self._speakers[target], target.wording = speakers.about(search.text, known, own_names)
 
     def boost(self, search: Search) -> None:
         with search.timed("lift"):
             found, boosted = by_target(search.ranked), []
             for target in search.targets:
-                own = found.get(target, {})
-                for extra in _from_periods(target, search.query):
-                    candidate = own.setdefault(extra.key, Candidate(target, extra.key))
-                    candidate.fused = max(candidate.fused, extra.fused / 2)
-                boosted += self._boosted(target, list(own.values()), search.query.periods) if own else []
+                own, timely = found.get(target, {}), timing.candidates(target, search)
+                top = max((candidate.fused for candidate in own.values()), default=0.0) or 1.0
+                for extra in (*timely, *self._from_speakers(target, search, top)):
+                    candidate = own.setdefault(extra.key, extra)
+                    candidate.fused = max(candidate.fused, extra.fused)
+                boosted += self._boosted(search, list(own.values()), timely, top) if own else []
             search.ranked = sorted(boosted, key=lambda candidate: -candidate.fused)
 
     def read_leads(self, search: Search) -> None:
-        """A short turn is often an answer, which the reranker cannot judge without the turn before."""
-        for candidate in search.ranked[: TUNING.rerank_depth] if search.reranks else ():
-            place = self._places[candidate]
-            if place.length < _STANDS_ALONE and -1 in place.near:
-                (before,) = stored_passages(candidate.target.view, [place.near[-1]]).values()
-                self._leads[candidate] = f"{before.document.title}: {before.passage.text[-_LEAD:]}"
+        """The reranker cannot judge an answer without the question before it."""
+        for candidate in search.ranked[: search.tuning.rerank_depth] if search.reranks else ():
+            if (key := self._places[candidate].near.get(-1)) and candidate.stored.document.passages == 1:
+                (before,) = stored_passages(candidate.target.view, [key]).values()
+                self._leads[candidate] = "".join(_QUESTION.findall(before.passage.text[-_LEAD:])[-1:]).strip()
+
+    def follow_best_fact(self, search: Search) -> None:
+        """A change may have the words of the old fact and none of the question: "The Volvo is sold"."""
+        if best := next(filter(_is_fact, search.ranked), None):
+            target, listed = best.target, by_target(search.ranked)[best.target]
+            found = copy(target).by_keyword(best.stored.passage.text, _FOLLOWERS)
+            self._followers = [Candidate(target, each.key) for each in found if each.key not in listed]
+            places = read_places(target.view, [each.key for each in self._followers])
+            self._places |= {each: places[each.key] for each in self._followers}
+            read_passages(self._followers)
 
     def rerank(self, search: Search) -> None:
-        rerank(
-            search,
-            lambda candidate: with_context(self._leads.get(candidate, ""), with_its_context(candidate)),
-        )
+        words = word_starts(search.text)
+
+        def text_of(candidate: Candidate) -> str:
+            part = excerpt(candidate.stored.passage.text, words, _EXCERPT)
+            said = f"{speaker}: {part}" if (speaker := candidate.stored.document.title) else part
+            return with_context(self._leads.get(candidate, ""), said)
+
+        rerank(search, text_of)
         for candidate in search.ranked:
             if candidate.logit is not None:  # the reranker cannot judge dates, so its share is boosted too
-                candidate.blended += TUNING.rerank_weight * self._timeliness[candidate]
+                candidate.blended += search.tuning.rerank_weight * self._timeliness[candidate]
         search.ranked.sort(key=lambda candidate: -candidate.blended)
 
-    def prefer_newest(self, search: Search) -> None:
-        """Facts that answer about as well as the best one swap places, to be in order of confirmation."""
-        ranked = search.ranked
-        facts = [n for n, candidate in enumerate(ranked) if candidate.target.store.kind == "fact"][:_RIVALS]
-        equals = [n for n in facts if _answers_as_well(ranked[n], ranked[facts[0]])]
-        newest_first = sorted((ranked[n] for n in equals), key=lambda fact: -self._places[fact].confirmed_at)
-        for n, fact in zip(equals, newest_first, strict=True):
-            ranked[n] = fact
+    def score_time(self, search: Search) -> None:
+        timing.score_time_alone(search, self._places)
 
-    def _boosted(self, target: StoreQuery, found: list[Candidate], periods: list[Period]) -> list[Candidate]:
+    def prefer_what_holds(self, search: Search) -> None:
+        """The versions of the best fact take its place and its score, with the one asked for in front."""
+        ranked, places = search.ranked, self._places
+        if not (facts := list(filter(_is_fact, ranked))) or timing.is_time_alone(search.query):
+            return
+        others = {places[each].memory: each for each in self._followers}
+        for fact in facts:
+            others.pop(places[fact].memory, None)
+        with search.timed("lift"):
+            versions = Versions(search, facts, list(others.values()), places)
+            ordered = versions.in_order()
+            for old in versions.outdated():
+                self._outdated[old.target.store.id, old.stored.document.id] = ordered[0]
+        start, score = ranked.index(facts[0]), facts[0].score
+        ranked[start:] = dict.fromkeys([*ordered, *ranked[start:]])
+        for version in ordered:
+            version.score = score
+
+    def _from_speakers(self, target: StoreQuery, search: Search, top: float) -> list[Candidate]:
+        """A user's short messages are ranked among themselves, or the long replies would bury them."""
+        if not (named := self._speakers.get(target)):
+            return []
+        own = target.narrowed(OneOf("speaker", tuple(sorted(named))))
+        by_keyword, by_vector = own.by_keyword(search.text, CANDIDATES), own.by_vector(CANDIDATES)
+        found = fuse(by_keyword, by_vector, CANDIDATES, TUNING.vector_weight)
+        scale = OWN_BEST * top / (found[0].fused or 1.0) if found else 0.0
+        return [Candidate(target, each.key, fused=scale * each.fused) for each in found]
+
+    def _boosted(
+        self, search: Search, found: list[Candidate], timely: list[Candidate], top: float
+    ) -> list[Candidate]:
         """One store's candidates, each memory once, with their neighbours. The top score stays as it was."""
-        top = max(candidate.fused for candidate in found) or 1.0
-        best = _with_neighbours(target, found, top)
-        self._places |= best
-        highest = max(candidate.fused for candidate in best)
-        mentions = _mentioning(periods, target, [candidate.key for candidate in best])
-        for candidate, place in best.items():
-            nearness = max((_nearness(place.at, period) for period in periods), default=0.0)
-            timeliness = PERIOD[target.store.kind] * (1.0 if candidate.key in mentions else nearness)
-            is_named = place.speaker in self._speakers.get(target, ())
-            candidate.fused += highest * timeliness + (SPEAKER if is_named else 0)
-            self._timeliness[candidate] = timeliness
-        scale = top / (max(candidate.fused for candidate in best) or 1.0)
+        places, query = with_neighbours(found, top), search.query
+        self._places |= places
+        named, extra = self._speakers.get(found[0].target, ()), {each.key for each in timely}
+        for candidate, place in places.items():
+            candidate.fused += SPEAKER if place.speaker in named else 0.0
+        boost = partial(timing.boost, query, timing.is_time_alone(query), found[0].target.store.kind)
+        by_date = {candidate: boost(place.at) for candidate, place in places.items()}
+        best = sorted(places, key=lambda candidate: -candidate.fused - by_date[candidate])
+        read_passages(read := best[:_READ] + [each for each in best[_READ:] if each.key in extra])
+        for candidate in read:
+            text, place = candidate.stored.passage.text, places[candidate]
+            by_date[candidate] = boost(place.at, text)
+            if place.speaker in named and speakers.is_about_the_listener(str(place.speaker), text):
+                candidate.fused += ABOUT_THE_LISTENER
+        self._timeliness |= by_date
+        scale = top / (max(candidate.fused + by_date[candidate] for candidate in best) or 1.0)
         for candidate in best:
-            candidate.fused = candidate.blended = scale * candidate.fused
-        return list(best)
+            candidate.fused = candidate.blended = scale * (candidate.fused + by_date[candidate])
+        return best
 
 
-def keep_to_what_held(search: Search) -> None:
-    """Without `as_of`, every turn counts: one from a clock that runs ahead has still been said."""
-    for target in search.targets:
-        if target.store.kind == "fact" or search.request.as_of:
-            held = Not(Lapsed(search.query.now.timestamp()))
-            target.where = all_of(target.where, held) if target.where else held
+def plan_reranking(search: Search) -> None:
+    """The reranker reads a page of results, and of the others only those that are close to the best.
+
+    It was trained on short questions, so it weighs less for a long one.
+    """
+    top = search.ranked[: TUNING.rerank_depth]
+    close = sum(candidate.fused >= _CONTENDS * top[0].fused for candidate in top)
+    weight = TUNING.rerank_weight * _SHORT / max(_SHORT, search.query.length)
+    search.tuning = replace(search.tuning, rerank_depth=max(_ALWAYS_RERANKED, close), rerank_weight=weight)
 
 
-def _from_periods(target: StoreQuery, query: Query) -> list[Candidate]:
-    """In a long history, none of the best matches need be from the time that was asked about."""
-    if not query.periods:
-        return []
-    spans = tuple((start.timestamp(), (end + timedelta(1)).timestamp()) for start, end, _ in query.periods)
-    then, depth = target.narrowed(During(spans)), _FROM_THE_PERIOD
-    return fuse(then.by_keyword(query.text, depth), then.by_vector(depth), depth, TUNING.vector_weight)
+def _is_fact(candidate: Candidate) -> bool:
+    return candidate.target.store.kind == "fact"
 
 
-def _with_neighbours(target: StoreQuery, found: list[Candidate], top: float) -> dict[Candidate, Place]:
-    """Each memory's best passage and the turns around it, with what they gain from each other."""
-    places = read_places(target.view, [candidate.key for candidate in found])
-    best: dict[int, tuple[Candidate, Place]] = {}
-    for candidate in sorted(found, key=lambda candidate: -candidate.fused):
-        best.setdefault(places[candidate.key].memory, (candidate, places[candidate.key]))
-    from_neighbours, from_thread = _lent(list(best.values()), top)
-    for key, place in read_places(target.view, list(from_neighbours.keys() - best.keys())).items():
-        best[key] = Candidate(target, key), place
-    for key, (candidate, place) in best.items():
-        lent = from_neighbours.get(key, 0.0) * min(1.0, _STANDS_ALONE / place.length)
-        candidate.fused = candidate.fused / top + lent + from_thread.get(place.thread, 0.0)
-    return dict(best.values())
-
-
-def _lent(
-    ranked: list[tuple[Candidate, Place]], top: float
-) -> tuple[dict[int, float], dict[str | None, float]]:
-    from_neighbours: dict[int, float] = {}
-    from_thread: dict[str | None, float] = {None: 0.0}
-    for candidate, place in ranked:
-        score = candidate.fused / top
-        from_thread.setdefault(place.thread, THREAD * score)
-        for step, other in place.near.items():
-            share = NEIGHBOURS[step] + (ANSWER if step == 1 and place.asks else 0)
-            from_neighbours[other] = from_neighbours.get(other, 0.0) + share * score
-    return from_neighbours, from_thread
-
-
-def _mentioning(periods: Sequence[Period], target: StoreQuery, keys: list[int]) -> set[int]:
-    """The flight "on 3 June" was talked about in April."""
-    found: set[int] = set()
-    for words in {period.words for period in periods if period.words}:
-        having = [dict(target.view.keyword_among([term], keys)) for term in query_terms(words, ["en"])]
-        found |= {key for key in keys if having and all(key in scores for scores in having)}
+def _own_names(search: Search, target: StoreQuery) -> dict[str, str]:
+    """The question's names by which speakers introduced themselves, with the speaker of each."""
+    found = {}
+    if names := search.query.names[:_NAMES]:
+        with search.open_views():
+            for name in names:
+                scores, _ = target.view.keyword([word_term(name, target.view.languages)], _MENTIONS)
+                for turn in stored_passages(target.view, [key for key, _ in scores]).values():
+                    if speakers.introduces(turn.passage.text, name):
+                        found[name] = turn.document.title
     return found
-
-
-def _nearness(at: float, period: Period) -> float:
-    early, late = ((period.start.timestamp() - at) / 86_400, (at - period.end.timestamp()) / 86_400)
-    if early > 0:
-        return max(0.0, 0.5 * (1 - early / DAYS_BEFORE))
-    return 1.0 if late < 0 else max(0.0, 0.8 * (1 - late / DAYS_AFTER))
-
-
-def _answers_as_well(fact: Candidate, best: Candidate) -> bool:
-    """It has the question's words as the best does, and the best model at hand finds it nearly as good."""
-    words, most = _matched(fact), _matched(best)
-    if fact.logit is not None and best.logit is not None:
-        return len(words) >= _SHARE_OF_WORDS * len(most) and fact.logit >= best.logit - _LOGIT_MARGIN
-    similarity, highest = (each.target.similarity(each.cosine or 0.0) for each in (fact, best))
-    return words >= most and similarity >= highest - _SIMILARITY_MARGIN
-
-
-def _matched(fact: Candidate) -> set[str]:
-    has = set(terms(fact.stored.passage.text, fact.stored.document.language))
-    return {term[0] for term in fact.target.terms if has.intersection(term)}

@@ -1,7 +1,7 @@
 """Whose words a question is about."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from bookwheel.text.function_words import FUNCTION_WORDS
 
@@ -12,26 +12,45 @@ _THE_ASKED = re.compile(
     r"|\byour (?:\w+ )?(?:advice|answer|suggest)",
     re.IGNORECASE,
 )
+_ONESELF = re.compile(r"\b(?:I|me|my|we|our)\b", re.IGNORECASE)
+_THE_LISTENER = re.compile(r"\byour?\b", re.IGNORECASE)
 
 
-def about(question: str, speakers: Sequence[str]) -> tuple[set[str], str]:
-    """The speakers that it names, and the question as they would put it.
+def about(
+    question: str, speakers: Sequence[str], own_names: Mapping[str, str] | None = None
+) -> tuple[set[str], str]:
+    """The speakers that it names, and the question as they would put it. `own_names` has further names.
 
     People say "my sister", not "Ines's sister", and an embedder gives a name more weight than the rest.
     """
-    roles = {speaker.lower(): speaker for speaker in speakers if speaker.lower() in _USERS + _ASSISTANTS}
+    by_name = {speaker: speaker for speaker in speakers} | dict(own_names or {})
+    names = _names_in(question, by_name)
+    if len(names) == 1:
+        question = _mention(names[0]).sub(lambda found: "my" if found["own"] else "I", question)
+    if names:
+        return {by_name[name] for name in names}, question
+    role = _ASSISTANTS if _THE_ASKED.search(question) else _USERS if _THE_ASKER.search(question) else ()
+    return {speaker for speaker in speakers if speaker.lower() in role}, question
+
+
+def are_unnamed(question: str, speakers: Sequence[str]) -> bool:
+    return not _names_in(question, speakers)
+
+
+def introduces(text: str, name: str) -> bool:
+    return bool(re.search(rf"\b(?i:I['’]m|I am|my name is|call me) {re.escape(name)}\b(?!['’]s)", text))
+
+
+def is_about_the_listener(speaker: str, text: str) -> bool:
+    """An assistant is asked about what it said to its listener, so it does not count."""
+    is_more_you = len(_THE_LISTENER.findall(text)) > len(_ONESELF.findall(text))
+    return is_more_you and speaker.lower() not in _ASSISTANTS
+
+
+def _names_in(question: str, names: Iterable[str]) -> list[str]:
     words = set(re.findall(r"\w+", question.lower()))
-    patterns = {s: _mention(s) for s in speakers if words.intersection(re.findall(r"\w+", s.lower())[:1])}
-    named = {speaker for speaker, pattern in patterns.items() if pattern.search(question)}
-    if len(named) == 1:
-        return named, patterns[min(named)].sub(lambda found: "my" if found["own"] else "I", question)
-    if not named and (role := _role(question)):
-        named = {speaker for name, speaker in roles.items() if name in role}
-    return named, question
-
-
-def _role(question: str) -> tuple[str, ...]:
-    return _ASSISTANTS if _THE_ASKED.search(question) else _USERS if _THE_ASKER.search(question) else ()
+    likely = (name for name in names if words.intersection(re.findall(r"\w+", name.lower())[:1]))
+    return [name for name in likely if _mention(name).search(question)]
 
 
 def _mention(speaker: str) -> re.Pattern[str]:

@@ -20,6 +20,8 @@ _MONTH_NAMES = """
     december dec dezember décembre diciembre dicembre dezembro"""
 MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES.split(";"), 1) for name in names.split()}
 ENGLISH_MONTHS = [names.split()[0] for names in _MONTH_NAMES.split(";")]
+ENGLISH_MONTH = "|".join(name for name, n in MONTHS.items() if ENGLISH_MONTHS[n - 1].startswith(name))
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 BARE_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")  # with no month beside it, so only a recent one counts
 _YEAR, _DAY = r"(?:1[5-9]|2[01])\d\d", r"(?:[12]\d|3[01]|0?[1-9])"
