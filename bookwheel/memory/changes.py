@@ -77,14 +77,14 @@ class Versions:
         return sorted(newest_first, key=self._suits_the_time, reverse=True)
 
     def outdated(self) -> list[Candidate]:
-        """None if the question is about another time than the present."""
+        """None if the question is about another time than the present, or is only a name."""
         if self._is_past or self._query.periods or self._earlier_than is not None:
             return []
         newest, *rest = self.in_order()
         older = [fact for fact in rest if self._date(fact) < self._date(newest)]
-        is_addition = statements.adds(newest.stored.passage.text)
-        disagreeing = [f for f in older if self._changes & {f, newest} or self._share_a_subject(f, newest)]
-        return [] if is_addition else disagreeing
+        if statements.adds(newest.stored.passage.text) or self._compare(newest, newest).asks_only_a_name():
+            return []
+        return [f for f in older if self._changes & {f, newest} or self._share_a_subject(f, newest)]
 
     def _date(self, fact: Candidate) -> float:
         return self._places[fact].confirmed_at
@@ -118,8 +118,10 @@ class Versions:
         return {term[0] for term in asked if has.intersection(term)}
 
     def _share_a_subject(self, fact: Candidate, other: Candidate) -> bool:
-        """Both have a word of the question that is not a name."""
-        return bool(self._matched(fact) & self._matched(other) - self._compare(fact, other).names)
+        """They have a word in common besides the question's names."""
+        compared = self._compare(fact, other)
+        asked = self._matched(fact) & self._matched(other)
+        return bool((asked | compared.fact.stems & compared.other.stems) - compared.names)
 
     def _add_changes(self) -> None:
         """The facts that changed the newest version, one after another, and then those that were changed."""
