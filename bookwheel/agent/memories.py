@@ -120,6 +120,8 @@ class MemoryTools:
             id=memory.id,
             date=_day(memory.at),
             confirmed=last if last != _day(memory.at) else None,
+            until=_day(memory.until) if memory.until else None,
+            possibly_outdated_since=_day(memory.outdated_since) if memory.outdated_since else None,
             speaker=memory.speaker,
             namespace=memory.namespace if memory.namespace != self.memory.name else None,
             pinned=memory.pinned or None,

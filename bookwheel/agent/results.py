@@ -68,6 +68,8 @@ class Remembered:
     id: str
     date: str
     confirmed: str | None = None
+    until: str | None = None
+    possibly_outdated_since: str | None = None
     speaker: str | None = None
     namespace: str | None = None  # if it is not the agent's own
     pinned: bool | None = None

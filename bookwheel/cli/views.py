@@ -154,6 +154,7 @@ def _details(memory: Recollection) -> list[str]:
     details = {
         "score": memory.score is not None and f"{memory.score:.2f}",
         "until": memory.until and f"{memory.until.astimezone():%Y-%m-%d}",
+        "possibly outdated since": memory.outdated_since and f"{memory.outdated_since.astimezone():%Y-%m-%d}",
         "expires": memory.expires and f"{memory.expires.astimezone():%Y-%m-%d}",
         "hidden until": memory.hidden_until and f"{memory.hidden_until.astimezone():%Y-%m-%d}",
         "confirmed": memory.confirmations[1:] and f"{memory.confirmations[-1].at.astimezone():%Y-%m-%d}",

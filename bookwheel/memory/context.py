@@ -102,7 +102,10 @@ def _line(memory: Recollection, text: str) -> str:
     who = f"{memory.speaker}: " if memory.speaker else ""
     source = f" (source: {memory.source})" if memory.source else ""
     days = {each.astimezone().date() for each in (memory.at, *(c.at for c in memory.confirmations[-1:]))}
-    return " ".join(f"- [{', confirmed '.join(map(str, sorted(days)))}] {who}{text}{source}".split())
+    dates = ", confirmed ".join(map(str, sorted(days)))
+    for label, moment in (("until", memory.until), ("possibly outdated since", memory.outdated_since)):
+        dates += f", {label} {moment.astimezone().date()}" if moment else ""
+    return " ".join(f"- [{dates}] {who}{text}{source}".split())
 
 
 def most_tokens(line: str, count: Callable[[str], int] = estimate_tokens) -> int:

@@ -134,8 +134,9 @@ class Memory:
         thread = checks.label("A thread", except_thread)
         where = Not(OneOf("thread", (thread,))) if thread else None
         request = Request(() if query is None else query, k, where=where, min_score=min_score, tuning=TUNING)
-        wanted = [(memory, memory.text) for memory in self.background(query)]
-        wanted += despite_clearing(lambda: self._recall(request)) if request.queries else []
+        recalled = despite_clearing(lambda: self._recall(request)) if request.queries else []
+        marked = {(m.namespace, m.id): m for m, _ in recalled}  # a pinned fact may be outdated too
+        wanted = [(marked.get((m.namespace, m.id), m), m.text) for m in self.background(query)] + recalled
         found = [memory for memory, _ in wanted]
         condensed = despite_clearing(
             lambda: {turn: s for n in self._readable for turn, s in summaries.covering(n, found).items()}
@@ -297,13 +298,14 @@ class Memory:
     def _recall(self, request: Request, kind: Kind | None = None) -> list[tuple[Recollection, str]]:
         """Each memory with the passage of it that was found."""
         stores = [store for namespace in self._readable for store in namespace.stores(kind)]
-        searcher = Searcher(self._namespace.storage, self._namespace.models, stores, Recall().ranking())
+        recall = Recall()
+        searcher = Searcher(self._namespace.storage, self._namespace.models, stores, recall.ranking())
         hits, found = searcher.hits(request), {}
         for store in searcher.stores:
             with searcher.storage.namespaces.reading(store) as table:
                 found[store.id] = table.get([hit.document_id for hit in hits if hit.store_id == store.id])
         return [
-            (replace(memory, score=hit.score), hit.text)
+            (replace(recall.marked(memory, hit.store_id), score=hit.score), hit.text)
             for hit in hits
             if (memory := found[hit.store_id].get(hit.document_id))  # unless it was forgotten just now
         ]

@@ -20,6 +20,7 @@ export function memoryCard(memory, changed) {
       score != null && tag(`score ${score.toFixed(2)}`, score >= 0.5 ? ".good" : ""),
       memory.pinned && tag("pinned", ".good"),
       until && tag(hasEnded ? "since corrected" : `changes on ${date(until)}`, ".warn"),
+      memory.outdated_since && tag(`possibly outdated since ${date(memory.outdated_since)}`, ".warn"),
       expires && tag(`expires ${date(expires)}`, ".warn"),
       labels,
       h("span.marks", {}, [
