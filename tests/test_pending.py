@@ -38,8 +38,9 @@ def ranking(store, query, **options):
 
 
 @pytest.fixture
-def paused(library):
-    """Nothing is embedded in the background."""
+def paused(library, monkeypatch):
+    """Nothing is embedded in the background, and no search waits for that."""
+    monkeypatch.setattr("bookwheel.ingest.pending._PATIENCE", 0)
     library.leave_jobs_to_workers()
     return library
 
@@ -98,9 +99,9 @@ def test_what_was_searched_for_is_embedded_first(library, store, embedder):
     store.add(notes("The first note."))
     embedder.seen.clear()
     store.add(random_notes(300), wait=False)
-    store.search("topic270")
+    assert store.search("topic270", explain=True)[0].explanation.vector is not None
     until(lambda: not pending(library))
-    assert next(n for n, text in enumerate(embedder.seen) if "topic270" in text) < 100
+    assert next(n for n, text in enumerate(embedder.seen) if "topic270" in text) < 40
 
 
 def test_the_next_process_goes_on_once_it_searches(paused, store, home):

@@ -17,7 +17,8 @@ from bookwheel.storage import Storage
 from bookwheel.storage.background import Background
 from bookwheel.upload_records import Job
 
-_BATCH = 32  # passages; few, so that what was just searched for soon has its turn
+_PATIENCE, _IMPATIENCE = 2.0, 60.0  # seconds that a search waits, and for which none waits after that
+_BATCH = 16  # passages; few, so that what was just searched for soon has its turn
 _LONGEST_PAUSE = 300  # seconds between attempts that fail
 _POLL_SECONDS = 0.5  # while another process has the job
 _FAILURE = "passages not embedded"
@@ -32,6 +33,7 @@ class Embedding:
         self._storage, self._models = storage, models
         self._background = Background(_FAILURE)
         self.close, self.is_on = self._background.close, True
+        self._in_vain_until: dict[str, float] = {}
 
     def start(self, store: str) -> None:
         """After a writer has left passages pending."""
@@ -39,11 +41,24 @@ class Embedding:
             self._storage.jobs.make_embedding_due(store)
             self._go_on(store)
 
-    def hurry(self, store: str, keys: Collection[int]) -> None:
-        """After a search has met pending passages. The search itself never waits to write."""
+    def hurry(self, store: str, keys: Collection[int], may_wait: bool) -> None:
+        """Have these passages embedded first, for a search that has found them by keyword.
+
+        A search waits only briefly. If that was in vain, the next ones do not wait at all.
+        """
+        table = self._storage.vectors(store)
+        may_wait = may_wait and bool(keys) and time.monotonic() >= self._in_vain_until.get(store, 0)
         if keys:
-            self._background.request(f"{store} first", lambda _: self._storage.vectors(store).put_first(keys))
+            self._background.request(
+                f"{store} first", partial(self._put_first, store, keys), at_once=may_wait
+            )
         self._go_on(store)
+        deadline = time.monotonic() + _PATIENCE
+        while may_wait and table.pending_among(keys):
+            if time.monotonic() > deadline:
+                self._in_vain_until[store] = deadline + _IMPATIENCE
+                return
+            time.sleep(0.02)
 
     def wait(self, store: str, progress: Progress | None) -> list[tuple[str, str]]:
         """The calling thread does the work. Gives the documents with a passage that was refused, and why."""
@@ -62,6 +77,10 @@ class Embedding:
             self._storage.indexes(store).settle()
         reasons = {name: describe(error) for name, error in refused.values()} if left else {}
         return [(name, f"A passage could not be embedded. {reason}") for name, reason in reasons.items()]
+
+    def _put_first(self, store: str, keys: Collection[int], stop: threading.Event) -> None:
+        self._storage.vectors(store).put_first(keys)
+        self._storage.jobs.make_embedding_due(store)
 
     def _go_on(self, store: str) -> None:
         if self.is_on:

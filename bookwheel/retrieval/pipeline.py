@@ -26,7 +26,7 @@ from bookwheel.retrieval.query import History, Query, check_history, check_queri
 from bookwheel.settings import require_choice
 from bookwheel.storage import Storage
 from bookwheel.storage.catalogue.rows import stored_passages
-from bookwheel.storage.catalogue.vectors import has_pending, pending_among
+from bookwheel.storage.catalogue.vectors import pending_among
 from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, query_terms
 from bookwheel.text.context import context_line, with_context
@@ -39,8 +39,12 @@ _SPARE = 10  # hits beyond k, to take the place of near-duplicates
 # A list's best earns the full weight in fusion only if it is this good. Otherwise the nearest of many
 # unrelated vectors would outrank the one passage that has a rare word.
 _STRONG_SIMILARITY, _STRONG_COVERAGE = 1.25, 0.75
-_FEWEST_MATCHES = 5
+_FEWEST_MATCHES, _EMBEDDED_FIRST = 5, 16
 _LEAST_SPREAD = 2.0  # logits; smaller differences are noise, and must not be stretched over the whole range
+
+
+# Takes a store's id, pending passages to embed first, and whether to wait a moment for them.
+Hurry = Callable[[str, list[int], bool], None]
 
 
 class Options(TypedDict, total=False):
@@ -184,6 +188,7 @@ class Search:
         self.other_texts: list[str] = []  # that later stages search for
         self.ranked: list[Candidate] = []
         self.views = ExitStack()
+        self.hurry: Hurry
         self.milliseconds: dict[str, float] = {}
 
     def open_views(self) -> ExitStack:
@@ -226,14 +231,25 @@ def embed_query(search: Search) -> None:
             target.embedded = {text: embed(embedder, text) for text in search.other_texts}
 
 
+def embed_best_pending(search: Search) -> None:
+    """Vectors for the few that match the words best bring a search close to what it will be with them all."""
+    for target in search.targets:
+        target.has_pending = search.storage.vectors(target.store.id).has_pending()
+    if not (waiting := [target for target in search.targets if target.has_pending]):
+        return
+    search.mode = "hybrid" if search.mode == "vector" else search.mode  # or they could not be found at all
+    with search.open_views():
+        best = {target: target.by_keyword(search.text, _EMBEDDED_FIRST) for target in waiting}
+    with search.timed("embed"):
+        for target, own in best.items():
+            keys = [candidate.key for candidate in own if candidate.is_pending]
+            search.hurry(target.store.id, keys, search.reranks and search.mode == "hybrid")
+
+
 def find_candidates(search: Search) -> None:
     """Each store's best passages by keyword and by vector, as one list."""
     depth, targets = max(CANDIDATES, search.wanted), search.targets
     search.open_views()
-    for target in targets:
-        target.has_pending = has_pending(target.view.db, target.view.store)
-    if search.mode == "vector" and any(target.has_pending for target in targets):
-        search.mode = "hybrid"  # or the pending passages could not be found at all
     with search.timed("keyword"):
         by_keyword = [c for t in targets if search.mode != "vector" for c in t.by_keyword(search.text, depth)]
     with search.timed("vector"):

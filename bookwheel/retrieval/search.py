@@ -21,12 +21,14 @@ from bookwheel.retrieval.ordering import demote_duplicates, demote_unwanted, pre
 from bookwheel.retrieval.parts import search_in_parts
 from bookwheel.retrieval.pipeline import (
     Candidate,
+    Hurry,
     Ranking,
     Request,
     Results,
     Search,
     choose_models,
     cut_shortlist,
+    embed_best_pending,
     embed_query,
     find_candidates,
     read_shortlist,
@@ -44,6 +46,7 @@ DOCUMENTS: Ranking = (
     find_named_documents,
     note_conversation,
     embed_query,
+    embed_best_pending,
     find_candidates,
     search_named_documents,
     follow_conversation,
@@ -70,8 +73,7 @@ class Searcher:
     models: ModelCache
     stores: Sequence[StoreRecord]
     ranking: Ranking = DOCUMENTS
-    # It is told of each store with pending passages, and of the best of those.
-    hurry: Callable[[str, list[int]], None] = field(default=lambda store, keys: None)
+    hurry: Hurry = field(default=lambda store, keys, may_wait: None)
 
     def results(self, request: Request) -> Results:
         if not request.rewrite:
@@ -91,11 +93,10 @@ class Searcher:
 
     def run(self, request: Request, query: Query) -> Search:
         search = Search(self.storage, self.models, self.stores, request, query)
+        search.hurry = self.hurry
         with search.views:
             for stage in self.ranking:
                 stage(search)
-        for target in (target for target in search.targets if target.has_pending):
-            self.hurry(target.store.id, [c.key for c in search.ranked if c.target is target and c.is_pending])
         return search
 
     def _run_despite_changes(self, request: Request, query: Query) -> Search:

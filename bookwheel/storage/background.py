@@ -20,12 +20,15 @@ class Background:
         self._failure = failure  # for the log
         self._tasks: dict[str, Task] = {}
         self._thread: threading.Thread | None = None
-        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._lock, self._stop, self._awake = threading.Lock(), threading.Event(), threading.Event()
 
-    def request(self, store: str, task: Task) -> None:
+    def request(self, store: str, task: Task, *, at_once: bool = False) -> None:
         """It replaces the store's waiting task, if there is one."""
         with self._lock:
             self._tasks[store] = task
+            if at_once:
+                self._tasks = {store: task} | self._tasks
+                self._awake.set()
             if self._thread is None and not self._stop.is_set():
                 self._thread = threading.Thread(target=self._work, name="bookwheel-background", daemon=True)
                 self._thread.start()
@@ -35,11 +38,12 @@ class Background:
 
     def close(self) -> None:
         self._stop.set()
+        self._awake.set()
         if thread := self._thread:
             thread.join(_LONGEST_STOP)
 
     def _work(self) -> None:
-        self._stop.wait(_SECONDS_BEFORE)
+        self._awake.wait(_SECONDS_BEFORE)  # which is cut short once something has been wanted at once
         while following := self._next():
             store, task = following
             try:

@@ -52,6 +52,10 @@ class VectorTable(PerStore):
         with self._reading() as (db, store):
             return has_pending(db, store)
 
+    def pending_among(self, keys: Collection[int]) -> set[int]:
+        with self._reading() as (db, store):
+            return pending_among(db, store, keys)
+
     def next_pending(self, count: int) -> dict[int, tuple[str, tuple[str, str]]]:
         """By key: its document's name, and its context line with its text."""
         with self._reading() as (db, store):
