@@ -1,10 +1,12 @@
 """What a caller may do with a library, and the keys that grant it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from bookwheel.errors import ForbiddenError, NotFoundError
 from bookwheel.filters import Filter
+from bookwheel.records import has_passed
 
 Kind = Literal["store", "memory"]
 Need = Literal["read", "write"]
@@ -29,6 +31,12 @@ class Key:
     grants: tuple[Grant, ...]
     created_at: float = 0.0
     revoked_at: float | None = None
+    where: dict[str, Any] | None = None  # its filter, as it was given
+    expires_at: float | None = None
+
+    @property
+    def works(self) -> bool:
+        return not (self.revoked_at or has_passed(self.expires_at))
 
 
 @dataclass(frozen=True)
@@ -37,11 +45,11 @@ class Scope:
 
     id: str = "admin"  # uploads and responses belong to it
     grants: tuple[Grant, ...] = (Grant("store", "write", EVERY), Grant("memory", "write", EVERY))
-    where: Filter | None = None  # it sees only the documents that pass, and changes no store
+    where: Filter | None = None  # it sees and writes only the documents that pass
+    expires_at: float | None = None
 
     def allows(self, need: Need, kind: Kind, target: str) -> bool:
-        if self.where and (need, kind) == ("write", "store"):
-            return False
+        """By its grants, whatever its filter."""
         return any(grant.allows(need, kind, target) for grant in self.grants)
 
     def stores(self, need: Need) -> list[str] | None:
@@ -51,6 +59,13 @@ class Scope:
         return [grant.target for grant in self.grants if self.allows(need, "store", grant.target)]
 
     def require(self, need: Need, store: str = EVERY) -> None:
+        """A change to a whole store, or a look at the whole library, would reach past a filter."""
+        self.require_grant(need, store)
+        if self.where and (need == "write" or store == EVERY):
+            raise ForbiddenError("This needs a key that has no filter.")
+
+    def require_grant(self, need: Need, store: str) -> None:
+        """For a caller that keeps to the filter itself."""
         if not self.allows(need, "store", store):
             raise ForbiddenError(
                 f"This needs a key that may {need} {'all stores' if store == EVERY else store}."
@@ -67,10 +82,9 @@ class Scope:
         if self.stores("write") == []:
             raise ForbiddenError("This needs a key that may write a store.")
 
-    def require_unfiltered(self) -> None:
-        """For lists of files, which also name those that have no document for a filter to judge."""
-        if self.where:
-            raise ForbiddenError("This needs a key that may read whole stores.")
+    def require_admin(self) -> None:
+        if self.where or not set(Scope().grants) <= set(self.grants):
+            raise ForbiddenError("This needs a key that may do everything: an admin's.")
 
     def own_namespace(self) -> str | None:
         """For a client that names none: the only one that is granted, or else the default."""
@@ -78,3 +92,19 @@ class Scope:
         if len(targets) == 1 and not min(targets).endswith(EVERY):
             return min(targets)
         return "default" if self.allows("read", "memory", "default") else None
+
+
+def grants_of(
+    read: Iterable[str] | None,
+    write: Iterable[str] | None,
+    read_memory: Iterable[str] | None,
+    write_memory: Iterable[str] | None,
+    admin: bool,
+) -> list[Grant]:
+    return [
+        *(Scope().grants if admin else ()),
+        *(Grant("store", "read", store) for store in read or ()),
+        *(Grant("store", "write", store) for store in write or ()),
+        *(Grant("memory", "read", namespace) for namespace in read_memory or ()),
+        *(Grant("memory", "write", namespace) for namespace in write_memory or ()),
+    ]

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bookwheel.errors import InputError
-from bookwheel.records import Value
+from bookwheel.records import Scalar, Value
 from bookwheel.text.normalise import storable
 
 MAX_DEPTH = 16
 MAX_CONDITIONS = 1000
 MAX_LIST = 10_000
 MAX_ATTRIBUTES = 256
+MAX_ITEMS = 1000  # in an attribute that is a list
 MAX_KEY_LENGTH = 256
 MAX_VALUE_LENGTH = 4096
 _COMPARISONS = ("eq", "ne", "gt", "gte", "lt", "lte", "in", "nin")
@@ -20,10 +21,13 @@ _COMPARISONS = ("eq", "ne", "gt", "gte", "lt", "lte", "in", "nin")
 
 @dataclass(frozen=True)
 class OneOf:
-    """The attribute `key`, or the document's name if that is None, equals one of the values."""
+    """The attribute `key`, or the document's name if that is None, equals one of the values.
+
+    A list passes this, and a comparison, if any of its items does. So an empty list is like no attribute.
+    """
 
     key: str | None
-    values: tuple[Value, ...]
+    values: tuple[Scalar, ...]
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class HasId:
 class Compared:
     key: str
     operator: str  # gt, gte, lt or lte
-    value: Value
+    value: Scalar
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,16 @@ def all_of(*filters: Filter | None) -> Filter | None:
 def check_attributes(attributes: object) -> dict[str, Value]:
     if not isinstance(attributes, Mapping) or len(attributes) > MAX_ATTRIBUTES:
         raise InputError(f"Attributes must be a mapping of at most {MAX_ATTRIBUTES} keys.")
-    return {_key(key): _value(key, value) for key, value in attributes.items()}
+    return {_key(key): _attribute(key, value) for key, value in attributes.items()}
+
+
+def items_of(value: Value) -> list[Scalar]:
+    return value if isinstance(value, list) else [value]
+
+
+def joined(value: Value) -> Scalar:
+    """For where a list cannot go, as in OpenAI's objects."""
+    return ", ".join(map(str, value)) if isinstance(value, list) else value
 
 
 def parse_filter(where: object, *, shorthand: bool = True) -> Filter:
@@ -153,7 +166,15 @@ def _key(key: object) -> str:
     return storable(key)
 
 
-def _value(key: object, value: object) -> Value:
+def _attribute(key: str, value: object) -> Value:
+    if not isinstance(value, list | tuple):
+        return _value(key, value)
+    if len(value) > MAX_ITEMS or any(isinstance(item, list | tuple) for item in value):
+        raise InputError(f"The list for {key!r} may have {MAX_ITEMS:,} items, and none that is a list.")
+    return [_value(key, item) for item in value]
+
+
+def _value(key: object, value: object) -> Scalar:
     if isinstance(value, str) and len(value) <= MAX_VALUE_LENGTH:
         return storable(value)
     if (isinstance(value, int) and abs(value) < 2**63) or (isinstance(value, float) and math.isfinite(value)):

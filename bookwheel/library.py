@@ -98,7 +98,7 @@ class Library:
         return Store(self, check_name("A store's name", name), check_preset(preset))
 
     def stores(self) -> list[StoreInfo]:
-        return [self._storage.stores.info(store) for store in self._readable()]
+        return [self._storage.stores.info(store, self.scope.where) for store in self._readable()]
 
     def search(
         self,
@@ -186,7 +186,7 @@ class Library:
         return self._search(self.searchable(stores), request)
 
     def page_of_stores(self, paging: Paging) -> Page[StoreState]:
-        return self._storage.stores.page(paging, self.scope.stores("read"))
+        return self._storage.stores.page(paging, self.scope.stores("read"), self.scope.where)
 
     def create_store(self, details: StoreChanges, attachments: Sequence[Attachment]) -> "Store":
         """Unlike one from `store`, it may have no name, or another store's."""
@@ -201,17 +201,16 @@ class Library:
         return store
 
     def files(self) -> FileTable:
-        self.scope.require_unfiltered()
         return self._storage.files(self.scope)
 
     def responses(self) -> ResponseTable:
-        return self._storage.responses(self.scope.id)
+        return self._storage.responses(self.scope.id, self.scope.where)
 
     def keys(self) -> Keyring:
         def store_id(name: str, need: Need) -> str:
             return (self.store(name).ensure() if need == "write" else self.store(name).record()).id
 
-        return Keyring(self._as_owner().keys, self.settings.api_key, store_id)
+        return Keyring(self._storage.keys, self.scope, self.settings.api_key, store_id)
 
     def indexer(self, password: str | None = None) -> Indexer:
         return Indexer(self._as_owner(), self.models, self._readers, password)
@@ -407,7 +406,7 @@ class Store:
         return self.record("write")
 
     def state(self) -> StoreState:
-        return self._storage.stores.state(self.record().id)
+        return self._storage.stores.state(self.record().id, self._scope.where)
 
     def update(self, changes: StoreChanges) -> StoreState:
         store = self.record("write")
@@ -426,33 +425,40 @@ class Store:
         return self._storage.reader(self.record().id, all_of(self._scope.where, where))
 
     def files(self, need: Need = "read") -> MemberTable:
-        self._scope.require_unfiltered()
-        return self._storage.members(
-            self.record(need).id, self._scope, int(self._library.settings.queue_length)
-        )
+        store = self._record_for_documents(need)
+        return self._storage.members(store.id, self._scope, int(self._library.settings.queue_length))
 
     def marks(self) -> FeedbackTable:
-        """They hold other people's queries, so the right to read the store is not enough."""
-        return self._storage.feedback(self.record("write").id)
+        return self._storage.feedback(self.record().id, self._scope)
 
     def add_text(self, document: Document, wait: bool) -> Member:
         """As `add`, but the store must exist, and a failure is raised."""
-        store = self.record("write").unexpired()
-        self._waited(add_texts(self._writer(None, wait, raises=True), [document]), wait, None)
-        for stored in self._storage.documents(store.id).named(document.name):
+        store = self._record_for_documents("write").unexpired()
+        later = None if wait else self._library._embedding.start
+        writer = Writer(self._storage, store, self._library.models, None, raises=True, later=later)
+        writer.table = self._storage.documents(store.id, self._scope.where)
+        self._waited(add_texts(writer, [document]), wait, None)
+        for stored in writer.table.named(document.name):
             if stored.is_added_text:
                 return self.files().get(stored.info.id)
         raise NotFoundError("The text was added, and has been removed since.")
 
     def sync_failures(self) -> list[tuple[str, str]]:
-        self._scope.require_unfiltered()
-        folders = self._storage.folders(self.record().id).options().values()
+        """A file that could not be read has no attributes to judge it by, so a filter hides them all."""
+        store = self.record()
+        folders = [] if self._scope.where else self._storage.folders(store.id).options().values()
         return sorted({(name, reason) for options in folders for name, reason in options.get("failed", ())})
 
     def picture(self, document: str, page: int, span: tuple[int, int], side: int = 1600) -> Picture:
         """A PDF's page or a picture, at most `side` pixels long, with the places of that span of text."""
         file, quotation = pages.original(self.reader(), self._storage.files(self._scope), document, span)
         return self._library._readers.draw(file, page, quotation, side)
+
+    def _record_for_documents(self, need: Need) -> StoreRecord:
+        """Unlike `record`, it lets a scope with a filter write. The caller keeps to that filter."""
+        store = self.record()
+        self._scope.require_grant(need, store.id)
+        return store
 
     def _find(self) -> StoreRecord | None:
         found = self._library._readable(self._name)
@@ -479,9 +485,9 @@ class Store:
         require_source(locate(path), storage.folder)  # before a store is created for it
         return Sync(storage, self._library._readers, as_typed(path), options, password)
 
-    def _writer(self, progress: Progress | None, wait: bool, raises: bool = False) -> Writer:
+    def _writer(self, progress: Progress | None, wait: bool) -> Writer:
         later = None if wait else self._library._embedding.start
-        return Writer(self._storage, self.ensure(), self._library.models, progress, raises, later)
+        return Writer(self._storage, self.ensure(), self._library.models, progress, later=later)
 
     def _waited(self, report: Report, wait: bool, progress: Progress | None) -> Report:
         """An earlier write may have left an unchanged document's passages pending."""

@@ -5,6 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bookwheel import Document, InputError, Library
+from bookwheel.access import Grant
+from bookwheel.filters import parse_filter
+from bookwheel.storage.catalogue.visibility import would_pass
+from databases import homes
 from helpers import MODES, WordEmbedder, names, write
 
 VALUES = [True, False, 0, 1, 1.0, 2.5, -3, "", "1", "a", "b", "é", "x' OR 1=1 --"]
@@ -13,7 +17,7 @@ ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": op
 ATTRIBUTES = {
     f"d{n}": {key: VALUES[(n * step) % len(VALUES)] for step, key in enumerate(KEYS, 1) if n % (step + 2)}
     for n in range(40)
-}
+} | {f"list{n}": {"p": VALUES[n : n + n % 4], "type": [VALUES[n]] * 2} for n in range(10)}
 
 
 def comparison(types, values):
@@ -37,20 +41,21 @@ def holds(where, attributes):
     def kind(value):
         return float if type(value) is int else type(value)
 
+    def listed(value):
+        return value if type(value) is list else [value]
+
     if "filters" in where:
         return {"and": all, "or": any}[where["type"]](holds(inner, attributes) for inner in where["filters"])
-    actual, wanted = attributes.get(where["key"]), where["value"]
+    given = listed(attributes.get(where["key"], []))
+    pairs = [(a, b) for a in given for b in listed(where["value"]) if kind(a) is kind(b)]
     if where["type"] in ORDERINGS:
-        return kind(actual) is kind(wanted) and ORDERINGS[where["type"]](actual, wanted)
-    equal = any(
-        kind(actual) is kind(v) and actual == v for v in (wanted if type(wanted) is list else [wanted])
-    )
-    return equal == (where["type"] in ("eq", "in"))
+        return any(ORDERINGS[where["type"]](a, b) for a, b in pairs)
+    return any(a == b for a, b in pairs) == (where["type"] in ("eq", "in"))
 
 
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
-    with Library(tmp_path_factory.mktemp("filters"), embedder=WordEmbedder()) as library:
+    with Library(homes.of(tmp_path_factory.mktemp("filters")), embedder=WordEmbedder()) as library:
         for name in ("other", "default"):
             library.store(name).add([Document(n, f"note {n}", attributes=a) for n, a in ATTRIBUTES.items()])
         yield library.store()
@@ -60,6 +65,7 @@ def filled(tmp_path_factory):
 def test_filters_agree_with_a_plain_model(filled, where):
     expected = sorted(name for name, attributes in ATTRIBUTES.items() if holds(where, attributes))
     assert names(filled.documents(where)) == expected
+    assert sorted(n for n, own in ATTRIBUTES.items() if would_pass(parse_filter(where), n, own)) == expected
     for mode in MODES:
         assert sorted(names(filled.search("note", k=50, mode=mode, rerank=False, where=where))) == expected
 
@@ -84,6 +90,41 @@ def test_attributes_keep_their_types_and_change_without_embedding(store, embedde
     assert store.add([Document("a", "note", attributes={"flag": True})]).updated == 1
     assert store.search("note")[0].attributes["flag"] is True
     assert embedder.seen == []
+
+
+def test_lists_and_a_keys_filter_survive_reindexing_and_a_backup(library, store, embedder, tmp_path):
+    store.add([Document("a", "note", attributes={"groups": ("eng", 7), "none": []}), Document("b", "note")])
+    key, secret = library.keys().create("bot", [Grant("store", "read", "test")], {"groups": 7}, 3600)
+    assert store.reindex(chunk_tokens=64)
+    library.backup(tmp_path / "backup.zip")
+    with Library(homes.of(tmp_path / "restored"), embedder=embedder) as restored:
+        restored.restore(tmp_path / "backup.zip")
+        for each in (library, restored):
+            (only,) = each.scoped(each.keys().identify(secret)).store("test").documents()
+            assert only.attributes == {"groups": ["eng", 7], "none": []} and each.keys().all() == [key]
+
+
+def test_front_matters_lists_have_plain_items_and_no_secrets(store, tmp_path):
+    token = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY2zA4"
+    write(tmp_path / "notes/a.md", f"---\ntitle: [A, B]\ntags: [2026, '7', {{x: y}}, {token}]\n---\nA note.")
+    write(tmp_path / "notes/b.md", '+++\ntags = [2026, 2026-01-31, ["x"]]\n+++\nA note.')
+    store.ingest(tmp_path / "notes")
+    a, b = store.documents({"tags": 2026})
+    assert a.title == "A, B" and a.attributes["tags"][:2] == [2026, "7"] and len(a.attributes["tags"]) == 3
+    assert token not in str(a) and b.attributes["tags"] == [2026, "2026-01-31"]
+
+
+def test_a_filter_that_meets_many_items_of_each_list_loses_no_document(store):
+    groups = list(range(1000))
+    store.add([Document(f"d{n}", "note", attributes={"groups": groups}) for n in range(7)])
+    store.add([Document("last", "note", attributes={"groups": [999]})])
+    assert len(store.search("note", where={"type": "in", "key": "groups", "value": groups})) == 8
+
+
+def test_a_memory_is_found_by_an_item_of_a_list(memory):
+    for _ in range(2):
+        fact = memory.remember("Ines keeps bees.", attributes={"tags": ["garden", "food"]})
+    assert [found.id for found in memory.recall("bees", where={"tags": "food"})] == [fact.id]
 
 
 def test_within_means_below_the_folder_not_beside_it(store, tmp_path):

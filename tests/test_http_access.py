@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +20,7 @@ ABSENT = {
     "response_id": "resp_" + "0" * 48,
 }
 READS = ("/search", "/context", "/facts", "/turns", "/history", "/hidden", "/export", "/responses")
-READS += ("/summaries",)
+READS += ("/summaries", "/feedback")
 
 
 def tenant(server, city, **names):
@@ -63,6 +64,7 @@ def send(client, method, route, ids):
         "texts": {"name": "note", "text": "A note."},
         "file_batches": {"file_ids": [ids["file_id"]]},
         "cancel": None,
+        "keys": {"name": "more", "read": [ids["store"]]},
         "feedback": {
             "query": search["query"],
             "file_id": ids["file_id"],
@@ -96,7 +98,7 @@ def send(client, method, route, ids):
         arguments["summaries"] = {}
         bodies = {name: own | {"namespace": ids["namespace"]} for name, own in arguments.items()}
     body = bodies[route.rpartition("/")[2]] if method == "POST" else None
-    return client.request(method, route.format(**ids, page=1), json=body)
+    return client.request(method, route.format(**ids, page=1, key="test"), json=body)
 
 
 def outcome(response, ids):
@@ -151,11 +153,8 @@ def test_a_reading_key_reads_only_its_own_and_changes_nothing(server, world):
     for method, route in world.routes:
         own = {"response_id": respond(world.reader, world.oslo)} if "{response_id}" in route else {}
         response = send(world.reader, method, route, world.oslo | own)
-        is_read = (
-            (method == "GET" and not route.endswith(("/metrics", "/feedback")))
-            or route.endswith(READS)
-            or own
-        )
+        is_closed = route.endswith(("/metrics", "/feedback", "/keys"))
+        is_read = not is_closed if method == "GET" else route.endswith(READS) or own
         allowed = 400 if route.endswith("{page}") else 200  # it is no PDF
         assert response.status_code == (allowed if is_read else 403), (method, route)
         seen += response.text
@@ -190,6 +189,14 @@ def test_deleting_a_shared_file_spares_stores_out_of_scope(server, world):
     world.writer.call("DELETE", f"/files/{file}")
     assert world.writer.get(f"/v1/files/{file}").status_code == 404
     assert server.admin.settled(lima, file)["status"] == "completed"
+
+
+def test_the_command_makes_a_key_with_a_filter_and_an_expiry(server, world):
+    options = ("--read", "*", "--where", 'city=["Lima", "Rome"]', "--expires-in", "2h")
+    made = server.command("keys", "create", "lima", *options)
+    assert {hit["filename"] for hit in server.client(made["key"]).search("", "Wren")} == {"Lima.md"}
+    life = datetime.fromisoformat(made["expires_at"]) - datetime.fromisoformat(made["created_at"])
+    assert round(life.total_seconds() / 3600) == 2
 
 
 def test_a_scoped_key_cannot_take_a_name_that_others_ingest_under(world):

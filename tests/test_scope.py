@@ -32,6 +32,20 @@ def test_every_read_keeps_to_the_filter(support, store):
     assert "salaries" not in Tools(support).call("list_sources")
 
 
+def test_counts_keep_to_the_filter(library, support, store):
+    library.leave_jobs_to_workers()
+    store.add([Document("leave", "Leave is six weeks.", attributes={"team": "people"})], wait=False)
+    counts = [
+        (info.documents, info.passages, info.pending) for each in (support, library) for info in each.stores()
+    ]
+    assert counts == [(1, 1, 0), (3, 3, 1)]
+
+
+def test_a_word_that_only_other_documents_have_is_still_mended(support, store):
+    store.add([Document("typo", "Refudns.", attributes={"team": "people"})])
+    assert names(support.search("Refudns", mode="keyword")) == ["refunds"]
+
+
 def test_a_second_filter_cannot_widen_the_first(support):
     assert support.scoped(where=document_filter({"team": "people"})).search("five") == []
 
@@ -40,7 +54,9 @@ def test_it_changes_no_store_and_copies_nothing(support, store, tmp_path):
     own = support.store("test")
     for action in (
         own.delete,
-        own.files,
+        own.feedback,
+        support.keys,
+        lambda: own.reindex(chunk_tokens=64),
         lambda: own.remove("refunds"),
         lambda: support.backup(tmp_path / "a"),
     ):

@@ -36,9 +36,9 @@ from bookwheel.agent.results import (
 )
 from bookwheel.agent.tables import query_tables, tables_of
 from bookwheel.errors import InputError, NotFoundError
-from bookwheel.filters import Compound, Filter, HasId, all_of, parse_filter
+from bookwheel.filters import Compound, Filter, HasId, all_of, items_of, parse_filter
 from bookwheel.library import Library
-from bookwheel.records import RELEVANT, STALE, DocumentInfo, Hit, Origin, Passage, StoreRecord, Value
+from bookwheel.records import RELEVANT, STALE, DocumentInfo, Hit, Origin, Passage, Scalar, StoreRecord
 from bookwheel.retrieval.pipeline import Request
 from bookwheel.retrieval.query import History
 from bookwheel.storage.catalogue.documents import DocumentReader
@@ -402,14 +402,15 @@ class DocumentTools:
 
     def _described(self, store: StoreRecord) -> ListedStore:
         sample, count = self._library.store(store.id).reader().browse("", 0, _SAMPLE)
-        values: dict[str, dict[Value, None]] = {}
+        values: dict[str, dict[Scalar, None]] = {}
         for key, value in (pair for document in sample for pair in document.attributes.items()):
-            values.setdefault(key[:64], {})[value[:40] if isinstance(value, str) else value] = None
+            for item in items_of(value)[:_VALUES]:
+                values.setdefault(key[:64], {})[item[:40] if isinstance(item, str) else item] = None
         described = ListedStore(
             name=_label(store),
             description=self._library.store(store.id).state().description[:200] or None,
             documents=count,
-            attributes={key: list(own)[:_VALUES] for key, own in list(values.items())[:_KEYS]} or None,
+            attributes={key: list(islice(own, _VALUES)) for key, own in list(values.items())[:_KEYS]} or None,
         )
         while described.attributes and cost(described) > min(self._budget, _OVERVIEW_TOKENS) // 2:
             described = replace(described, attributes=dict(list(described.attributes.items())[:-1]))

@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from bookwheel.filters import Filter, check_attributes, parse_filter
-from bookwheel.records import MAX_NAME_LENGTH, Chunking, Document, Mode, Tuning, Value
+from bookwheel.filters import Filter, check_attributes, items_of, parse_filter
+from bookwheel.records import MAX_NAME_LENGTH, Chunking, Document, Mode, Scalar, Tuning, Value
 from bookwheel.retrieval.pipeline import Request
 from bookwheel.retrieval.query import check_queries
 from bookwheel.text.normalise import storable
@@ -26,7 +26,8 @@ def _attributes(given: object) -> dict[str, Value]:
     attributes = check_attributes(given)
     if len(attributes) > _PAIRS:
         raise ValueError(f"There may be at most {_PAIRS} pairs")
-    if any(len(key) > _KEY_LENGTH or len(str(value)) > _VALUE_LENGTH for key, value in attributes.items()):
+    items = [item for value in attributes.values() for item in items_of(value)]
+    if any(len(key) > _KEY_LENGTH for key in attributes) or any(len(str(i)) > _VALUE_LENGTH for i in items):
         raise ValueError(f"A key may have {_KEY_LENGTH} characters, and a value {_VALUE_LENGTH}")
     return attributes
 
@@ -38,7 +39,7 @@ class Body(BaseModel):
 class Comparison(Body):
     type: Literal["eq", "ne", "gt", "gte", "lt", "lte", "in", "nin"]
     key: str
-    value: Value | list[Value]
+    value: Scalar | list[Scalar]
 
 
 class Combination(Body):
@@ -185,6 +186,19 @@ class NewFeedback(Body):
     start: int = Field(ge=0, le=2**40)
     end: int = Field(ge=0, le=2**40)
     relevant: bool = True
+
+
+class NewKey(Body):
+    name: Name
+    read: list[Name] | None = Field(None, max_length=1000, description="Stores' names or ids, or * for all.")
+    write: list[Name] | None = Field(None, max_length=1000)
+    read_memory: list[Name] | None = Field(None, max_length=1000, description="One may end in *.")
+    write_memory: list[Name] | None = Field(None, max_length=1000)
+    admin: bool = False
+    where: dict[str, Any] | None = Field(
+        None, description="It sees only the documents that pass this filter."
+    )
+    expires_in: int | None = Field(None, ge=1, strict=True, description="Seconds.")
 
 
 class HybridWeights(Body):

@@ -5,14 +5,16 @@ the server, is never sent.
 """
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from bookwheel import access
 from bookwheel.api.bodies import ChunkingStrategy, Expiry
+from bookwheel.filters import joined
 from bookwheel.readers.reading import Box, Picture
-from bookwheel.records import Explanation, Hit, Neighbours, Passage, Value
+from bookwheel.records import Explanation, Hit, Neighbours, Passage, Scalar, Value
 from bookwheel.upload_records import Batch, FileInfo, Member, Page, Problem, Status, StoreState
 
 Seconds = Annotated[int, BeforeValidator(int)]
@@ -44,7 +46,7 @@ class Listing(Items[Item], Generic[Item]):
 
 
 class Deleted(Identified):
-    object: Literal["file", "response", "vector_store.deleted", "vector_store.file.deleted"]
+    object: Literal["file", "key", "response", "vector_store.deleted", "vector_store.file.deleted"]
     deleted: bool = True
 
 
@@ -98,8 +100,9 @@ class StoreFile(Identified):
     status: Status
     usage_bytes: int
     last_error: Problem | None
-    attributes: dict[str, Value]
+    attributes: dict[str, Scalar]
     chunking_strategy: ChunkingStrategy
+    attribute_lists: dict[str, list[Scalar]]
     filename: str
     warnings: list[str]
 
@@ -110,7 +113,7 @@ class StoreFile(Identified):
         ids = {"id": member.file_id, "filename": member.name, "vector_store_id": member.store_id}
         state = {"usage_bytes": member.usage, "last_error": member.problem}
         strategy = {"chunking_strategy": {"type": "static", "static": sizes}}
-        return cls.model_validate(vars(member) | ids | state | strategy)
+        return cls.model_validate(vars(member) | ids | state | strategy | attribute_fields(member.attributes))
 
 
 class FileBatch(Identified):
@@ -161,8 +164,9 @@ class SearchResult(BaseModel):
     file_id: str
     filename: str
     score: float
-    attributes: dict[str, Value]
+    attributes: dict[str, Scalar]
     content: list[TextPart]
+    attribute_lists: dict[str, list[Scalar]]
     vector_store_id: str
     title: str
     page: int | None
@@ -181,9 +185,8 @@ class SearchResult(BaseModel):
     @classmethod
     def of(cls, hit: Hit, neighbours: Neighbours | None) -> Self:
         ids = {"file_id": hit.document_id, "filename": hit.name, "vector_store_id": hit.store_id}
-        return cls.model_validate(
-            vars(hit) | ids | {"content": [{"text": hit.text}], "neighbours": neighbours}
-        )
+        texts = {"content": [{"text": hit.text}], "neighbours": neighbours}
+        return cls.model_validate(vars(hit) | ids | texts | attribute_fields(hit.attributes))
 
 
 class SearchResults(BaseModel):
@@ -192,6 +195,32 @@ class SearchResults(BaseModel):
     data: list[SearchResult]
     has_more: bool = False
     next_page: str | None = None
+
+
+class Key(Identified):
+    object: Literal["key"] = "key"
+    name: str
+    grants: list[access.Grant]
+    where: dict[str, Any] | None
+    created_at: Seconds
+    expires_at: Seconds | None
+    revoked_at: Seconds | None
+
+    @classmethod
+    def of(cls, key: access.Key) -> Self:
+        return cls.model_validate(vars(key))
+
+
+class CreatedKey(Key):
+    key: str = Field(description="The secret, which is shown only this once.")
+
+
+def attribute_fields(attributes: Mapping[str, Value]) -> dict[str, object]:
+    """OpenAI's clients take no list among `attributes`. It is text there, and whole in a field of its own."""
+    return {
+        "attributes": {key: joined(value) for key, value in attributes.items()},
+        "attribute_lists": {key: value for key, value in attributes.items() if isinstance(value, list)},
+    }
 
 
 def _progress(files: StoreState | Batch) -> dict[str, object]:

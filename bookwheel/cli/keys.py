@@ -1,20 +1,23 @@
 """The commands for a server's keys."""
 
+import json
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
 
-from bookwheel import Library
-from bookwheel.access import Grant, Key, Scope
+from bookwheel import InputError, Library
+from bookwheel.access import Key, grants_of
 from bookwheel.cli import views
-from bookwheel.cli.options import AsJson
+from bookwheel.cli.options import AsJson, Where, parse_where
 from bookwheel.cli.terminal import complain, print_json
 
 app = typer.Typer(
     help="Create, list and revoke the server's keys.", no_args_is_help=True, rich_markup_mode=None
 )
 
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 Stores = Annotated[list[str] | None, typer.Option(metavar="STORE", help="Repeat it, or give '*' for all.")]
 Namespaces = Annotated[list[str] | None, typer.Option(metavar="NAMESPACE", help="It may end in *.")]
 
@@ -27,18 +30,15 @@ def create(
     read_memory: Namespaces = None,
     write_memory: Namespaces = None,
     admin: Annotated[bool, typer.Option("--admin", help="Read and write everything.")] = False,
+    where: Where = None,
+    expires_in: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 15m, 12h or 30d.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a new key. From then on, every request needs one."""
-    grants = [
-        *(Scope().grants if admin else ()),
-        *(Grant("store", "read", store) for store in read or ()),
-        *(Grant("store", "write", store) for store in write or ()),
-        *(Grant("memory", "read", namespace) for namespace in read_memory or ()),
-        *(Grant("memory", "write", namespace) for namespace in write_memory or ()),
-    ]
+    grants = grants_of(read, write, read_memory, write_memory, admin)
+    seconds = None if expires_in is None else _seconds(expires_in)
     with Library() as library:
-        key, secret = library.keys().create(name, grants)
+        key, secret = library.keys().create(name, grants, parse_where(where), seconds)
     if as_json:
         print_json(_described(key) | {"key": secret})
     else:
@@ -54,7 +54,7 @@ def list_keys(as_json: AsJson = False) -> None:
     if as_json:
         print_json([_described(key) for key in keys])
     else:
-        rows = [(key.name, key.id, "revoked" if key.revoked_at else _scope(key, names)) for key in keys]
+        rows = [(key.name, key.id, _scope(key, names)) for key in keys]
         views.print_table(("Key", "Id", "Scope"), rows, "There are no keys.")
 
 
@@ -65,12 +65,25 @@ def revoke(key: str, as_json: AsJson = False) -> None:
         views.confirm("revoked", library.keys().revoke(key).id, as_json)
 
 
+def _seconds(time: str) -> int:
+    if not (found := re.fullmatch(r"(\d{1,12})([smhd])", time)):
+        raise InputError(f"--expires-in takes a time such as 90s, 15m, 12h or 30d, not {time[:80]!r}.")
+    return int(found[1]) * _SECONDS[found[2]]
+
+
 def _scope(key: Key, store_names: dict[str, str]) -> str:
-    return ", ".join(f"{g.need} {g.kind} {store_names.get(g.target) or g.target}" for g in key.grants)
+    if not key.works:
+        return "revoked" if key.revoked_at else "expired"
+    parts = [f"{g.need} {g.kind} {store_names.get(g.target) or g.target}" for g in key.grants]
+    if key.where:
+        parts.append(f"where {json.dumps(key.where, ensure_ascii=False)}")
+    if key.expires_at:
+        parts.append(f"until {datetime.fromtimestamp(key.expires_at, UTC):%Y-%m-%d %H:%M} UTC")
+    return ", ".join(parts)
 
 
 def _described(key: Key) -> dict[str, Any]:
-    times = {"created_at": key.created_at, "revoked_at": key.revoked_at}
+    times = {"created_at": key.created_at, "revoked_at": key.revoked_at, "expires_at": key.expires_at}
     return vars(key) | {
         name: moment and datetime.fromtimestamp(moment, UTC) for name, moment in times.items()
     }

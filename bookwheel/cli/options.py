@@ -12,6 +12,7 @@ from bookwheel import InputError
 from bookwheel.text.decoding import read_text
 
 _COMPARISONS = {"=": "eq", "!=": "ne", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
+_WITH_LISTS = {"=": "in", "!=": "nin"}
 StoreName = Annotated[str, typer.Option("--store", "-s", help="The store's name or id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
 Preset = Annotated[
@@ -21,7 +22,10 @@ Password = Annotated[str | None, typer.Option(envvar="BOOKWHEEL_PASSWORD", help=
 Paths = Annotated[
     list[Path] | None, typer.Argument(help="Files or folders to sync first.", exists=True, readable=False)
 ]
-Attributes = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Sets an attribute.")]
+Attributes = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help='Sets an attribute. A list is JSON: tags=["a", "b"].'),
+]
 HistoryFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The conversation so far, as a JSON list of messages.")
 ]
@@ -68,7 +72,8 @@ def _comparison(text: str) -> dict[str, Any]:
     key, sign, value = found.groups()
     if key == "filename":
         return {"type": _COMPARISONS[sign], "property": key, "value": value}
-    return {"type": _COMPARISONS[sign], "key": key, "value": _typed(value)}
+    kinds = _COMPARISONS | (_WITH_LISTS if isinstance(typed := _typed(value), list) else {})
+    return {"type": kinds[sign], "key": key, "value": typed}
 
 
 def _pair(text: str) -> tuple[str, Any]:
@@ -79,10 +84,10 @@ def _pair(text: str) -> tuple[str, Any]:
 
 
 def _typed(value: str) -> Any:
-    """A number or a boolean if it is spelled just as JSON would spell it, so 1.10 is a string."""
+    """A number or a boolean if it is spelled just as JSON would spell it, so 1.10 is a string. Or a list."""
     try:
         parsed = json.loads(value)
     except (ValueError, RecursionError):
         return value
     is_number = isinstance(parsed, int | float) and abs(parsed) < 2**63 and math.isfinite(parsed)
-    return parsed if isinstance(parsed, str) or (is_number and json.dumps(parsed) == value) else value
+    return parsed if isinstance(parsed, str | list) or (is_number and json.dumps(parsed) == value) else value

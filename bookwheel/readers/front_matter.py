@@ -8,7 +8,7 @@ from typing import Any
 
 from bookwheel.errors import InputError
 from bookwheel.filters import MAX_ATTRIBUTES, check_attributes
-from bookwheel.records import Value
+from bookwheel.records import Scalar, Value
 
 FRONT_MATTER = re.compile(
     r"(?:---[ \t]*\r?\n(?P<yaml>(?:[ \t\r]*\n|#.*\n){0,5}[\"']?\w[\w \"'.-]*:.*\n"
@@ -43,12 +43,12 @@ def _typed(node: Any, depth: int) -> Any:
     if depth >= _DEEPEST:
         return None
     if node.id == "sequence":
-        return [item.value for item in node.value if isinstance(item.value, str)]
+        return [_typed(item, _DEEPEST) for item in node.value]
     pairs = node.value[:100]
     return {key.value: _typed(value, depth + 1) for key, value in pairs if isinstance(key.value, str)}
 
 
-def _scalar(text: str) -> Value | None:
+def _scalar(text: str) -> Scalar | None:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if re.fullmatch(r"-?(?:0|[1-9]\d{0,17})", text):
@@ -59,11 +59,16 @@ def _scalar(text: str) -> Value | None:
 
 
 def _flatten(value: Any, key: str, depth: int) -> Iterator[tuple[str, Value]]:
-    """Attributes are flat, so a mapping's keys are joined with dots, and a list's items with commas."""
+    """Attributes are flat, so a mapping's keys are joined with dots, and a list keeps its plain items."""
     if isinstance(value, dict):
         for name, inner in value.items() if depth < _DEEPEST else ():
             yield from _flatten(inner, f"{key}.{name}" if key else name, depth + 1)
     elif isinstance(value, list):
-        yield key, ", ".join(map(str, value))
+        yield key, [_plain(item) for item in value if not isinstance(item, dict | list | None)]
     elif value is not None:
-        yield key, value if isinstance(value, str | int | float) else value.isoformat()
+        yield key, _plain(value)
+
+
+def _plain(value: Any) -> Scalar:
+    """TOML has dates and times."""
+    return value if isinstance(value, str | int | float) else str(value.isoformat())

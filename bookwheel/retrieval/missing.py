@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from bookwheel.filters import HasId
 from bookwheel.retrieval.pipeline import Candidate, Search, by_target, with_its_context
-from bookwheel.retrieval.wording import spelled_out
+from bookwheel.retrieval.wording import is_anywhere, spelled_out
 from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, date_terms, query_terms, word_term
 from bookwheel.text.dates import BARE_YEAR, find_dates
@@ -31,7 +31,7 @@ def find_missing(search: Search) -> None:
         for target, own in by_target(search.ranked if names else []).items():
             for name in names:
                 ways = _spellings(name, search, target.view.languages)
-                possible = [way for way in ways if all(_is_anywhere(target.view, term) for term in way)]
+                possible = [way for way in ways if all(is_anywhere(target.view, term) for term in way)]
                 lacking = [c for c in _lacking(target.view, own, possible) if not _has_loosely(c, name)]
                 for candidate in lacking:
                     candidate.missing += (name,)
@@ -79,10 +79,6 @@ def check_every_word(search: Search) -> None:
             having = [dict(target.view.keyword_among([term], list(own))) for term in target.terms]
         for key, candidate in own.items():
             candidate.has_every_word = bool(having) and all(key in keys for keys in having)
-
-
-def _is_anywhere(view: View, term: Term) -> bool:
-    return view.known([term])[0] and bool(view.keyword([term], 1)[0])
 
 
 def _lacking(view: View, candidates: dict[int, Candidate], ways: list[list[Term]]) -> list[Candidate]:

@@ -7,6 +7,7 @@ from string import ascii_lowercase
 from bookwheel.retrieval.pipeline import Search, StoreQuery
 from bookwheel.retrieval.query import LONGEST_QUESTION
 from bookwheel.storage.catalogue.rows import stored_passages
+from bookwheel.storage.engine import View
 from bookwheel.text.analysis import Term, query_terms, word_term
 
 _LONG_WORD = re.compile(r"(?<![\w./-])[^\W\d_]{6,24}(?![\w/-]|\.\w)")
@@ -21,10 +22,9 @@ def reword(search: Search) -> None:
     if len(text) > LONGEST_QUESTION or (search.query.is_identifier and not text.isupper()):
         return
     with search.timed("understand"):
-        words = _LONG_WORD.findall(text)
-        rare = {word for word in words if not is_common(word, search)}
+        rare = [word for word in _LONG_WORD.findall(text) if not is_common(word, search)]
         with search.open_views():
-            unknown = [word for word in _unknown(words, search.targets)[:_MOST_WORDS] if word in rare]
+            unknown = _unknown(rare, search.targets)[:_MOST_WORDS]
             spellings = {word: found for word in unknown if (found := _spelling(word, search.targets))}
             short = [] if text.isupper() and " " in text else _ABBREVIATION.findall(text)[:_MOST_WORDS]
             meanings = {word: found for word in short if (found := _meaning(word, search.targets))}
@@ -39,10 +39,17 @@ def reword(search: Search) -> None:
 
 def _unknown(words: list[str], targets: list[StoreQuery]) -> list[str]:
     words = [word for word in dict.fromkeys(words) if word[1:].islower()]
-    for view in (target.view for target in targets):
-        known = view.known([word_term(word, view.languages) for word in words])
+    for target in targets:
+        view = target.view
+        terms = [word_term(word, view.languages) for word in words]
+        known = [is_anywhere(view, term) for term in terms] if target.where else view.known(terms)
         words = [word for word, is_known in zip(words, known, strict=True) if not is_known]
     return words
+
+
+def is_anywhere(view: View, term: Term) -> bool:
+    """Unlike `View.known`, this keeps to the filter."""
+    return view.known([term])[0] and bool(view.keyword([term], 1)[0])
 
 
 def is_common(word: str, search: Search) -> bool:

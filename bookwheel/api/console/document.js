@@ -2,7 +2,7 @@
 
 import { get, path } from "./api.js";
 import { button, growing, h, notice, tag } from "./dom.js";
-import { address, place, storeName } from "./format.js";
+import { address, labels, place, storeName } from "./format.js";
 import { openSource } from "./source.js";
 import { passage, trail } from "./text.js";
 
@@ -26,7 +26,7 @@ export async function documentView(store, id) {
     h(
       "div.tags",
       {},
-      Object.entries(file.attributes).map((pair) => tag(pair.join(": "))),
+      labels(file).map((label) => tag(label)),
     ),
     [file.last_error?.message, ...file.warnings].map((text) => text && notice(text)),
     await growing(h("ol.cards"), next),

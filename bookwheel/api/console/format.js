@@ -9,6 +9,12 @@ export const moment = (time) =>
 
 export const storeName = (store) => store.name || store.id;
 
+// One label for each attribute of a hit or file, and for each item of a list.
+export const labels = ({ attributes, attribute_lists }) =>
+  Object.entries({ ...attributes, ...attribute_lists }).flatMap(([key, value]) =>
+    [value].flat().map((item) => `${key}: ${item}`),
+  );
+
 export function size(bytes) {
   const [unit, factor] = [
     ["GB", 1e9],

@@ -2,7 +2,7 @@
 
 import { path, post } from "./api.js";
 import { button, h, tag, toast } from "./dom.js";
-import { place } from "./format.js";
+import { labels, place } from "./format.js";
 import { openSource } from "./source.js";
 import { passage, trail } from "./text.js";
 
@@ -24,7 +24,7 @@ export function hitCard(hit, query, storeName) {
   );
   toggle.ariaExpanded = false;
   const strength = score >= 0.5 ? ".good" : score >= 0.3 ? ".warn" : "";
-  const tags = [storeName, ...Object.entries(hit.attributes).map((pair) => pair.join(": "))].filter(Boolean);
+  const tags = [storeName, ...labels(hit)].filter(Boolean);
   return h("li.card", {}, [
     h("header", {}, [
       button(".link", h("bdi", {}, hit.filename), () => openSource(hit)),

@@ -21,6 +21,7 @@ from bookwheel.api.objects import (
 from bookwheel.api.routes import POLLED, Paged, StatusFilter, StoreId
 from bookwheel.api.state import Scoped, Shared
 from bookwheel.errors import InputError
+from bookwheel.filters import joined
 from bookwheel.text.normalise import storable
 
 stores = APIRouter(prefix="/v1/vector_stores", tags=["Vector stores"])
@@ -93,8 +94,12 @@ def retrieve_store_file(library: Scoped, store: StoreId, file_id: str) -> StoreF
 
 @files.post("/files/{file_id}")
 def replace_attributes(library: Scoped, store: StoreId, file_id: str, body: StoreFileUpdate) -> StoreFile:
-    members = library.store(store).files("write")
-    members.set_attributes(file_id, body.attributes or {})
+    """A list stays a list if it comes back as the text that stands for it in `attributes`."""
+    members, given = library.store(store).files("write"), body.attributes or {}
+    lists = {key: own for key, own in members.get(file_id).attributes.items() if isinstance(own, list)}
+    members.set_attributes(
+        file_id, given | {key: own for key, own in lists.items() if given.get(key) == joined(own)}
+    )
     return StoreFile.of(members.get(file_id))
 
 

@@ -34,7 +34,8 @@ from bookwheel.storage.catalogue.rows import (
     whole_document,
 )
 from bookwheel.storage.catalogue.selection import passes, select
-from bookwheel.storage.catalogue.vectors import has_pending
+from bookwheel.storage.catalogue.vectors import count_pending, has_pending
+from bookwheel.storage.catalogue.visibility import file_passes
 from bookwheel.storage.catalogue.word_index import WITH_TEXT, look_up, passage_count
 from bookwheel.storage.engine import POSITION_BITS, Connection, Database, Integers
 
@@ -144,12 +145,7 @@ class DocumentReader(PerStore):
     def pending(self) -> int:
         """Their passages that have no vector yet."""
         with self._reading() as (db, store):
-            if not has_pending(db, store):
-                return 0
-            passing = None if self._where is None else select(db, store, self._where)
-            query = f"""SELECT passage >> {POSITION_BITS}, count(*) FROM vectors
-                WHERE store = ? AND windows = 0 GROUP BY 1"""
-            return sum(n for key, n in db.execute(query, (store,)) if passing is None or key in passing)
+            return pending_passages(db, store, self._where)
 
     def text(self, document: str) -> str:
         return self.content(document).text
@@ -216,6 +212,15 @@ class DocumentReader(PerStore):
         return self._where is None or passes(db, store, self._where, key)
 
 
+def pending_passages(db: Connection, store: int, where: Filter | None) -> int:
+    if where is None or not has_pending(db, store):
+        return count_pending(db, store)
+    passing = select(db, store, where)
+    query = f"""SELECT passage >> {POSITION_BITS}, count(*) FROM vectors
+        WHERE store = ? AND windows = 0 GROUP BY 1"""
+    return sum(count for key, count in db.execute(query, (store,)) if key in passing)
+
+
 def _batches(sizes: Iterable[tuple[int, int]]) -> Iterator[Integers]:
     """The keys of documents, from pairs of a key and a count of passages."""
     batch, total = Integers(), 0
@@ -233,11 +238,16 @@ def _lowered(text: str) -> str:
 
 
 class DocumentTable(PerStore):
-    """What the write path needs."""
+    """What the write path needs. With a filter, `named` and `write` keep to the documents that pass it."""
+
+    def __init__(self, database: Database, store: str, where: Filter | None = None) -> None:
+        super().__init__(database, store)
+        self._where = where
 
     def named(self, name: str) -> list[StoredDocument]:
         with self._reading() as (db, store):
-            return read_documents(db, f"store = ? AND {NAMED}", store, name)
+            found = read_documents(db, f"store = ? AND {NAMED}", store, name)
+            return [each for each in found if file_passes(db, store, self._where, each.info.id)]
 
     def whole(self, document: str) -> NewDocument | None:
         with self._reading() as (db, store):
@@ -247,7 +257,7 @@ class DocumentTable(PerStore):
         """A document is left unchanged if another writer has stored a version that was read later."""
         with self._database.writing(store.id) as db:
             key = current_key(db, store)
-            return [writes.replace_document(db, key, document) for document in documents]
+            return [writes.replace_document(db, key, document, self._where) for document in documents]
 
     def remove(self, documents: Sequence[str], *, by_user: bool = False) -> None:
         """Watching does not bring back a file whose document was removed `by_user`."""

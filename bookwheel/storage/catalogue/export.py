@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bookwheel.access import Grant
-from bookwheel.filters import check_attributes
+from bookwheel.filters import check_attributes, parse_filter
 from bookwheel.memory_records import KINDS, from_json
 from bookwheel.records import Block, Chunking, EmbedderIdentity, NewDocument, Origin, Passage, StoreRecord
 from bookwheel.storage.catalogue import jobs, responses, writes
@@ -32,6 +32,7 @@ PARSED = {
     "attributes",
     "options",
     "record",
+    "where",
 }
 HEX = {"secret_digest", "text_digest"}
 _STORE = "(SELECT id FROM stores WHERE key = store AND kind != 'retired') AS store"
@@ -39,7 +40,8 @@ _MEMBER = "CROSS JOIN members m ON m.key = member"
 _LIVING = "kind IN ('documents', 'fact', 'turn')"
 # In the order in which they can be loaded.
 _QUERIES = {
-    "key": "SELECT id, name, grants, digest AS secret_digest, created_at, revoked_at FROM keys ORDER BY id",
+    "key": """SELECT id, name, grants, digest AS secret_digest, created_at, revoked_at,
+        document_filter AS "where", expires_at FROM keys ORDER BY id""",
     "store": f"""SELECT id, kind, name, preset, identity AS embedder, chunking, tunings, description,
         metadata, created_at, active_at, idle_days FROM stores s CROSS JOIN embedders e ON e.key = s.embedder
         WHERE {_LIVING} ORDER BY id""",
@@ -59,7 +61,8 @@ _QUERIES = {
 _STORE_KEY = "(SELECT key FROM stores WHERE id = :store)"
 _MEMBER_KEY = f"(SELECT key FROM members WHERE store = {_STORE_KEY} AND file = :file)"
 _STATEMENTS = {
-    "key": "INSERT INTO keys VALUES (:id, :name, :grants, :secret_digest, :created_at, :revoked_at)",
+    "key": """INSERT INTO keys VALUES
+        (:id, :name, :grants, :secret_digest, :created_at, :revoked_at, :where, :expires_at)""",
     "store": """INSERT INTO stores (id, kind, name, preset, embedder, chunking, tunings, description,
         metadata, created_at, active_at, idle_days) VALUES (:id, :kind, :name, :preset, :embedder, :chunking,
         :tunings, :description, :metadata, :created_at, :active_at, :idle_days)""",
@@ -157,6 +160,8 @@ def load(db: Connection, record: Record) -> None:
     if kind in _IDS and not re.fullmatch(_IDS[kind] + "[0-9a-f]{24}", record["id"]):
         raise ValueError(f"{record['id'][:80]!r} is no id")
     values = {name: _stored(name, value) for name, value in record.items()}
+    if kind == "key":
+        values = {"where": None, "expires_at": None} | values  # which format 1 lacks
     if kind == "store":
         values["embedder"] = writes.embedder_key(db, EmbedderIdentity(**record["embedder"]))
     db.execute(_STATEMENTS[kind], values)
@@ -182,6 +187,9 @@ def _require_readable(db: Connection, record: Record) -> None:
     if record["type"] == "key":
         for grant in record["grants"]:
             Grant(*grant)
+        if record.get("where") is not None:
+            parse_filter(record["where"])
+        float(record.get("expires_at") or 0)
     if record["type"] == "store" and _store(db, record["id"]).kind not in ("documents", *KINDS):
         raise ValueError("the store is of no known kind")
     if record["type"] == "hidden":

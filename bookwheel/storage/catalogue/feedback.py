@@ -3,10 +3,12 @@
 import hashlib
 from collections.abc import Iterator
 
+from bookwheel.access import Scope
 from bookwheel.errors import InputError, NotFoundError
 from bookwheel.records import Feedback
 from bookwheel.storage.catalogue.rows import PerStore, document_key, passage_range, read_text
-from bookwheel.storage.engine import Connection
+from bookwheel.storage.catalogue.visibility import file_passes
+from bookwheel.storage.engine import Connection, Database
 
 _PASSAGE = """SELECT text FROM passages WHERE store = ? AND key BETWEEN ? AND ?
     AND span_start = ? AND span_end = ?"""
@@ -17,6 +19,10 @@ _MARKS = """SELECT question, d.id, d.name, span_start, span_end, digest, grade F
 
 
 class FeedbackTable(PerStore):
+    def __init__(self, database: Database, store: str, scope: Scope) -> None:
+        super().__init__(database, store)
+        self._scope = scope
+
     def mark(
         self, document: str, span: tuple[int, int], question: str, relevant: bool, text: str | None = None
     ) -> None:
@@ -26,7 +32,8 @@ class FeedbackTable(PerStore):
         kept, so that text which is edited away is in no file.
         """
         with self._writing() as (db, key):
-            if (number := document_key(db, key, document)) is None:
+            number = document_key(db, key, document)
+            if number is None or not file_passes(db, key, self._scope.where, document):
                 raise NotFoundError(
                     f"This store has no document {document[:80]!r}. Give a hit of this store."
                 )
@@ -47,6 +54,7 @@ class FeedbackTable(PerStore):
 
     def all(self) -> list[Feedback]:
         """A mark has no evidence if the document's text has changed there."""
+        self._scope.require("write", self._store)  # marks hold other people's queries
         with self._reading() as (db, store):
             return sorted(dict.fromkeys(_feedback(db, store)), key=lambda each: each.question)
 

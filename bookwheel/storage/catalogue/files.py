@@ -11,6 +11,7 @@ from bookwheel.access import Scope
 from bookwheel.errors import ForbiddenError, InputError, NotFoundError
 from bookwheel.storage.catalogue import writes
 from bookwheel.storage.catalogue.ids import new_id, page_of_rows
+from bookwheel.storage.catalogue.visibility import file_passes, passing_files
 from bookwheel.storage.engine import Connection, Engine, Strings
 from bookwheel.upload_records import FileInfo, Page, Paging
 
@@ -24,11 +25,11 @@ IS_GONE = f"""(EXISTS ({_HOLDER} = 'retired' AND (files.digest IS NULL OR stores
     LIMIT 1 OFFSET 0) AND NOT EXISTS ({_HOLDER} != 'retired' LIMIT 1 OFFSET 0))"""
 _DISOWN = "UPDATE files SET owner = NULL WHERE id = :file AND (owner = :key OR :any)"
 _OWNED = """SELECT 1 FROM files WHERE id = ? AND owner NOTNULL
-    AND owner NOT IN (SELECT id FROM keys WHERE revoked_at NOTNULL)"""
+    AND owner NOT IN (SELECT id FROM keys WHERE revoked_at NOTNULL OR keys.expires_at <= ?)"""
 
 
 class FileTable:
-    """A scope has its own uploads, and the files of the stores that it may read.
+    """A scope has its own uploads, and the files of the stores that it may read, if they pass its filter.
 
     Bytes are put in place and deleted under the write lock, so equal uploads cannot lose theirs.
     """
@@ -69,10 +70,10 @@ class FileTable:
             return visible_files(db, self._scope, [file])[0]
 
     def page(self, paging: Paging, purpose: str | None) -> Page[FileInfo]:
-        query, values = _seen_by(self._scope)
-        if purpose:
-            query += " AND purpose = :purpose"
         with self._database.reading() as db:
+            query, values = _seen_by(db, self._scope)
+            if purpose:
+                query += " AND purpose = :purpose"
             rows = page_of_rows(db, query, values | {"purpose": purpose}, paging)
         return Page([_info(row) for row in rows.items], rows.has_more)
 
@@ -97,19 +98,17 @@ class FileTable:
         scope = self._scope
         with self._database.writing() as db:
             visible_files(db, scope, [file])
-            own = {
-                number: store for number, store in _holders(db, file) if scope.allows("read", "store", store)
-            }
+            own = _showing(db, scope, file)
             for number, store in own.items():
-                scope.require("write", store)
+                scope.require_grant("write", store)
                 writes.keep_out(db, number, file, "for good")
                 writes.remove_member(db, number, file)
-            values = {"file": file, "key": scope.id, "any": scope.stores("write") is None}
+            values = {"file": file, "key": scope.id, "any": scope.stores("write") is None and not scope.where}
             if not db.execute(_DISOWN, values).rowcount and not own:
                 raise ForbiddenError(
                     "This needs the key that uploaded the file, or one that may write all stores."
                 )
-            is_kept = _holders(db, file) or db.execute(_OWNED, (file,)).fetchall()
+            is_kept = _holders(db, file) or db.execute(_OWNED, (file, time.time())).fetchall()
             digests = [] if is_kept else _delete(db, file)
         self._discard(digests)
 
@@ -145,7 +144,7 @@ class FileTable:
 
 
 def visible_files(db: Connection, scope: Scope, files: Sequence[str]) -> list[FileInfo]:
-    query, values = _seen_by(scope)
+    query, values = _seen_by(db, scope, files)
     among = f"{query} AND id IN (SELECT value FROM json_each(:files))"
     found = {row[0]: _info(row) for row in db.execute(among, values | {"files": Strings(files)})}
     if missing := [file for file in files if file not in found]:
@@ -153,11 +152,28 @@ def visible_files(db: Connection, scope: Scope, files: Sequence[str]) -> list[Fi
     return list(found.values())
 
 
-def _seen_by(scope: Scope) -> tuple[str, dict[str, object]]:
+def _seen_by(
+    db: Connection, scope: Scope, among: Sequence[str] | None = None
+) -> tuple[str, dict[str, object]]:
+    """A query for its files. `among` saves a filter from being tried on any others."""
     stores = scope.stores("read")
     query = f"{_INFOS} WHERE (expires_at IS NULL OR expires_at > :now) AND NOT {IS_GONE}"
     values: dict[str, object] = {"now": time.time(), "owner": scope.id, "stores": Strings(stores or ())}
-    return query if stores is None else f"{query} AND {_IN_SCOPE}", values
+    if scope.where is None:
+        return query if stores is None else f"{query} AND {_IN_SCOPE}", values
+    if among is None:
+        every = db.execute("SELECT key, id FROM stores WHERE kind = 'documents'").fetchall()
+        readable = [key for key, store in every if scope.allows("read", "store", store)]
+        values["passing"] = Strings(file for key in readable for file in passing_files(db, key, scope.where))
+    else:
+        values["passing"] = Strings(file for file in among if _showing(db, scope, file))
+    return f"{query} AND (owner = :owner OR id IN (SELECT value FROM json_each(:passing)))", values
+
+
+def _showing(db: Connection, scope: Scope, file: str) -> dict[int, str]:
+    """The keys and ids of the stores in which the scope sees the file."""
+    readable = (each for each in _holders(db, file) if scope.allows("read", "store", each[1]))
+    return {key: store for key, store in readable if file_passes(db, key, scope.where, file)}
 
 
 def _holders(db: Connection, file: str) -> list[tuple[int, str]]:

@@ -3,7 +3,9 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import astuple
+from functools import partial
 from typing import Any
 
 from bookwheel.access import Scope
@@ -13,6 +15,7 @@ from bookwheel.storage.catalogue import jobs, writes
 from bookwheel.storage.catalogue.files import visible_files
 from bookwheel.storage.catalogue.ids import new_id, page_of_rows, unknown_cursor
 from bookwheel.storage.catalogue.rows import PerStore, read_stores
+from bookwheel.storage.catalogue.visibility import file_passes, outside_the_filter, passing_members
 from bookwheel.storage.engine import Connection, Database
 from bookwheel.upload_records import Attachment, Batch, Member, Page, Paging, Problem, Status
 
@@ -24,6 +27,8 @@ _IN_BATCH = "IN (SELECT member FROM batch_members WHERE batch = :batch AND coale
 
 
 class MemberTable(PerStore):
+    """A file that fails the scope's filter is treated as absent, and no change may make one fail it."""
+
     def __init__(self, database: Database, store: str, scope: Scope, queue_limit: int) -> None:
         super().__init__(database, store)
         self._scope, self._queue_limit = scope, queue_limit
@@ -46,7 +51,7 @@ class MemberTable(PerStore):
 
     def get(self, file: str) -> Member:
         with self._reading() as (db, store):
-            values = {"store": store, "key": _key(db, store, file)}
+            values = {"store": store, "key": self._key(db, store, file)}
             return self._member(db.execute(f"{_MEMBERS} AND m.key = :key", values).fetchone())
 
     def page(self, paging: Paging, status: Status | None, batch: str | None = None) -> Page[Member]:
@@ -55,19 +60,22 @@ class MemberTable(PerStore):
             query += f" AND m.key {_IN_BATCH}" if batch else " AND status = :status"
         with self._reading() as (db, store):
             if batch:
-                _batch_time(db, store, batch)
-            values = {"store": store, "status": status, "batch": batch}
-            rows = page_of_rows(db, query, values, paging, "m.key", lambda file: _place(db, store, file))
+                self._batch(db, store, batch)
+            passing, values = passing_members(db, store, self._scope.where)
+            values |= {"status": status, "batch": batch}
+            place = partial(self._place, db, store)
+            rows = page_of_rows(db, f"{query} AND {passing}", values, paging, "m.key", place)
         return Page([self._member(row) for row in rows.items], rows.has_more)
 
     def set_attributes(self, file: str, attributes: Mapping[str, Value]) -> None:
         with self._writing() as (db, store):
-            _key(db, store, file)
+            self._key(db, store, file)
             writes.set_attributes(db, store, file, attributes)
+            self._require_passing(db, store, file)
 
     def detach(self, file: str) -> None:
         with self._writing() as (db, store):
-            _key(db, store, file)
+            self._key(db, store, file)
             writes.keep_out(db, store, file, "for good")
             writes.remove_member(db, store, file)
 
@@ -77,9 +85,13 @@ class MemberTable(PerStore):
 
     def cancel(self, batch: str) -> None:
         with self._writing() as (db, store):
-            _batch_time(db, store, batch)
-            open_jobs = f"SELECT key, state FROM jobs WHERE member {_IN_BATCH}"
-            for ticket, state in db.execute(open_jobs, {"batch": batch, "status": "in_progress"}).fetchall():
+            self._batch(db, store, batch)
+            passing, values = passing_members(db, store, self._scope.where)
+            open_jobs = f"""SELECT jobs.key, state FROM jobs CROSS JOIN members m ON m.key = member
+                WHERE member {_IN_BATCH} AND {passing}"""
+            for ticket, state in db.execute(
+                open_jobs, values | {"batch": batch, "status": "in_progress"}
+            ).fetchall():
                 jobs.end(db, ticket, "completed" if state == "stored" else "cancelled")
 
     def _attach_all(self, db: Connection, store: int, attachments: Sequence[Attachment]) -> list[int]:
@@ -90,7 +102,7 @@ class MemberTable(PerStore):
                     f"{file.id} was not uploaded, and belongs to one store. Upload it to use it in others."
                 )
         waiting, limit = jobs.count(db), self._queue_limit
-        members = [_attach(db, store, attachment) for attachment in attachments]
+        members = [self._attach(db, store, attachment) for attachment in attachments]
         wanted = jobs.count(db) - waiting
         if wanted > limit:
             raise InputError(f"At most {limit:,} files can wait to be indexed. Attach fewer at once.")
@@ -99,10 +111,42 @@ class MemberTable(PerStore):
         writes.touch(db, store)
         return members
 
+    def _attach(self, db: Connection, store: int, attachment: Attachment) -> int:
+        """A key may see an upload, as its own or in another store, that its filter hides in this one."""
+        if self._scope.where and _key(db, "members", store, attachment.file_id):
+            self._require_passing(db, store, attachment.file_id)
+        member = _attach(db, store, attachment)
+        self._require_passing(db, store, attachment.file_id)
+        return member
+
+    def _require_passing(self, db: Connection, store: int, file: str) -> None:
+        """The error undoes the transaction."""
+        if not file_passes(db, store, self._scope.where, file):
+            raise outside_the_filter()
+
+    def _key(self, db: Connection, store: int, file: str) -> int:
+        if (key := _key(db, "members", store, file)) and file_passes(db, store, self._scope.where, file):
+            return key
+        raise NotFoundError(f"The store has no file {file[:80]!r}. List its files to see their ids.")
+
+    def _place(self, db: Connection, store: int, file: str) -> int:
+        with suppress(NotFoundError):
+            return self._key(db, store, file)
+        if key := _key(db, "departures", store, file):
+            return key
+        raise unknown_cursor(file)
+
     def _batch(self, db: Connection, store: int, batch: str) -> Batch:
-        counts = "SELECT status, count(*) FROM batch_members WHERE batch = :batch GROUP BY status"
-        created = _batch_time(db, store, batch)
-        return Batch(batch, self._store, created, dict(db.execute(counts, {"batch": batch})))
+        passing, values = passing_members(db, store, self._scope.where)
+        query = f"""SELECT b.status, count(*) FROM batch_members b CROSS JOIN members m ON m.key = member
+            WHERE batch = :batch AND {passing} GROUP BY b.status"""
+        counts = dict(db.execute(query, values | {"batch": batch}))
+        row = db.execute(
+            "SELECT created_at FROM batches WHERE id = ? AND store = ?", (batch, store)
+        ).fetchone()
+        if row is None or (self._scope.where and not counts):
+            raise NotFoundError(f"The store has no batch {batch[:80]!r}. Check its id.")
+        return Batch(batch, self._store, row[0], counts)
 
     def _member(self, row: Sequence[Any]) -> Member:
         file, name, status, attributes, chunking, usage, problem, origin, created, usual = row
@@ -142,24 +186,6 @@ def _attach(db: Connection, store: int, attachment: Attachment) -> int:
     return int(member)
 
 
-def _key(db: Connection, store: int, file: str) -> int:
-    row = db.execute("SELECT key FROM members WHERE store = ? AND file = ?", (store, file)).fetchone()
-    if row is None:
-        raise NotFoundError(f"The store has no file {file[:80]!r}. List its files to see their ids.")
-    return int(row[0])
-
-
-def _place(db: Connection, store: int, file: str) -> int:
-    for table in ("members", "departures"):
-        if row := db.execute(
-            f"SELECT key FROM {table} WHERE store = ? AND file = ?", (store, file)
-        ).fetchone():
-            return int(row[0])
-    raise unknown_cursor(file)
-
-
-def _batch_time(db: Connection, store: int, batch: str) -> float:
-    row = db.execute("SELECT created_at FROM batches WHERE id = ? AND store = ?", (batch, store)).fetchone()
-    if row is None:
-        raise NotFoundError(f"The store has no batch {batch[:80]!r}. Check its id.")
-    return float(row[0])
+def _key(db: Connection, table: str, store: int, file: str) -> int | None:
+    row = db.execute(f"SELECT key FROM {table} WHERE store = ? AND file = ?", (store, file)).fetchone()
+    return row[0] if row else None

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bookwheel.filters import Compared, Compound, During, Filter, HasId, Lapsed, Not, OneOf, Within
-from bookwheel.records import Value
+from bookwheel.records import Scalar
 from bookwheel.storage.engine import INDEXED, Connection, Strings
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -24,7 +24,7 @@ class Lookup:
         self.column, self.values = column, values
 
 
-def stored_value(value: Value) -> str:
+def stored_value(value: Scalar) -> str:
     """A letter for its kind, and then text that sorts as the values of that kind do."""
     if isinstance(value, bool):
         return f"b{value:d}"

@@ -6,18 +6,23 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from bookwheel.filters import Filter
 from bookwheel.records import EmbedderIdentity, StoreInfo, StoreRecord, Tuning
 from bookwheel.storage.catalogue import deleting, writes
+from bookwheel.storage.catalogue.documents import pending_passages
 from bookwheel.storage.catalogue.ids import page_of_rows
 from bookwheel.storage.catalogue.rows import EXPIRES_AT, read_stores, store_key
-from bookwheel.storage.catalogue.vectors import count_pending
-from bookwheel.storage.engine import Connection, Engine, Strings
+from bookwheel.storage.catalogue.selection import select
+from bookwheel.storage.catalogue.visibility import passing_members
+from bookwheel.storage.engine import Connection, Engine, Integers, Strings
 from bookwheel.upload_records import Page, Paging, StoreChanges, StoreState
 
 _STATES = f"""SELECT key, id, name, description, metadata, created_at, active_at, idle_days,
     {EXPIRES_AT} FROM stores"""
 _EXPIRED = f"""SELECT key FROM stores WHERE idle_days IS NOT NULL AND {EXPIRES_AT} <= ?
     AND EXISTS (SELECT 1 FROM members WHERE store = stores.key)"""
+_SIZES = """SELECT count(*), coalesce(sum(passages), 0) FROM documents
+    WHERE store = ? AND key IN (SELECT value FROM json_each(?))"""
 _NAMED = "kind = ? AND name = ?"
 _DEPARTURES_KEPT = 86_400  # seconds for which a removed file's id works as a cursor
 
@@ -61,12 +66,14 @@ class StoreTable:
     def sweep(self, only_abandoned: bool = False) -> None:
         deleting.sweep(self._engine, only_abandoned)
 
-    def info(self, store: StoreRecord) -> StoreInfo:
+    def info(self, store: StoreRecord, where: Filter | None = None) -> StoreInfo:
         query = """SELECT (SELECT count(*) FROM documents WHERE store = ?1), passages, created_at
             FROM stores WHERE key = ?1"""
         with self._database.reading() as db:
             documents, passages, created = db.execute(query, (key := store_key(db, store.id),)).fetchone()
-            pending = count_pending(db, key)
+            if where:
+                documents, passages = db.execute(_SIZES, (key, Integers(select(db, key, where)))).fetchone()
+            pending = pending_passages(db, key, where)
         return StoreInfo(
             id=store.id,
             name=store.name,
@@ -80,16 +87,16 @@ class StoreTable:
             tuned=store.tuning != Tuning(),
         )
 
-    def state(self, store: str) -> StoreState:
+    def state(self, store: str, where: Filter | None = None) -> StoreState:
         with self._database.reading() as db:
             key = store_key(db, store)
-            return _state(db, db.execute(f"{_STATES} WHERE key = ?", (key,)).fetchone())
+            return _state(db, db.execute(f"{_STATES} WHERE key = ?", (key,)).fetchone(), where)
 
-    def page(self, paging: Paging, among: Sequence[str] | None) -> Page[StoreState]:
+    def page(self, paging: Paging, among: Sequence[str] | None, where: Filter | None) -> Page[StoreState]:
         condition = "kind = 'documents'" if among is None else "id IN (SELECT value FROM json_each(:among))"
         with self._database.reading() as db:
             rows = page_of_rows(db, f"{_STATES} WHERE {condition}", {"among": Strings(among or ())}, paging)
-            return Page([_state(db, row) for row in rows.items], rows.has_more)
+            return Page([_state(db, row, where) for row in rows.items], rows.has_more)
 
     def update(self, store: str, changes: StoreChanges) -> None:
         """This counts as activity, even with no changes."""
@@ -124,11 +131,12 @@ def _update(db: Connection, store: str, changes: StoreChanges) -> None:
         db.execute(f"UPDATE stores SET {column} = ? WHERE key = ?", (stored, key))
 
 
-def _state(db: Connection, row: Sequence[Any]) -> StoreState:
+def _state(db: Connection, row: Sequence[Any], where: Filter | None) -> StoreState:
     key, store, name, description, metadata, created, active, idle_days, expires = row
-    groups = db.execute(
-        "SELECT status, count(*), sum(usage) FROM members WHERE store = ? GROUP BY status", (key,)
-    ).fetchall()
+    passing, values = passing_members(db, key, where)
+    query = f"""SELECT status, count(*), sum(usage) FROM members
+        WHERE store = :store AND {passing} GROUP BY status"""
+    groups = db.execute(query, values).fetchall()
     return StoreState(
         id=store,
         name=name,
@@ -140,5 +148,5 @@ def _state(db: Connection, row: Sequence[Any]) -> StoreState:
         expires_at=expires,
         counts={status: count for status, count, _ in groups},
         usage=sum(usage for _, _, usage in groups),
-        pending=count_pending(db, key),
+        pending=pending_passages(db, key, where),
     )

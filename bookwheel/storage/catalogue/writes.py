@@ -9,6 +9,7 @@ from dataclasses import asdict, fields
 from operator import attrgetter
 from typing import Any, Literal
 
+from bookwheel.filters import Filter, items_of
 from bookwheel.records import Block, EmbedderIdentity, NewDocument, Outcome, Value
 from bookwheel.storage.catalogue import responses
 from bookwheel.storage.catalogue.ids import new_id
@@ -22,6 +23,7 @@ from bookwheel.storage.catalogue.rows import (
     passage_row,
 )
 from bookwheel.storage.catalogue.selection import stored_value
+from bookwheel.storage.catalogue.visibility import file_passes, outside_the_filter, would_pass
 from bookwheel.storage.engine import Connection
 
 # While a writer goes on storing text, it puts off the job that embeds it. At its end, it makes the job due.
@@ -77,9 +79,15 @@ def delete_store(db: Connection, store: int) -> None:
     db.execute("DELETE FROM stores WHERE key = ?", (store,))
 
 
-def replace_document(db: Connection, store: int, new: NewDocument) -> Outcome:
-    """A synced file or an added text. A server shows it as a file that is in this store alone."""
-    old = _earlier_version(db, store, new)
+def replace_document(db: Connection, store: int, new: NewDocument, where: Filter | None = None) -> Outcome:
+    """A synced file or an added text. A server shows it as a file that is in this store alone.
+
+    It must pass the writer's filter. A text of its name that does not pass stays beside it, since refusing
+    the name would show that the text exists.
+    """
+    if where and not would_pass(where, new.name, new.attributes):
+        raise outside_the_filter()
+    old = _earlier_version(db, store, new, where)
     # A time in the future means that the clock was set back, and must not block updates.
     if old and new.source and new.origin.read_at < old[1]["read_at"] < time.time():
         return "unchanged"
@@ -100,14 +108,17 @@ def replace_document(db: Connection, store: int, new: NewDocument) -> Outcome:
     return "updated" if old else "added"
 
 
-def _earlier_version(db: Connection, store: int, new: NewDocument) -> tuple[str, dict[str, Any]] | None:
-    """Its id and origin."""
+def _earlier_version(
+    db: Connection, store: int, new: NewDocument, where: Filter | None
+) -> tuple[str, dict[str, Any]] | None:
+    """Its id and origin. Of several, the oldest."""
     # The plus keeps SQLite off the index of sources, where every added text has NULL.
     added = f"{NAMED} AND +source IS NULL"
     same, value = (added, new.name) if new.source is None else ("source = ?", os.fsencode(new.source))
     rows = db.execute(f"SELECT id, origin FROM documents WHERE store = ? AND {same}", (store, value))
-    found = [(document, json.loads(origin)) for document, origin in rows]
-    return next((each for each in found if not each[1]["is_upload"]), None)
+    found = [(document, json.loads(origin)) for document, origin in sorted(rows)]
+    replaceable = (each for each in found if not each[1]["is_upload"])
+    return next((each for each in replaceable if file_passes(db, store, where, each[0])), None)
 
 
 def put_document(db: Connection, store: int, file: str, new: NewDocument) -> None:
@@ -237,8 +248,12 @@ def _insert_content(db: Connection, store: int, key: int, new: NewDocument) -> N
 
 def _insert_attributes(db: Connection, store: int, key: int, attributes: Mapping[str, Value]) -> None:
     db.executemany(
-        "INSERT INTO attributes VALUES (?, ?, ?, ?)",
-        ((key, store, name, stored_value(value)) for name, value in attributes.items()),
+        "INSERT INTO attributes (document, store, key, value, item) VALUES (?, ?, ?, ?, ?)",
+        (
+            (key, store, name, stored_value(item), number)
+            for name, value in attributes.items()
+            for number, item in enumerate(items_of(value))
+        ),
     )
 
 

@@ -65,13 +65,14 @@ def _bound(db: Connection, store: int, where: Filter) -> set[int] | None:
         case Not():
             return None
         case Compound("and", members):
-            bounds = [found for member in members if (found := _bound(db, store, member)) is not None]
+            bounds = [bound for member in members if (bound := _bound(db, store, member)) is not None]
             return set.intersection(*bounds) if bounds else None
         case Compound(_, members):
             parts = (_bound(db, store, member) for member in members)
         case _:
             listed = (db.execute(f"{q.text} LIMIT {_FEW + 1}", (store, *q.values)) for q in queries(where))
-            parts = ({key for (key,) in rows} for rows in listed)
+            found = (rows.fetchall() for rows in listed)  # a list gives its document a row for each item
+            parts = ({key for (key,) in rows} if len(rows) <= _FEW else None for rows in found)
     united: set[int] = set()
     for part in parts:
         if part is None or len(united := united | part) > _FEW:
