@@ -81,7 +81,7 @@ Filter = OneOf | HasId | Compared | Within | Lapsed | During | Not | Compound
 
 def all_of(*filters: Filter | None) -> Filter | None:
     given = tuple(each for each in filters if each is not None)
-    return Compound("and", given) if given else None
+    return Compound("and", given) if len(given) > 1 else next(iter(given), None)
 
 
 def check_attributes(attributes: object) -> dict[str, Value]:

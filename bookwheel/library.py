@@ -396,14 +396,14 @@ class Store:
         return store
 
     def ensure(self) -> StoreRecord:
-        """Create it if needed. The id of a deleted store is not taken for a new one's name."""
+        """To write documents in. It is created if needed, but not under the id of a deleted store."""
         if self._find() is None and not _STORE_ID.fullmatch(self._name):
             self._scope.require("write")
             preset = self._preset or self._library.preset
             self._storage.stores.ensure(
                 self._name, preset, self._library.models.identity_for_new_store(preset)
             )
-        return self.record("write")
+        return self._record_for_documents("write")
 
     def state(self) -> StoreState:
         return self._storage.stores.state(self.record().id, self._scope.where)
@@ -433,10 +433,8 @@ class Store:
 
     def add_text(self, document: Document, wait: bool) -> Member:
         """As `add`, but the store must exist, and a failure is raised."""
-        store = self._record_for_documents("write").unexpired()
-        later = None if wait else self._library._embedding.start
-        writer = Writer(self._storage, store, self._library.models, None, raises=True, later=later)
-        writer.table = self._storage.documents(store.id, self._scope.where)
+        self._record_for_documents("write").unexpired()
+        writer = self._writer(None, wait, raises=True)
         self._waited(add_texts(writer, [document]), wait, None)
         for stored in writer.table.named(document.name):
             if stored.is_added_text:
@@ -485,9 +483,11 @@ class Store:
         require_source(locate(path), storage.folder)  # before a store is created for it
         return Sync(storage, self._library._readers, as_typed(path), options, password)
 
-    def _writer(self, progress: Progress | None, wait: bool) -> Writer:
+    def _writer(self, progress: Progress | None, wait: bool, raises: bool = False) -> Writer:
         later = None if wait else self._library._embedding.start
-        return Writer(self._storage, self.ensure(), self._library.models, progress, later=later)
+        writer = Writer(self._storage, self.ensure(), self._library.models, progress, raises, later)
+        writer.table = self._storage.documents(writer.store.id, self._scope.where)
+        return writer
 
     def _waited(self, report: Report, wait: bool, progress: Progress | None) -> Report:
         """An earlier write may have left an unchanged document's passages pending."""

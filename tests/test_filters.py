@@ -8,6 +8,7 @@ from bookwheel import Document, InputError, Library
 from bookwheel.access import Grant
 from bookwheel.filters import parse_filter
 from bookwheel.storage.catalogue.visibility import would_pass
+from bookwheel.text.analysis import query_terms
 from databases import homes
 from helpers import MODES, WordEmbedder, names, write
 
@@ -119,6 +120,18 @@ def test_a_filter_that_meets_many_items_of_each_list_loses_no_document(store):
     store.add([Document(f"d{n}", "note", attributes={"groups": groups}) for n in range(7)])
     store.add([Document("last", "note", attributes={"groups": [999]})])
     assert len(store.search("note", where={"type": "in", "key": "groups", "value": groups})) == 8
+
+
+def test_the_best_that_pass_are_found_below_any_number_that_do_not(library, store):
+    store.add([Document(f"d{n}", "note " + "word " * n, attributes={"n": n}) for n in range(150)])
+    indexes, terms = library._storage.indexes(store.record().id), query_terms("note", ["en"])
+    for hidden in (3, 13, 30):
+        for kind, value in (("gte", hidden), ("nin", list(range(hidden)))):
+            with indexes.view(
+                store.record(), parse_filter({"type": kind, "key": "n", "value": value})
+            ) as view:
+                every = view.keyword(terms, 150)[0]
+                assert len(every) == 150 - hidden and view.keyword(terms, 3)[0] == every[:3]
 
 
 def test_a_memory_is_found_by_an_item_of_a_list(memory):

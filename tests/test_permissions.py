@@ -212,6 +212,7 @@ def test_the_walk_covers_every_route_and_tool(served):
     assert {tool.name for tool in TOOLS} == set(CALLS)
 
 
+@pytest.mark.slow
 def test_no_route_or_tool_shows_or_changes_what_a_filter_excludes(world, tmp_path):
     admin, bot = world.admin, world.bot
     own = ABSENT | {"file_id": world.refunds}

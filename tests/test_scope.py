@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bookwheel import BookwheelError, Document, NotFoundError, Tools
+from bookwheel import BookwheelError, Document, Library, NotFoundError, Tools
 from bookwheel.library import document_filter
 from helpers import names
 
@@ -48,6 +48,28 @@ def test_a_word_that_only_other_documents_have_is_still_mended(support, store):
 
 def test_a_second_filter_cannot_widen_the_first(support):
     assert support.scoped(where=document_filter({"team": "people"})).search("five") == []
+
+
+def test_it_adds_only_what_passes(support, store):
+    own = support.store("test")
+    with pytest.raises(BookwheelError, match="pass its filter"):
+        own.add([Document("refunds", "Relabelled.", attributes={"team": "people"})])
+    assert own.add([Document("salaries", "Ask us.", attributes={"team": "support"})]).added == 1
+    assert [store.text(each.id) for each in store.documents()] == [
+        "Refunds take five days.",
+        "Salaries take five bands.",
+        "Ask us.",
+    ]
+
+
+def test_a_change_of_attributes_counts_at_once_whoever_makes_it(support, store, home, embedder):
+    file = store.documents()[0].id
+    with Library(home, embedder=embedder) as other:
+        for writer in (store, other.store("test")):
+            for team, found in (("people", []), ("support", ["refunds"])):
+                support.search("five")
+                writer.files("write").set_attributes(file, {"team": team})
+                assert names(support.search("five")) == found
 
 
 def test_it_changes_no_store_and_copies_nothing(support, store, tmp_path):
