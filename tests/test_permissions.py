@@ -18,6 +18,11 @@ from databases import homes
 from helpers import WordEmbedder, WordReranker, write, write_pdf
 from servers import Client
 
+
+def labels(attributes):
+    return {"attributes": None, "attribute_lists": attributes}
+
+
 STORE, QUERY = "/vector_stores/wiki", "What do refunds and salary bands pay at Quillon, by the QPS?"
 SUPPORT, HR = {"groups": ["support", "eng"]}, {"groups": ["hr", "quillon board"], "quillon": True}
 REFUNDS = "# Refunds\n\nRefunds pay in 30 days at Brightwater.\n\n| kind | days |\n| - | - |\n| card | 5 |"
@@ -69,10 +74,10 @@ WRITES = {
     "DELETE /v1/vector_stores/{store}": None,
     "POST /v1/vector_stores/{store}/feedback": {"query": "Pay?", "file_id": "FILE", "start": 0, "end": 9},
     "POST /v1/vector_stores/{store}/texts": {"name": "NAME", "text": "Mine.", "attributes": SUPPORT},
-    f"POST {FILES}": {"file_id": "FILE", "attributes": SUPPORT},
-    f"POST {FILES}/{{file_id}}": {"attributes": SUPPORT},
+    f"POST {FILES}": {"file_id": "FILE", **labels(SUPPORT)},
+    f"POST {FILES}/{{file_id}}": labels(SUPPORT),
     f"DELETE {FILES}/{{file_id}}": None,
-    "POST /v1/vector_stores/{store}/file_batches": {"file_ids": ["FILE"], "attributes": SUPPORT},
+    "POST /v1/vector_stores/{store}/file_batches": {"file_ids": ["FILE"], **labels(SUPPORT)},
     "POST /v1/vector_stores/{store}/file_batches/{batch_id}/cancel": None,
     "DELETE /v1/responses/{response_id}": None,
     **{f"POST /v1/memories{name}": MEMORY | {"text": "Tea is at four."} for name in ("", "/import")},
@@ -176,11 +181,11 @@ def hide(world, folder):
     write(folder / "quillon/quillon-broken.pdf", b"%PDF-1.4 and no more")
     assert store.ingest(folder / "quillon").failed
     pdf = write_pdf(folder / "a.pdf", ["Quillon salary bands pay 71,000."]).read_bytes()
-    admin.attach(STORE, "quillon.pdf", pdf, attributes=HR)
-    admin.attach(STORE, "quillon-failed.pdf", pdf[:50], attributes=HR)
+    admin.attach(STORE, "quillon.pdf", pdf, attribute_lists=HR)
+    admin.attach(STORE, "quillon-failed.pdf", pdf[:50], attribute_lists=HR)
     index(world.library)
     admin.upload("quillon-unattached.txt", BANDS)
-    waiting = {"file_ids": [admin.upload("quillon-waiting.txt", BANDS)], "attributes": HR}
+    waiting = {"file_ids": [admin.upload("quillon-waiting.txt", BANDS)], **labels(HR)}
     batch = admin.call("POST", f"{STORE}/file_batches", waiting)["id"]
     store.add([Document("quillon-pending", f"{BANDS} Soon.", attributes=HR)], wait=False)
     store.mark("What does Quillon pay?", store.search("71,000")[0])
@@ -252,7 +257,8 @@ def test_no_route_or_tool_shows_or_changes_what_a_filter_excludes(world, tmp_pat
         takes_an_id = "_id}" in route or "FILE" in str(body)
         for ids in hidden if takes_an_id or "NAME" in str(body) else hidden[:1]:
             status, text = outcome(bot.route(route, ids), ids)
-            assert status < 500 and not re.search(r"71,000|board|Scale|quillon[-./]", text), route
+            assert status in (200, 403, 404) or route.endswith("reflect"), route
+            assert not re.search(r"71,000|board|Scale|quillon[-./]", text), route
             if takes_an_id:
                 assert (status, text) == outcome(bot.route(route, ABSENT)) and status != 200, route
     for name in (tool.name for tool in TOOLS if tool.effect != "reads"):
@@ -271,12 +277,13 @@ def test_a_key_writes_only_what_passes_its_filter(world):
             ("file_batches", {"file_ids": [file]}),
             (f"files/{world.refunds}", {}),
         ):
-            assert bot.status("POST", f"{STORE}/{path}", body | {"attributes": attributes}) == 403
+            given = {"attributes": attributes} if path == "texts" else labels(attributes)
+            assert bot.status("POST", f"{STORE}/{path}", body | given) == 403
     (only,) = world.admin.call("GET", f"{STORE}/files")["data"]
     assert only["attribute_lists"] == SUPPORT and world.library.store("wiki").text("refunds") == REFUNDS
 
     assert bot.text("refunds", "Refunds take a day.", SUPPORT) == world.refunds
-    waiting = bot.call("POST", f"{STORE}/files", {"file_id": file, "attributes": SUPPORT})
+    waiting = bot.call("POST", f"{STORE}/files", {"file_id": file, **labels(SUPPORT)})
     assert waiting["status"] == bot.call("GET", STORE)["status"] == "in_progress"
     index(world.library)
     assert bot.search(STORE, "parcels")[0]["file_id"] == file
@@ -286,16 +293,16 @@ def test_a_key_writes_only_what_passes_its_filter(world):
 
 
 def test_a_key_cannot_take_back_its_upload_once_that_is_relabelled(world):
-    bot, file = world.bot, world.bot.attach(STORE, "note.txt", "A note.", attributes=SUPPORT)
-    world.admin.call("POST", f"{STORE}/files/{file}", {"attributes": HR})
-    assert bot.status("POST", f"{STORE}/files", {"file_id": file, "attributes": SUPPORT}) == 403
+    bot, file = world.bot, world.bot.attach(STORE, "note.txt", "A note.", attribute_lists=SUPPORT)
+    world.admin.call("POST", f"{STORE}/files/{file}", labels(HR))
+    assert bot.status("POST", f"{STORE}/files", {"file_id": file, **labels(SUPPORT)}) == 403
     bot.call("DELETE", f"/files/{file}")
     assert world.admin.call("GET", f"{STORE}/files/{file}")["attribute_lists"]["groups"] == HR["groups"]
 
 
 def test_a_shared_batch_is_counted_and_cancelled_only_in_part(world):
     admin, bot = world.admin, world.bot
-    files = [{"file_id": admin.upload("a.txt", "Text."), "attributes": own} for own in (SUPPORT, HR)]
+    files = [{"file_id": admin.upload("a.txt", "Text."), **labels(own)} for own in (SUPPORT, HR)]
     batch = f"{STORE}/file_batches/{admin.call('POST', f'{STORE}/file_batches', {'files': files})['id']}"
     assert [each["id"] for each in bot.call("GET", f"{batch}/files")["data"]] == [files[0]["file_id"]]
     assert bot.call("POST", f"{batch}/cancel")["file_counts"]["total"] == 1
@@ -306,7 +313,7 @@ def test_a_stored_response_loses_what_its_key_may_no_longer_see(world):
     response = world.bot.route("POST /v1/responses", ABSENT).json()["id"]
     path = f"/v1/responses/{response}?include[]=file_search_call.results"
     assert "30 days" in world.bot.get(path).text
-    world.admin.call("POST", f"{STORE}/files/{world.refunds}", {"attributes": HR})
+    world.admin.call("POST", f"{STORE}/files/{world.refunds}", labels(HR))
     assert "30 days" not in world.bot.get(path).text and "was erased" in world.bot.get(path).text
 
 

@@ -32,6 +32,12 @@ def _attributes(given: object) -> dict[str, Value]:
     return attributes
 
 
+def _without_lists(attributes: dict[str, Value]) -> dict[str, Value]:
+    if any(isinstance(value, list) for value in attributes.values()):
+        raise ValueError("OpenAI's attributes take no list. Give it in attribute_lists")
+    return attributes
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -53,6 +59,11 @@ def _filter(given: object) -> Filter:
 
 # These have checks of their own, which keep JSON's types apart and give one clear message.
 Attributes = Annotated[dict[str, Value], PlainValidator(_attributes, json_schema_input_type=dict[str, Value])]
+PlainAttributes = Annotated[
+    dict[str, Value],
+    PlainValidator(_attributes, json_schema_input_type=dict[str, Scalar]),
+    AfterValidator(_without_lists),
+]
 Filters = Annotated[Any, PlainValidator(_filter, json_schema_input_type=Comparison | Combination)]
 Queries = Annotated[tuple[str, ...], PlainValidator(check_queries, json_schema_input_type=str | list[str])]
 
@@ -129,13 +140,24 @@ class NewStore(StoreUpdate):
         ]
 
 
-class FileSettings(Body):
-    attributes: Attributes | None = None
+class Labels(Body):
+    attributes: PlainAttributes | None = None
+    attribute_lists: Attributes | None = Field(
+        default=None, description="More attributes, which may be lists."
+    )
+
+    def all_attributes(self) -> dict[str, Value] | None:
+        if self.attribute_lists is None:
+            return self.attributes
+        return (self.attributes or {}) | self.attribute_lists
+
+
+class FileSettings(Labels):
     chunking_strategy: ChunkingStrategy | None = None
 
     def of(self, file: str) -> Attachment:
         return Attachment(
-            file, self.attributes, self.chunking_strategy.chunking() if self.chunking_strategy else None
+            file, self.all_attributes(), self.chunking_strategy.chunking() if self.chunking_strategy else None
         )
 
 
@@ -159,8 +181,8 @@ class NewBatch(FileSettings):
         return [file.of(file.file_id) for file in self.files or ()] or list(map(self.of, self.file_ids or ()))
 
 
-class StoreFileUpdate(Body):
-    attributes: Attributes | None
+class StoreFileUpdate(Labels):
+    attributes: PlainAttributes | None
 
 
 class NewText(Body):

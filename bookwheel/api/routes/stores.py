@@ -95,11 +95,11 @@ def retrieve_store_file(library: Scoped, store: StoreId, file_id: str) -> StoreF
 @files.post("/files/{file_id}")
 def replace_attributes(library: Scoped, store: StoreId, file_id: str, body: StoreFileUpdate) -> StoreFile:
     """A list stays a list if it comes back as the text that stands for it in `attributes`."""
-    members, given = library.store(store).files("write"), body.attributes or {}
-    lists = {key: own for key, own in members.get(file_id).attributes.items() if isinstance(own, list)}
-    members.set_attributes(
-        file_id, given | {key: own for key, own in lists.items() if given.get(key) == joined(own)}
-    )
+    members, given = library.store(store).files("write"), body.all_attributes() or {}
+    for key, old in members.get(file_id).attributes.items():
+        if isinstance(old, list) and given.get(key) == joined(old):
+            given[key] = old
+    members.set_attributes(file_id, given)
     return StoreFile.of(members.get(file_id))
 
 
