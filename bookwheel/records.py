@@ -16,7 +16,8 @@ MAX_NAME_LENGTH = 4096
 STALE = "Its file has changed, and the new version could not be read yet, so this may be out of date."
 RELEVANT = 0.3  # below this score, a hit is unlikely to answer
 
-Value = str | int | float | bool
+Scalar = str | int | float | bool
+Value = Scalar | list[Scalar]  # of an attribute
 Vectors = NDArray[np.float32]
 Outcome = Literal["added", "updated", "unchanged"]
 Mode = Literal["hybrid", "keyword", "vector"]

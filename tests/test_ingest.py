@@ -135,7 +135,7 @@ def test_progress_rises_to_the_total(store, folder):
 
 
 def test_bad_documents_are_reported_and_bad_arguments_raise(store):
-    bad = [Document("", "text"), Document("a", None), Document("b", "text", attributes={"tags": ["x"]})]
+    bad = [Document("", "text"), Document("a", None), Document("b", "text", attributes={"tags": [["x"]]})]
     assert counts(store.add([*bad, Document("c", "", title="Only a title")])) == (1, 0, 0, 0, 3)
     assert store.search("title")[0].text == "Only a title"
     for wrong in (["text"], Document("a", "text")):

@@ -236,7 +236,7 @@ def test_a_failed_correction_leaves_the_old_fact(memory, embedder):
         (lambda m: m.remember("x" * 8001), "8,000"),
         (lambda m: m.remember("a", at="last week"), "at must be"),
         (lambda m: m.remember("a", expires=5), "expires must be"),
-        (lambda m: m.remember("a", attributes={"a": [1]}), "'a'"),
+        (lambda m: m.remember("a", attributes={"a": [[1]]}), "'a'"),
         (lambda m: m.remember("a", expires=day(1)), "future"),
         (lambda m: m.record(["hello"]), "Turn"),
         (lambda m: m.record([Turn("Ines", "fine"), Turn("", "text")]), "speaker of turn 2"),

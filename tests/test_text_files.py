@@ -64,7 +64,7 @@ def test_front_matter_gives_attributes(store, tmp_path, front):
     hit = best(store, "herons")
     assert (hit.title, hit.headings, hit.text) == ("Birds", (), "Herons nest by the weir.")
     plain = {"title": "Birds", "year": 1999, "v": "1.10", "ok": True, "country": "NO", "day": "2026-01-31"}
-    assert hit.attributes == plain | {"tags": "a, b", "by.name": "Ines"}
+    assert hit.attributes == plain | {"tags": ["a", "b"], "by.name": "Ines"}
 
 
 def test_broken_front_matter_costs_only_the_attributes(store, tmp_path):

@@ -13,6 +13,7 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 from bookwheel.agent.sandbox import Cell
+from bookwheel.filters import joined
 from bookwheel.memory.context import most_tokens
 from bookwheel.records import DocumentInfo, Hit, Passage, Value
 
@@ -196,7 +197,7 @@ def shared_start(paths: Iterable[list[str]]) -> list[str]:
 
 
 def date_of(attributes: Mapping[str, Value]) -> str | None:
-    return str(attributes.get("date") or "")[:40] or None
+    return str(joined(attributes.get("date") or ""))[:40] or None
 
 
 def excerpt_of(passage: Hit | Passage, number: int, store: str, document: DocumentInfo) -> Excerpt:

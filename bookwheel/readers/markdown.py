@@ -12,6 +12,7 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from bookwheel.filters import joined
 from bookwheel.readers.builder import LONGEST_HEADING, Builder, is_caption, is_lead_in
 from bookwheel.readers.front_matter import FRONT_MATTER, read_front_matter
 from bookwheel.readers.marks import (
@@ -52,7 +53,9 @@ def read(file: File) -> Reading:
     if attributes and (front_matter := FRONT_MATTER.match(reading.text)):
         reading.blocks = _after(front_matter.end(), reading) or reading.blocks
     warnings += problems + embedded_pictures(text)
-    return replace(reading, title=str(attributes.get("title", "")), attributes=attributes, warnings=warnings)
+    return replace(
+        reading, title=str(joined(attributes.get("title", ""))), attributes=attributes, warnings=warnings
+    )
 
 
 def _after(start: int, reading: Reading) -> list[Block]:

@@ -9,6 +9,7 @@ from typing import Any
 from bookwheel.agent.citations import Cited
 from bookwheel.agent.loop import Ended, Event, Finished, HandedOver, Started
 from bookwheel.agent.results import Excerpt, Result
+from bookwheel.api.objects import attribute_fields
 from bookwheel.api.responses.body import NewResponse
 from bookwheel.models.chat import Call, Retracted, new_call_id
 
@@ -115,7 +116,12 @@ class Output:
     def _searched(self, result: Result) -> Iterator[Json]:
         self._items[-1]["queries"] = result.queries or []
         self._items[-1]["results"] = [
-            {**_place(each), "score": each.score, "text": each.text, "attributes": each.attributes or {}}
+            {
+                **_place(each),
+                "score": each.score,
+                "text": each.text,
+                **attribute_fields(each.attributes or {}),
+            }
             for each in result.passages or ()
         ]
         yield self._about("file_search_call.completed")

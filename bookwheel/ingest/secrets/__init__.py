@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bookwheel.filters import items_of
 from bookwheel.ingest.secrets.credentials import find_credentials
 from bookwheel.ingest.secrets.private_keys import find_private_keys
 from bookwheel.ingest.secrets.tokens import find_tokens
@@ -54,9 +55,8 @@ class _Masker:
         return [replace(block, label=self._label(block)) if block.label else block for block in kept]
 
     def attribute(self, key: str, value: Value) -> Value:
-        if not isinstance(value, str):
-            return value
-        return self.copy_of(value, lead=f"{key} = ")
+        masked = [self.copy_of(v, lead=f"{key} = ") if isinstance(v, str) else v for v in items_of(value)]
+        return masked if isinstance(value, list) else masked[0]
 
     def copy_of(self, words: str, lead: str = "") -> str:
         """Mask words that stand beside the text, and may repeat a part of it. `lead` names their field."""

@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 from bookwheel.errors import NotFoundError
+from bookwheel.filters import Filter
+from bookwheel.storage.catalogue.visibility import excluded
 from bookwheel.storage.engine import Connection, Database
 
 Json = dict[str, Any]
@@ -23,8 +25,8 @@ _TEXT = """SELECT text FROM stores s CROSS JOIN documents d ON d.store = s.key
 class ResponseTable:
     """To anyone but its owner, a response is absent."""
 
-    def __init__(self, database: Database, owner: str) -> None:
-        self._database, self._owner = database, owner
+    def __init__(self, database: Database, owner: str, where: Filter | None = None) -> None:
+        self._database, self._owner, self._where = database, owner, where
 
     def add(self, response: str, record: Json) -> None:
         """`record` has the sources of the response that it follows."""
@@ -39,7 +41,10 @@ class ResponseTable:
         query = "SELECT record FROM responses WHERE id = ? AND owner = ? AND expires_at > ?"
         with self._database.reading() as db:
             if row := db.execute(query, (response, self._owner, time.time())).fetchone():
-                return dict(json.loads(row[0]))
+                record = dict(json.loads(row[0]))
+                # A document that no longer passes the owner's filter counts as one with no text.
+                lost = excluded(db, self._where, [(s["store"], s["file"]) for s in record.get("sources", ())])
+                return _without_lost_text(db, record, dict.fromkeys(lost, "")) if lost else record
         raise NotFoundError(
             f"There is no response {response[:80]!r}. One is kept for {_DAYS_KEPT} days, for its own key."
         )

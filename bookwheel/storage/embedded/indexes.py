@@ -25,6 +25,7 @@ from bookwheel.storage.embedded.keyword_index import (
     keyword_faults,
     remove_keyword_index,
 )
+from bookwheel.storage.embedded.last_selection import LastSelection
 from bookwheel.storage.embedded.vector_index import VectorIndex
 from bookwheel.storage.engine import POSITION_BITS, Scores
 from bookwheel.text.analysis import Term
@@ -47,9 +48,18 @@ class EmbeddedView:
 
     def keyword(self, terms: Sequence[Term], limit: int) -> tuple[Scores, float]:
         with self._watching_for_damage():
-            return self.keywords.search(terms, limit, "document", self.allowed), self.keywords.full_score(
-                terms
-            )
+            return self._keyword(terms, limit), self.keywords.full_score(terms)
+
+    def _keyword(self, terms: Sequence[Term], limit: int) -> Scores:
+        """To list many documents for the index costs more than to fetch spare hits and test those."""
+        fetched = 3 * limit
+        while self.allowed and fetched <= len(self.allowed.keys):
+            hits = self.keywords.search(terms, fetched, "document", None)
+            kept = [hit for hit in hits if hit[0] >> POSITION_BITS in self.allowed]
+            if len(kept) >= limit or len(hits) < fetched:
+                return kept[:limit]
+            fetched = 2 * fetched * limit // max(1, len(kept))  # twice what should do at this rate
+        return self.keywords.search(terms, limit, "document", self.allowed)
 
     def keyword_among(self, terms: Sequence[Term], keys: Sequence[int]) -> Scores:
         with self._watching_for_damage():
@@ -94,6 +104,7 @@ class Indexes:
         self._current: Pair | None = None
         self._vectors = VectorIndex()  # which may be ahead of the pair
         self._thread_lock = threading.Lock()
+        self._selections = LastSelection()
 
     @contextmanager
     def view(self, record: StoreRecord, where: Filter | None) -> Iterator[EmbeddedView]:
@@ -174,7 +185,7 @@ class Indexes:
 
     def _view(self, db: sqlite3.Connection, store: int, indexes: Pair, where: Filter | None) -> EmbeddedView:
         return EmbeddedView(
-            db, store, *indexes, None if where is None else Selection.of(db, store, where), self.delete
+            db, store, *indexes, None if where is None else self._selections.of(db, store, where), self.delete
         )
 
     def _caught_up(self, log: ChangeLog) -> Pair:

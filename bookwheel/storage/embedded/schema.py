@@ -157,6 +157,16 @@ _FORMAT_2 = (
     "CREATE INDEX jobs_by_state ON jobs (state, round)",
     "CREATE INDEX jobs_by_store ON jobs (store, round)",
     "CREATE UNIQUE INDEX jobs_to_embed ON jobs (store) WHERE member IS NULL",
+    # A list has a row for each item. The key's columns go first, or some SQLites' checks report NULLs.
+    """CREATE TABLE new_attributes (
+        document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE, key TEXT NOT NULL,
+        item INTEGER NOT NULL, store INTEGER NOT NULL, value TEXT NOT NULL,
+        PRIMARY KEY (document, key, item)) WITHOUT ROWID""",
+    "INSERT INTO new_attributes SELECT document, key, 0, store, value FROM attributes",
+    "DROP TABLE attributes",
+    "ALTER TABLE new_attributes RENAME TO attributes",
+    "CREATE INDEX attributes_by_value ON attributes (store, key, value)",
+    *(f"ALTER TABLE keys ADD {column}" for column in ("document_filter TEXT", "expires_at REAL")),
 )
 
 

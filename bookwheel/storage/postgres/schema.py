@@ -138,6 +138,9 @@ _CHANGES_2 = (
     "ALTER TABLE jobs ALTER member DROP NOT NULL",
     "ALTER TABLE jobs ADD FOREIGN KEY (store) REFERENCES stores ON DELETE CASCADE",
     "CREATE UNIQUE INDEX ON jobs (store) WHERE member IS NULL",
+    "ALTER TABLE attributes ADD item INTEGER NOT NULL DEFAULT 0, DROP CONSTRAINT attributes_pkey",
+    "ALTER TABLE attributes ADD PRIMARY KEY (store, document, key, item)",
+    "ALTER TABLE keys ADD document_filter TEXT, ADD expires_at FLOAT",
 )
 TABLES = tuple(_TABLES | _TABLES_2)
 BY_STORE = (
