@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from bookwheel.access import Need, Scope
+from bookwheel.erasure import Eraser, key_ids
 from bookwheel.errors import BookwheelError, InputError, ModelError, NotFoundError
 from bookwheel.filters import Compound, Filter, Within, all_of, check_attributes, parse_filter
 from bookwheel.ingest import pages
@@ -24,7 +25,7 @@ from bookwheel.ingest.indexer import Indexer
 from bookwheel.ingest.pending import Embedding
 from bookwheel.ingest.reindexing import reindex
 from bookwheel.ingest.sync import Sync, watch
-from bookwheel.ingest.texts import add_texts
+from bookwheel.ingest.texts import add_texts, check_documents
 from bookwheel.ingest.writer import Writer
 from bookwheel.keys import Keyring
 from bookwheel.memory.memory import Memory
@@ -32,6 +33,8 @@ from bookwheel.memory.namespace import Namespace
 from bookwheel.models.cache import DEFAULT_PRESET, ModelCache, check_preset
 from bookwheel.models.chat import Chat
 from bookwheel.models.interfaces import Embedder, Reranker
+from bookwheel.oversight_records import Erasure, LoggedQuery
+from bookwheel.query_log import QueryLog
 from bookwheel.readers.pool import ReaderPool
 from bookwheel.readers.reading import Picture
 from bookwheel.records import (
@@ -89,6 +92,7 @@ class Library:
         self._embedder, self._readers = embedder, ReaderPool(settings)
         self._storage = Storage(settings.home_location if location is None else os.fspath(location))
         self._embedding = Embedding(self._storage, self.models)
+        self.query_log = QueryLog(self._storage.queries)
         self.folder = self._storage.folder  # None in PostgreSQL
         self.scope = Scope()
         self.preset = DEFAULT_PRESET  # for a new store or namespace that names none
@@ -132,6 +136,30 @@ class Library:
             name for name in self._storage.namespaces.names() if self.scope.allows("read", "memory", name)
         ]
 
+    def log_queries(self, days: int) -> None:
+        """Until it is closed, this library logs each search of documents, to be kept for so many days."""
+        self.query_log.start(days)
+
+    def queries(
+        self, *, unanswered: bool = False, store: str | None = None, key: str | None = None, limit: int = 100
+    ) -> list[LoggedQuery]:
+        """What any process has logged, the most frequent first."""
+        storage = self._as_owner()
+        keys = None if key is None else key_ids(storage, key)
+        return self.query_log.summary(unanswered, store and self.store(store).record().id, keys, limit)
+
+    def erase(
+        self,
+        containing: str | None = None,
+        *,
+        key: str | None = None,
+        namespace: str | None = None,
+        dry_run: bool = False,
+    ) -> Erasure:
+        """Erase what holds a text, or belongs to a key or a namespace. Documents are only listed."""
+        self.query_log.flush()
+        return Eraser(self._as_owner(), dry_run).erase(containing, key, namespace)
+
     def compact(self) -> int:
         """Give back the space of deleted data, and rebuild the indexes without it. Gives the bytes freed."""
         self.expire()
@@ -160,6 +188,7 @@ class Library:
         archive.load(self._as_owner().upkeep, Path(path))
 
     def close(self) -> None:
+        self.query_log.close()
         self._embedding.close()
         self._readers.close()
         self._storage.close()
@@ -236,7 +265,9 @@ class Library:
 
     def _search(self, stores: Sequence[StoreRecord], request: Request) -> Results:
         scoped = replace(request, where=all_of(self.scope.where, request.where))
-        return Searcher(self._storage, self.models, stores, hurry=self._embedding.hurry).results(scoped)
+        found = Searcher(self._storage, self.models, stores, hurry=self._embedding.hurry).results(scoped)
+        self.query_log.note(self.scope.id, stores, request, found.hits)
+        return found
 
 
 class Store:
@@ -295,11 +326,7 @@ class Store:
         self, documents: Iterable[Document], *, wait: bool = True, progress: Progress | None = None
     ) -> Report:
         """Add texts. Each replaces any document of the same name. `wait` is as in `ingest`."""
-        listed = list(documents) if isinstance(documents, Iterable) else [None]
-        checked = [document for document in listed if isinstance(document, Document)]
-        if len(checked) < len(listed):
-            raise InputError('add takes a list of documents: [Document(name="...", text="...")].')
-        if not checked:
+        if not (checked := check_documents(documents)):
             return Report()
         return self._waited(add_texts(self._writer(progress, wait), checked), wait, progress)
 

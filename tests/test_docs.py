@@ -28,7 +28,7 @@ EXAMPLES = [
 
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_examples_run(code, tmp_path, monkeypatch, request):
-    if "OpenAI(" in code:
+    if "OpenAI(" in code or 'Client("http' in code:
         server = request.getfixturevalue("server")
         code = code.replace("http://127.0.0.1:8000", server.url).replace("your key", server.key)
     (tmp_path / "data").symlink_to(ROOT / "data")
@@ -39,9 +39,9 @@ def test_examples_run(code, tmp_path, monkeypatch, request):
 def test_the_public_names_are_these():
     """Once released, each is a promise."""
     assert " ".join(bookwheel.__all__) == (
-        "Answer BookwheelError Chat Citation Confirmation Document DocumentInfo Embedder Explanation "
-        "Feedback Findings Hit InputError Library Memory ModelError NotFoundError Recollection RemoteChat "
-        "RemoteEmbedder Report Reranker StorageError Store StoreInfo Tools Turn"
+        "Answer BookwheelError Chat Citation Client Confirmation Document DocumentInfo Embedder Erasure "
+        "Explanation Feedback Findings Hit InputError Library LoggedQuery Memory ModelError NotFoundError "
+        "Recollection RemoteChat RemoteEmbedder Report Reranker StorageError Store StoreInfo Tools Turn"
     )
 
 

@@ -79,6 +79,8 @@ def send(client, method, route, ids):
     }
     if (method, route) == ("POST", "/v1/files"):
         return client.post(route, files={"file": ("a.txt", "Text.")}, data={"purpose": "assistants"})
+    if route == "/v1/texts":
+        return client.post(route, json={"store": ids["store"], "documents": [bodies["texts"]]})
     if route.startswith("/v1/memories"):
         one, asked, text = (
             {"id": ids["memory"]},

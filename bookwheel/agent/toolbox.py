@@ -25,6 +25,7 @@ class Toolbox:
     takes_pictures: bool = False  # whether a result can carry one to the model
     is_fixed: bool = False  # whether to list a tool even if no document suits it yet
     notice: Callable[[], str] = str  # what the host has to say about the documents, with each result on them
+    on_call: Callable[[str], object] = str  # told the name of each tool that is called
 
     def following(self, history: History, question: str) -> "Toolbox":
         return replace(self, documents=self.documents and self.documents.following(history, question))
@@ -65,6 +66,7 @@ class Toolbox:
     def call_or_raise(self, name: object, arguments: object) -> Result:
         for tool in self.offered():
             if tool.name == name:
+                self.on_call(tool.name)
                 holder = self.documents if hasattr(self.documents, tool.name) else self.memory
                 return tool.method(holder, **tool.checked(arguments))
         names = ", ".join(tool.name for tool in self.offered()) or "none"

@@ -25,6 +25,7 @@ from bookwheel.text.normalise import storable
 
 _REFUSALS = {InputError: 400, UnknownKeyError: 401, ForbiddenError: 403, NotFoundError: 404, BusyError: 429}
 _CODES = {401: "invalid_api_key", 404: "not_found", 413: "too_large", 429: "rate_limit_exceeded"}
+_MODEL = "model_error"  # a code, since the status does not tell a model's fault from others
 # A search of stores has OpenAI's names, and memory has Python's.
 _OTHER_NAMES = {
     ours: f". A search of stores has {theirs}"
@@ -63,9 +64,8 @@ def response_to(error: BaseException, request_id: str) -> Response:
         return _response(400, str(error), param="previous_response_id", code="previous_response_not_found")
     if isinstance(error, WrongEmbedderError):
         advice = "Search it in keyword mode, or name other stores."
-        return _response(
-            400, f"{error.store!r} was indexed with another embedder than the server's. {advice}"
-        )
+        problem = f"{error.store!r} was indexed with another embedder than the server's."
+        return _response(400, f"{problem} {advice}", code=_MODEL)
     for kind, status in _REFUSALS.items():
         if isinstance(error, kind):
             wait = {"Retry-After": str(error.seconds)} if isinstance(error, BusyError) else {}
@@ -88,9 +88,10 @@ def _fault(error: BaseException, request_id: str) -> Response:
         return _response(400, problem, code="context_length_exceeded")
     if isinstance(error, RefusedError):  # not a 503, which clients would send again
         causes = "It may not take these tools or options, or be set up wrongly."
-        return _response(400, f"The chat model refused the request. {causes} {advice}")
+        return _response(400, f"The chat model refused the request. {causes} {advice}", code=_MODEL)
     if isinstance(error, ModelError):
-        return _response(503, f"A model is down, not set, or gave a reply that cannot be used. {advice}")
+        problem = "A model is down, not set, or gave a reply that cannot be used."
+        return _response(503, f"{problem} {advice}", code=_MODEL)
     if isinstance(error, StorageError | HTTPException):
         return _response(
             503,

@@ -34,11 +34,14 @@ def serve(
     allowed_hosts: Sequence[str],
     *,
     with_worker: bool,
+    log_days: int | None,
 ) -> None:
     """BOOKWHEEL_HOME's library, until SIGINT or SIGTERM."""
     with Library() as library:
         target, folder = library.store(store, preset), library.folder
         library.preset = preset or library.preset
+        if log_days is not None:
+            library.log_queries(log_days)
         if not is_loopback(host) and not library.keys().has_working_key():
             raise InputError(
                 f"Anyone who can reach {host or 'this machine'} could read the library. "

@@ -27,6 +27,12 @@ class State:
             "bookwheel_requests", "Requests answered", [*labels, "status"], registry=registry
         )
         self.seconds = Histogram("bookwheel_request_seconds", "Time to answer", labels, registry=registry)
+        self._searched = Counter("bookwheel_searches", "Searches of documents", registry=registry)
+        self._in_vain = Counter(
+            "bookwheel_searches_unanswered", "Those that found nothing", registry=registry
+        )
+        self._called = Counter("bookwheel_tool_calls", "Calls of tools", ["tool"], registry=registry)
+        library.query_log.on_search = self._count_search
         for name, meaning, value in (
             ("jobs", "Files that wait or are being indexed", library.indexer().count),
             ("requests_in_hand", "Requests not yet answered", lambda: self.requests.taken),
@@ -34,6 +40,13 @@ class State:
         ):
             Gauge(f"bookwheel_{name}", meaning, registry=registry).set_function(value)
         ProcessCollector(registry=registry)
+
+    def count_call(self, tool: str) -> None:
+        self._called.labels(tool).inc()
+
+    def _count_search(self, is_answered: bool) -> None:
+        self._searched.inc()
+        self._in_vain.inc(not is_answered)
 
 
 # These are async because FastAPI would send a plain function to a thread and back.

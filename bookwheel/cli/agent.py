@@ -18,6 +18,7 @@ from bookwheel.cli.memory import Also
 from bookwheel.cli.options import (
     AsJson,
     HistoryFile,
+    LogQueries,
     Password,
     Paths,
     Preset,
@@ -105,6 +106,7 @@ def mcp(
     budget: Budget = BUDGET,
     preset: Preset = None,
     password: Password = None,
+    log_queries: LogQueries = None,
     skill: Annotated[
         bool, typer.Option("--skill", help="Only print SKILL.md, for an agent to read.")
     ] = False,
@@ -128,6 +130,8 @@ def mcp(
     if paths and stores and len(stores) > 1:
         raise InputError("Paths are synced into one store. Give one --store, or leave out the paths.")
     with Library() as library:
+        if log_queries is not None:
+            library.log_queries(log_queries)
         toolbox = Tools(
             library,
             stores,

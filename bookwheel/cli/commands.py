@@ -10,13 +10,14 @@ import typer
 
 import bookwheel
 from bookwheel import InputError, Library, Report, Store
-from bookwheel.cli import agent, evaluation, keys, memory, upkeep, views
+from bookwheel.cli import agent, evaluation, keys, memory, oversight, upkeep, views
 from bookwheel.cli.files import sync, sync_first
 from bookwheel.cli.options import (
     AsJson,
     Attributes,
     DryRun,
     HistoryFile,
+    LogQueries,
     MinScore,
     Password,
     Paths,
@@ -44,6 +45,7 @@ app = typer.Typer(
 app.add_typer(agent.app)
 app.add_typer(evaluation.app)
 app.add_typer(upkeep.app)
+app.add_typer(oversight.app)
 app.add_typer(keys.app, name="keys")
 app.add_typer(memory.app, name="memory")
 
@@ -173,13 +175,16 @@ def serve(
         list[str] | None, typer.Option(metavar="NAME", help="A name that clients reach it by.")
     ] = None,
     worker: Annotated[bool, typer.Option(help="Whether it indexes uploads itself.")] = True,
+    log_queries: LogQueries = None,
 ) -> None:
     """Serve the web console, and the library over OpenAI's API and MCP. It watches the paths."""
     from bookwheel.api import server
 
     if paths and not worker:
         raise InputError("It is the worker that syncs paths. Leave out the paths, or --no-worker.")
-    server.serve(paths or [], store, preset, host, port, allow_host or [], with_worker=worker)
+    server.serve(
+        paths or [], store, preset, host, port, allow_host or [], with_worker=worker, log_days=log_queries
+    )
 
 
 @app.command("worker")

@@ -31,6 +31,7 @@ HistoryFile = Annotated[
 ]
 Rerank = Annotated[bool, typer.Option(help="Whether to ask the cross-encoder.")]
 MinScore = Annotated[float, typer.Option(help="Leave out results below this score.")]
+LogQueries = Annotated[int | None, typer.Option(metavar="DAYS", help="Log queries, and keep them so long.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 Wait = Annotated[bool, typer.Option(help="With --no-wait, store the text now and embed it later.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")]

@@ -1,7 +1,7 @@
 """Adding texts that a program hands over."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
@@ -32,7 +32,7 @@ def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
 
 
 def _add(writer: Writer, name: str, document: Document) -> None:
-    text, origin = _checked(document)
+    text, origin = check_document(document)
     named = writer.table.named(name)
     found = [old for old in named if old.is_added_text]
     if named and not found:
@@ -53,7 +53,15 @@ def _add(writer: Writer, name: str, document: Document) -> None:
     writer.submit(writer.pipeline.chunk(name, Reading(text, markdown_blocks(text)), origin))
 
 
-def _checked(document: Document) -> tuple[str, Origin]:
+def check_documents(documents: Iterable[Document]) -> list[Document]:
+    listed = list(documents) if isinstance(documents, Iterable) else [None]
+    checked = [document for document in listed if isinstance(document, Document)]
+    if len(checked) < len(listed):
+        raise InputError('add takes a list of documents: [Document(name="...", text="...")].')
+    return checked
+
+
+def check_document(document: Document) -> tuple[str, Origin]:
     if not isinstance(document.text, str) or len(document.text) > MAX_TEXT_LENGTH:
         raise InputError(f"Its text must be a string of at most {MAX_TEXT_LENGTH:,} characters.")
     if not isinstance(document.title, str) or len(document.title) > MAX_TITLE_LENGTH:

@@ -18,7 +18,7 @@ _LONGEST_LINE = 2**22  # characters
 _LOCAL_NAMES = "localhost localhost.localdomain localhost4 localhost6 ip6-localhost ip6-loopback"
 
 
-def _is_this_machine(host: str) -> bool:
+def is_this_machine(host: str) -> bool:
     """Judged by the host's spelling alone, because a DNS lookup may hang behind a proxy."""
     name = host.lower().removesuffix(".")
     if name in (*_LOCAL_NAMES.split(), socket.gethostname().lower()) or name.endswith(".localhost"):
@@ -51,7 +51,7 @@ class Endpoint:
         if api_key and "api-version=" in parts.query:  # that style of URL takes its key in this header
             headers["api-key"] = api_key
         # A client with its own transport ignores the environment's proxies, and still uses its certificates.
-        direct = httpx2.HTTPTransport() if _is_this_machine(parts.hostname or "") else None
+        direct = httpx2.HTTPTransport() if is_this_machine(parts.hostname or "") else None
         try:
             self._client = httpx2.Client(headers=headers, timeout=timeout, transport=direct)
         except ImportError as error:

@@ -9,10 +9,12 @@ from bookwheel.storage.catalogue.documents import DocumentReader, DocumentTable
 from bookwheel.storage.catalogue.feedback import FeedbackTable
 from bookwheel.storage.catalogue.files import FileTable
 from bookwheel.storage.catalogue.folders import FolderTable
+from bookwheel.storage.catalogue.holders import Holders
 from bookwheel.storage.catalogue.jobs import JobTable
 from bookwheel.storage.catalogue.keys import KeyTable
 from bookwheel.storage.catalogue.members import MemberTable
 from bookwheel.storage.catalogue.namespaces import Namespaces
+from bookwheel.storage.catalogue.queries import QueryTable
 from bookwheel.storage.catalogue.reindexing import Reindexing
 from bookwheel.storage.catalogue.responses import ResponseTable
 from bookwheel.storage.catalogue.stores import StoreTable
@@ -34,6 +36,7 @@ class Storage:
         self.stores, self.namespaces = StoreTable(engine), Namespaces(engine)
         self.jobs, self.keys = JobTable(engine), KeyTable(engine.database)
         self.reindexing, self.upkeep = Reindexing(engine), Upkeep(engine)
+        self.queries, self.holders = QueryTable(database), Holders(database)
         # These are for one store or one scope, which a caller gives.
         self.reader, self.documents = partial(DocumentReader, database), partial(DocumentTable, database)
         self.folders, self.feedback = partial(FolderTable, database), partial(FeedbackTable, database)
@@ -44,6 +47,7 @@ class Storage:
         """Erase everything whose time is up."""
         for table in (self.stores, self.files(Scope()), self.namespaces, self.responses(Scope().id)):
             table.expire()
+        self.queries.expire()
         self.stores.sweep(only_abandoned=True)
 
 

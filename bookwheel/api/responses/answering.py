@@ -34,12 +34,15 @@ _NOTHING_TO_QUOTE = (
 
 
 def respond(
-    library: Library, body: NewResponse, explain: Callable[[BaseException], str]
+    library: Library,
+    body: NewResponse,
+    explain: Callable[[BaseException], str],
+    on_call: Callable[[str], object],
 ) -> Generator[Json, None, None]:
     """The events of its stream. What is wrong with the request is raised before the first."""
     given = Conversation(library, body)
     items, models = _ITEMS.validate_python(given.items), library.models
-    toolbox = _toolbox(library, body, explain)
+    toolbox = replace(_toolbox(library, body, explain), on_call=on_call)
     conversation, question = history.question_of(items)
     toolbox = toolbox.following(conversation, question)
     events = (_by_model if models.has_chat else _by_quoting)(models, toolbox, body, items, question)

@@ -67,5 +67,9 @@ def mcp(request: Request, state: Shared, library: Scoped, offer: Annotated[Offer
         budget=offer.budget,
         only=offer.tool or None,
     )
-    toolbox = replace(tools.toolbox, explain=lambda error: message_of(error, request.state.request_id))
+    toolbox = replace(
+        tools.toolbox,
+        explain=lambda error: message_of(error, request.state.request_id),
+        on_call=state.count_call,
+    )
     return _Exchange(toolbox, state.searches)

@@ -35,7 +35,7 @@ async def create_response(
     cleanup: Annotated[AsyncExitStack, Depends(_until_sent)],
 ) -> Response:
     """An answer with citations. With no chat model, it is made of quotations."""
-    made = respond(library, body, lambda error: message_of(error, request.state.request_id))
+    made = respond(library, body, lambda error: message_of(error, request.state.request_id), state.count_call)
     events = state.chats.stream(made)
     cleanup.push_async_callback(events.aclose)  # so that the model stops if the client has left
     last = await anext(events)  # before a status is sent, so that a bad request gets its own

@@ -53,7 +53,7 @@ _QUERIES = {
     "batch": f"SELECT id, {_STORE}, created_at FROM batches ORDER BY id",
     "batch_member": f"SELECT batch, {_STORE}, file, b.status FROM batch_members b {_MEMBER} ORDER BY 1, 3",
     "feedback": f"""SELECT {_STORE}, file, question, span_start AS start, span_end AS "end",
-        digest AS text_digest, grade FROM feedback {_MEMBER} ORDER BY 1, 2, 3, 4""",
+        digest AS text_digest, grade, owner FROM feedback {_MEMBER} ORDER BY 1, 2, 3, 4""",
     "response": "SELECT id, owner, expires_at, record FROM responses ORDER BY id",
     "hidden": f"SELECT {_STORE}, id, chain, until, record FROM hidden ORDER BY 1, 2",
     "tombstone": "SELECT hash, at FROM tombstones ORDER BY hash",
@@ -73,7 +73,8 @@ _STATEMENTS = {
         VALUES ({_STORE_KEY}, :file, :status, :usage, :created_at, :chunking, :problem, :attributes)""",
     "batch": f"INSERT INTO batches VALUES (:id, {_STORE_KEY}, :created_at)",
     "batch_member": f"INSERT INTO batch_members VALUES (:batch, {_MEMBER_KEY}, :status)",
-    "feedback": f"INSERT INTO feedback VALUES ({_MEMBER_KEY}, :question, :start, :end, :text_digest, :grade)",
+    "feedback": f"""INSERT INTO feedback VALUES
+        ({_MEMBER_KEY}, :question, :start, :end, :text_digest, :grade, :owner)""",
     "response": "INSERT INTO responses VALUES (:id, :owner, :expires_at, :record)",
     "hidden": f"INSERT INTO hidden VALUES ({_STORE_KEY}, :id, :chain, :until, :record)",
     "tombstone": "INSERT INTO tombstones VALUES (:hash, :at) ON CONFLICT DO NOTHING",
@@ -162,6 +163,7 @@ def load(db: Connection, record: Record) -> None:
     values = {name: _stored(name, value) for name, value in record.items()}
     if kind == "key":
         values = {"where": None, "expires_at": None} | values  # which format 1 lacks
+    values.setdefault("owner", None)  # a mark of format 1 has none
     if kind == "store":
         values["embedder"] = writes.embedder_key(db, EmbedderIdentity(**record["embedder"]))
     db.execute(_STATEMENTS[kind], values)

@@ -47,9 +47,10 @@ class FeedbackTable(PerStore):
                 f"AND member = (SELECT key {_MEMBER})",
                 (question, span[0], key, document),
             )
+            digest = _digest(found[0][span[0] - span[1] :])
             db.execute(
-                f"INSERT INTO feedback SELECT key, ?, ?, ?, ?, ? {_MEMBER}",
-                (question, *span, _digest(found[0][span[0] - span[1] :]), int(relevant), key, document),
+                f"INSERT INTO feedback SELECT key, ?, ?, ?, ?, ?, ? {_MEMBER}",
+                (question, *span, digest, int(relevant), self._scope.id, key, document),
             )
 
     def all(self) -> list[Feedback]:

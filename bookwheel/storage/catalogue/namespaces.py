@@ -19,7 +19,8 @@ from bookwheel.storage.engine import (
 )
 
 _NAMED = "kind IN ('fact', 'turn') AND name = ?"
-_IN_USE = f"SELECT DISTINCT name FROM stores WHERE kind IN ('fact', 'turn') AND NOT {IS_EMPTY}"
+_ALL = "SELECT DISTINCT name FROM stores WHERE kind IN ('fact', 'turn')"
+_IN_USE = f"{_ALL} AND NOT {IS_EMPTY}"
 _ANY_EXPIRED = """SELECT 1 FROM memories WHERE expires <= ?1
     UNION ALL SELECT 1 FROM hidden WHERE until <= ?1 LIMIT 1"""
 _EXPIRED = """SELECT d.store, id FROM (
@@ -39,11 +40,10 @@ class Namespaces:
         with self._database.reading() as db:
             return read_stores(db, _NAMED, namespace)
 
-    def names(self) -> list[str]:
-        """Of those that hold something."""
+    def names(self, with_empty: bool = False) -> list[str]:
         self.expire()
         with self._database.reading() as db:
-            return sorted(name for (name,) in db.execute(_IN_USE))
+            return sorted(name for (name,) in db.execute(_ALL if with_empty else _IN_USE))
 
     @contextmanager
     def reading(self, store: StoreRecord) -> Iterator[MemoryTable]:

@@ -134,6 +134,11 @@ _FORMAT_2 = (
         PRIMARY KEY (file, response)) WITHOUT ROWID""",
     "CREATE INDEX response_files_by_response ON response_files (response)",
     *(f"ALTER TABLE passages ADD {column} INTEGER" for column in ("line", "end_line")),
+    "ALTER TABLE feedback ADD owner TEXT",
+    """CREATE TABLE queries (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, owner TEXT NOT NULL, query TEXT NOT NULL,
+        score REAL NOT NULL, stores TEXT NOT NULL, hits TEXT NOT NULL, expires_at REAL NOT NULL)""",
+    "CREATE INDEX queries_by_expiry ON queries (expires_at)",
     "CREATE INDEX files_by_size ON files (size)",
     "DROP INDEX memories_by_chain",
     "CREATE INDEX memories_by_chain ON memories (store, chain, until, at) WHERE chain NOTNULL",

@@ -18,6 +18,7 @@ _LEAST_DELAY, _BYTES_PER_SECOND_OF_DELAY = 2.0, 2**20  # so that a run of deleti
 _WAIT_FOR_READERS = 250  # milliseconds
 _ERASURES = (
     *(f"DELETE ON {table}" for table in ("documents", "hidden", "responses", "files", "stores")),
+    *(f"DELETE ON {table}" for table in ("feedback", "queries")),
     "UPDATE OF record ON responses",
 )
 

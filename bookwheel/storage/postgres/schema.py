@@ -115,6 +115,8 @@ _TABLES_2 = {
         PRIMARY KEY (store, term, first) INCLUDE (size)""",
     "hidden": """store BIGINT REFERENCES stores ON DELETE CASCADE, id TEXT, chain TEXT NOT NULL,
         until FLOAT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (store, id)""",
+    "queries": f"""key {_SERIAL} PRIMARY KEY, at FLOAT NOT NULL, owner TEXT NOT NULL, query TEXT NOT NULL,
+        score FLOAT NOT NULL, stores TEXT NOT NULL, hits TEXT NOT NULL, expires_at FLOAT NOT NULL""",
     "tombstones": "hash TEXT PRIMARY KEY, at FLOAT NOT NULL",
     "response_files": """file TEXT, response TEXT REFERENCES responses ON DELETE CASCADE,
         PRIMARY KEY (file, response)""",
@@ -122,6 +124,7 @@ _TABLES_2 = {
 _INDEXES_2 = (
     "hidden (store, chain)",
     "hidden (until)",
+    "queries (expires_at)",
     "response_files (response)",
     "files (size)",
     "memories (store, chain, until, at) WHERE chain NOTNULL",
@@ -134,6 +137,7 @@ _CHANGES_2 = (
     "DROP INDEX memories_store_chain_idx, memories_store_gist_idx",
     "DROP TABLE postings",  # format 1 has an older text analysis, so they are made again anyway
     "ALTER TABLE vectors ADD turn FLOAT NOT NULL DEFAULT 0",
+    "ALTER TABLE feedback ADD owner TEXT",
     "ALTER TABLE changes ADD passage BIGINT",
     "ALTER TABLE jobs ALTER member DROP NOT NULL",
     "ALTER TABLE jobs ADD FOREIGN KEY (store) REFERENCES stores ON DELETE CASCADE",
