@@ -20,6 +20,7 @@ from bookwheel.records import (
     Findings,
     Hit,
     Report,
+    SourceInfo,
     StoreInfo,
 )
 
@@ -51,6 +52,7 @@ __all__ = [
     "RemoteEmbedder",
     "Report",
     "Reranker",
+    "SourceInfo",
     "StorageError",
     "Store",
     "StoreInfo",

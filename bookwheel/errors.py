@@ -37,6 +37,10 @@ class UnsupportedError(InputError):
     """A kind of file, or a feature, cannot be used, or not without an extra."""
 
 
+class SourceError(InputError):
+    """A website, repository or bucket did not give what was asked for. It may at the next try."""
+
+
 class MissingExtraError(UnsupportedError):
     def __init__(self, what: str, extra: str) -> None:
         super().__init__(f"{what}. In Bookwheel's source folder, run: pip install '.[{extra}]'")

@@ -24,6 +24,9 @@ from bookwheel.ingest.folders import as_typed, check_patterns, locate, require_s
 from bookwheel.ingest.indexer import Indexer
 from bookwheel.ingest.pending import Embedding
 from bookwheel.ingest.reindexing import reindex
+from bookwheel.ingest.sources import registry
+from bookwheel.ingest.sources.address import Address
+from bookwheel.ingest.sources.remote import RemoteSync
 from bookwheel.ingest.sync import Sync, watch
 from bookwheel.ingest.texts import add_texts, check_documents
 from bookwheel.ingest.writer import Writer
@@ -47,6 +50,7 @@ from bookwheel.records import (
     Mode,
     Progress,
     Report,
+    SourceInfo,
     StoreInfo,
     StoreRecord,
     Tuning,
@@ -64,6 +68,7 @@ from bookwheel.storage.catalogue.files import FileTable
 from bookwheel.storage.catalogue.members import MemberTable
 from bookwheel.storage.catalogue.responses import ResponseTable
 from bookwheel.text.languages import check_language
+from bookwheel.text.links import is_url
 from bookwheel.upload_records import Attachment, Member, Page, Paging, StoreChanges, StoreState
 
 _log = logging.getLogger("bookwheel")
@@ -282,6 +287,8 @@ class Store:
         path: PathLike,
         password: str | None = None,
         *,
+        name: str | None = None,
+        base_url: str | None = None,
         attributes: Mapping[str, Value] | None = None,
         language: str | None = None,
         include: str | Sequence[str] | None = None,
@@ -291,9 +298,10 @@ class Store:
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Report:
-        """Bring the store in line with a file or folder. A bad file is reported, and never raises.
+        """Bring the store in line with a file, a folder or a URL. A bad file is reported, and never raises.
 
-        `attributes`, `language`, `include` and `exclude` stay with the path until they are given again.
+        A source that had this `name` is replaced. `base_url` is where the files are on the web.
+        These two, `attributes`, `language`, `include` and `exclude` stay until they are given again.
         `ray` is the address of a Ray cluster, on which the files are then read and embedded.
         Without `wait`, it returns once the text can be found by keyword, and embeds in the background.
         """
@@ -302,12 +310,15 @@ class Store:
             "language": check_language(language),
             "include": check_patterns(include),
             "exclude": check_patterns(exclude),
+            **registry.source_options(name, base_url),
         }
         sync = self._sync(
             path, password, {name: value for name, value in options.items() if value is not None}
         )
         if dry_run:
             return sync.preview(self._find())
+        if ray is not None and is_url(path):
+            raise InputError("Ray reads only files and folders. Leave it out, or ingest a copy on disk.")
         cluster = None if ray is None else Cluster(ray, self._library.settings, self._library._embedder)
         return self._waited(sync.run(self._writer(progress, wait), cluster), wait, progress)
 
@@ -321,6 +332,15 @@ class Store:
         """Ingest the paths, and again as they change, with a report each time, until `stop` is set."""
         syncs = [replace(self._sync(path, password, {}), is_watching=True) for path in paths]
         return watch(syncs, lambda: self._writer(None, wait), stop or threading.Event())
+
+    def sources(self) -> list[SourceInfo]:
+        storage, store = self._library._as_owner(), self._find_or_warn()
+        return registry.list_sources(storage, store.id) if store else []
+
+    def remove_source(self, source: str) -> int:
+        """By name or location, with its documents, whose number it gives."""
+        storage = self._library._as_owner()
+        return registry.remove_source(storage, self.record("write").id, check_name("A source's name", source))
 
     def add(
         self, documents: Iterable[Document], *, wait: bool = True, progress: Progress | None = None
@@ -507,6 +527,11 @@ class Store:
 
     def _sync(self, path: PathLike, password: str | None, options: dict[str, Any]) -> Sync:
         storage = self._library._as_owner()  # a path is read with the owner's rights
+        if is_url(path):
+            address, readers, settings = Address.of(str(path)), self._library._readers, self._library.settings
+            return RemoteSync(
+                storage, readers, address.public, options, password, address=address, settings=settings
+            )
         require_source(locate(path), storage.folder)  # before a store is created for it
         return Sync(storage, self._library._readers, as_typed(path), options, password)
 

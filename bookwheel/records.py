@@ -82,6 +82,7 @@ class Hit:
     attributes: dict[str, Value]
     line: int | None = None  # in a text file, from 1
     end_line: int | None = None
+    url: str | None = None  # with its heading's anchor, or its page in a PDF
     stale: bool = False  # its file has changed, and the new version has not been read
     missing: tuple[str, ...] = ()  # the query's names, numbers and identifiers that its document lacks
     explanation: Explanation | None = None
@@ -119,6 +120,18 @@ class DocumentInfo:
     passages: int
     updated_at: datetime
     stale: bool = False
+    url: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceInfo:
+    """A folder, website, repository or bucket that a store is synced with."""
+
+    name: str
+    location: str  # its path, or its URL without credentials
+    documents: int
+    synced_at: datetime | None  # when a sync last reached it and ran to its end
+    failed: list[tuple[str, str]]  # at the last attempt, as in a Report
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +174,7 @@ class Citation:
     start: int | None = None
     end: int | None = None
     memory_id: str | None = None
+    url: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,6 +253,7 @@ class Block:
     level: int = 0  # of a heading, from 1; on code, 1 marks source code, whose parts may share a passage
     label: str = ""  # a heading's words, or what a table repeats in front of its later passages
     seconds: float | None = None  # into a recording
+    anchor: str = ""  # a heading's, for a link to it
 
 
 @dataclass(frozen=True)
@@ -253,6 +268,7 @@ class Passage:
     seconds: float | None = None
     line: int | None = None  # in a text file, from 1
     end_line: int | None = None
+    anchor: str | None = None  # of the nearest heading above it that has one
 
 
 @dataclass(frozen=True)
@@ -277,6 +293,8 @@ class Origin:
     is_upload: bool = False
     is_stale: bool = False  # its file has changed since
     is_renamed: bool = False  # its vectors were made under another name
+    url: str | None = None  # from its source, or from the source's base URL
+    canonical: str | None = None  # the address that a web page gives as its own
 
 
 @dataclass(frozen=True, kw_only=True)

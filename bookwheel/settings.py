@@ -17,6 +17,9 @@ _LARGEST = {
     "chat_seconds": 10**6,
     "read_seconds": 10**6,
     "read_megabytes": 10**7,
+    "crawl_pages": 10**6,
+    "crawl_megabytes": 10**6,
+    "crawl_rate": 10**6,
     "upload_megabytes": 512,
     "queue_length": 10**8,
     "requests_per_second": 10**6,
@@ -46,6 +49,9 @@ class Settings:
     threads: str = ""
     read_seconds: str = "300"
     read_megabytes: str = "4096"
+    crawl_pages: str = "10000"
+    crawl_megabytes: str = "2048"
+    crawl_rate: str = "5"
     speech_model: str = "openai/whisper-base"
     api_key: str = field(default="", repr=False)
     upload_megabytes: str = "512"

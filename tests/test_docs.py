@@ -41,7 +41,8 @@ def test_the_public_names_are_these():
     assert " ".join(bookwheel.__all__) == (
         "Answer BookwheelError Chat Citation Client Confirmation Document DocumentInfo Embedder Erasure "
         "Explanation Feedback Findings Hit InputError Library LoggedQuery Memory ModelError NotFoundError "
-        "Recollection RemoteChat RemoteEmbedder Report Reranker StorageError Store StoreInfo Tools Turn"
+        "Recollection RemoteChat RemoteEmbedder Report Reranker SourceInfo "
+        "StorageError Store StoreInfo Tools Turn"
     )
 
 

@@ -130,4 +130,5 @@ def _citation(number: int, source: Source, supported: bool) -> Citation:
         page=source.page,
         start=source.position,
         end=source.end,
+        url=source.url,
     )

@@ -82,7 +82,7 @@ def _blocks(result: Result) -> list[dict[str, Any]]:
     return [
         {
             "type": "search_result",
-            "source": f"{passage.source}#page={passage.page}" if passage.page else passage.source,
+            "source": passage.url or passage.source + f"#page={passage.page}" * bool(passage.page),
             "title": _title(passage),
             "content": [{"type": "text", "text": part} for part in _PARAGRAPH.findall(passage.text)],
             "citations": {"enabled": True},

@@ -464,6 +464,7 @@ def _label(store: StoreRecord) -> str:
 def _listed(info: DocumentInfo, store: StoreRecord | None) -> ListedDocument:
     return ListedDocument(
         source=info.name[-200:],
+        url=info.url,
         title=info.title[:100] or None,
         store=_label(store) if store else None,
         date=date_of(info.attributes),

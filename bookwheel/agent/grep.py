@@ -14,6 +14,7 @@ from bookwheel.errors import InputError
 from bookwheel.ingest.lines import has_lines_of_file, may_keep_lines
 from bookwheel.records import STALE
 from bookwheel.storage.catalogue.documents import DocumentReader, DocumentText
+from bookwheel.text.links import passage_link
 
 _SECONDS = 30
 _LONGEST_PATTERN = 1000
@@ -74,7 +75,11 @@ def short_match(match: Match, room: int) -> Match:
     """For a small budget and a script that takes many tokens."""
     while cost(match) > room and len(match.text) + len(match.source) > 40:
         match = replace(
-            match, text=match.text[: len(match.text) * 3 // 4], source=match.source[-30:], is_cut=True
+            match,
+            text=match.text[: len(match.text) * 3 // 4],
+            source=match.source[-30:],
+            url=None,
+            is_cut=True,
         )
     return match
 
@@ -98,15 +103,17 @@ def _search(
 def _matches(document: DocumentText, places: _Places) -> Iterator[Match]:
     lines, blocks = document.text.split("\n", places[-1][0]), document.blocks()
     starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
-    origin = document.origin()
+    origin, url = document.origin(), document.url()
     has_lines = has_lines_of_file(document.name, document.text, origin)
     for number, offset in places:
         block = bisect_right(blocks, starts[number - 1] + offset, key=lambda block: block.start)
         line = lines[number - 1]
         first = max(0, min(offset - _BEFORE, len(line) - _LONGEST_LINE))
+        page = blocks[block - 1].page if block else None
         yield Match(
             source=document.name[-200:],
-            page=blocks[block - 1].page if block else None,
+            url=passage_link(url, document.name, page),
+            page=page,
             line=number if has_lines else None,
             position=None if has_lines else starts[number - 1] + first,
             stale=origin.is_stale or None,

@@ -169,6 +169,7 @@ class SearchResult(BaseModel):
     attribute_lists: dict[str, list[Scalar]]
     vector_store_id: str
     title: str
+    url: str | None
     page: int | None
     seconds: float | None
     line: int | None

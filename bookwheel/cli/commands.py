@@ -3,7 +3,6 @@
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -11,7 +10,7 @@ import typer
 import bookwheel
 from bookwheel import InputError, Library, Report, Store
 from bookwheel.cli import agent, evaluation, keys, memory, oversight, upkeep, views
-from bookwheel.cli.files import sync, sync_first
+from bookwheel.cli.files import require_sources, sync, sync_first
 from bookwheel.cli.options import (
     AsJson,
     Attributes,
@@ -31,7 +30,7 @@ from bookwheel.cli.options import (
     parse_where,
     read_history,
 )
-from bookwheel.cli.terminal import complain, out, plain, print_json, progress_bar
+from bookwheel.cli.terminal import complain, out, plain, print_json, progress_bar, show
 
 app = typer.Typer(
     add_completion=False,
@@ -67,8 +66,12 @@ def _start(
 
 @app.command()
 def ingest(
-    paths: Annotated[list[Path], typer.Argument(help="Files or folders.", exists=True, readable=False)],
+    paths: Annotated[list[str], typer.Argument(help="Files, folders, websites, repositories or buckets.")],
     store: StoreName = "default",
+    name: Annotated[str | None, typer.Option(help="A name for the source that outlives its path.")] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where its files are on the web.")
+    ] = None,
     preset: Preset = None,
     attr: Attributes = None,
     language: Annotated[str | None, typer.Option(help="A code such as de, in place of detection.")] = None,
@@ -88,7 +91,11 @@ def ingest(
     """Read and index what is new or changed. Exits with 1 if any text could not be read."""
     if watch and dry_run:
         raise InputError("--watch makes changes and --dry-run makes none. Give one of them.")
+    if len(paths) > 1 and (name or base_url):
+        raise InputError("--name and --base-url are for one source. Ingest each by itself.")
     options = {
+        "name": name,
+        "base_url": base_url,
         "attributes": parse_attributes(attr),
         "language": language,
         "include": include,
@@ -96,6 +103,7 @@ def ingest(
     }
     with Library() as library:
         target = library.store(store, preset)
+        require_sources(paths)
         report = sync(target, paths, password=password, dry_run=dry_run, ray=ray, wait=wait, **options)
         if as_json:
             print_json(report, one_line=watch)
@@ -203,6 +211,27 @@ def stores(as_json: AsJson = False) -> None:
 
 
 @app.command()
+def sources(
+    store: StoreName = "default",
+    remove: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="Remove this one, by name or location.")
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """List a store's sources with their last sync, or remove one with its documents."""
+    if remove is not None and not yes:
+        typer.confirm("Remove the source and all of its documents?", abort=True, err=True)
+    with Library() as library:
+        library.store(store).record()  # refuses a mistyped name
+        if remove is None:
+            (print_json if as_json else views.print_synced)(library.store(store).sources())
+        else:
+            count = library.store(store).remove_source(remove)
+            show({"removed": count}, f"Removed the source, and its documents: {count:,}", as_json)
+
+
+@app.command()
 def documents(store: StoreName = "default", where: Where = None, as_json: AsJson = False) -> None:
     """List a store's documents."""
     with Library() as library:
@@ -244,7 +273,7 @@ def delete_store(
 
 
 def _follow(
-    store: Store, paths: list[Path], password: str | None, first: Report, wait: bool, as_json: bool
+    store: Store, paths: list[str], password: str | None, first: Report, wait: bool, as_json: bool
 ) -> None:
     complain("Watching for changes. Ctrl-C stops.", "dim")
     told = {*first.failed, *first.warnings}

@@ -2,16 +2,18 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from bookwheel import InputError, Library, Report, Store
+from bookwheel import InputError, Library, NotFoundError, Report, Store
 from bookwheel.atomic import write_atomically
 from bookwheel.cli.terminal import complain, out, plain, progress_bar
 from bookwheel.cli.views import print_report
+from bookwheel.text.links import is_url
 
 
 def require_writable(file: Path, but_not: Path | None) -> None:
@@ -49,7 +51,14 @@ def sync_first(
     )
 
 
-def sync(store: Store, paths: list[Path], **options: Any) -> Report:
+def require_sources(paths: list[str]) -> None:
+    """So that a mistyped path stops the command before the others are ingested."""
+    for path in paths:
+        if not is_url(path) and not os.path.lexists(os.path.expanduser(path)):  # noqa: PTH111
+            raise NotFoundError(f"There is no file or folder at {path}. Check the path.")
+
+
+def sync(store: Store, paths: Sequence[Path | str], **options: Any) -> Report:
     total = Report()
     try:
         with progress_bar() as progress:

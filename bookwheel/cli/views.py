@@ -7,7 +7,17 @@ from datetime import timedelta
 
 from rich.text import Text
 
-from bookwheel import Answer, Citation, DocumentInfo, Explanation, Hit, Recollection, Report, StoreInfo
+from bookwheel import (
+    Answer,
+    Citation,
+    DocumentInfo,
+    Explanation,
+    Hit,
+    Recollection,
+    Report,
+    SourceInfo,
+    StoreInfo,
+)
 from bookwheel.cli.terminal import complain, err, one_line, out, plain, show
 from bookwheel.records import RELEVANT, STALE
 
@@ -23,6 +33,7 @@ def print_hits(hits: Sequence[Hit], *, explain: bool) -> None:
     for rank, hit in enumerate(hits, 1):
         is_shared = any(other.name == hit.name and other.document_id != hit.document_id for other in hits)
         out.print(_citation(rank, hit, (hit.source or hit.name) if is_shared else hit.name), soft_wrap=True)
+        _print_link(hit.url)
         if hit.stale:
             _print_indented(one_line(STALE, "yellow"))
         if hit.missing:
@@ -44,6 +55,7 @@ def print_sources(answer: Answer) -> None:
     out.print("\n" * (1 + bool(answer.citations)), end="")
     for citation in answer.citations:
         out.print(one_line(f"[{citation.number}] {citation.name}{_place(citation)}", "cyan"), soft_wrap=True)
+        _print_link(citation.url)
     for warning in answer.warnings:
         complain(f"Warning: {warning}", "yellow")
 
@@ -103,6 +115,14 @@ def print_stores(stores: Sequence[StoreInfo]) -> None:
     )
 
 
+def print_synced(sources: Sequence[SourceInfo]) -> None:
+    def when(source: SourceInfo) -> str:
+        return f"{source.synced_at.astimezone():%Y-%m-%d %H:%M}" if source.synced_at else "-"
+
+    rows = [(s.name, f"{s.documents:,}", when(s), str(len(s.failed)), s.location) for s in sources]
+    print_table(("Source", "Documents", "Last sync", "Failed", "Location"), rows, "There are no sources.")
+
+
 def print_documents(documents: Sequence[DocumentInfo]) -> None:
     rows = [(d.name, f"{d.passages:,}", d.language, d.id) for d in documents]
     print_table(("Document", "Passages", "Language", "Id"), rows, "There are no documents.")
@@ -121,6 +141,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: 
     for row in (header, *rows):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
         out.print(one_line(line, "bold" if row is header else ""), soft_wrap=True)
+
+
+def _print_link(url: str | None) -> None:
+    if url:
+        out.print(one_line(f"   {url}", "blue"), soft_wrap=True)
 
 
 def _print_indented(text: Text) -> None:

@@ -152,7 +152,8 @@ def require_source(root: Path, library: Path | None) -> None:
 def list_files(root: Path, library: Path | None, folders: Folders) -> Listing:
     require_source(root, library)
     if not root.is_dir():
-        return Listing({str(root): storable(root.name)})
+        name = folders.get(str(root), {}).get("name")
+        return Listing({str(root): storable(f"{name}/{root.name}" if name else root.name)})
     walk = _Walk(root, library, folders)
     waiting: list[tuple[str, Rules, int | None]] = [(str(root), Rules.above(root, folders), None)]
     while waiting:

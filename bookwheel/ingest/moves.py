@@ -49,6 +49,18 @@ def repointed(table: FolderTable, typed: str, root: str, folders: Folders) -> li
     ]
 
 
+def by_name(table: FolderTable, name: str | None, root: str, folders: Folders) -> list[Move]:
+    """What is at `root` takes the name, and a source that has the name already moves there."""
+    holder = next(
+        (path for path, own in folders.items() if own.get("is_named") and own["name"] == name), None
+    )
+    if name is None or holder == root:
+        return []
+    theirs = table.documents(holder) if holder else {}
+    own = {path: old for path, old in table.documents(root).items() if path not in theirs}
+    return [Move(root, root, own), *([Move(holder, root, theirs)] if holder else [])]
+
+
 class MoveFinder:
     """Compares what has gone from the disk with the files below one root."""
 
@@ -59,7 +71,10 @@ class MoveFinder:
     def folders(self, folders: Folders, given: dict[str, Any]) -> Iterator[Move]:
         moved: list[str] = []
         for old, options in sorted(folders.items()):
-            is_candidate = "mounts" in options and _is_vacated(old) and _agree(options, given)
+            is_another = options.get("is_named") and given.get("name", options["name"]) != options["name"]
+            is_candidate = (
+                "mounts" in options and not is_another and _is_vacated(old) and _agree(options, given)
+            )
             if not is_candidate or any(is_within(old, outer) for outer in moved):
                 continue
             documents = self._table.documents(old)

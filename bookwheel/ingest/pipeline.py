@@ -16,6 +16,7 @@ import numpy as np
 
 from bookwheel.errors import ModelError
 from bookwheel.ingest import chunking
+from bookwheel.ingest.anchors import with_anchors
 from bookwheel.ingest.foreign import foreign_warning, is_foreign
 from bookwheel.ingest.lines import with_lines
 from bookwheel.ingest.secrets import mask_secrets
@@ -27,6 +28,7 @@ from bookwheel.records import Chunking, NewDocument, Origin, Passage, StoreRecor
 from bookwheel.storage import Storage
 from bookwheel.text.context import context_line, with_context
 from bookwheel.text.languages import detect_language
+from bookwheel.text.links import as_link
 
 # Documents made by another version are read again at the next ingest. Raise it when readers or chunks change.
 VERSION = 2
@@ -53,6 +55,7 @@ class Pipeline:
     def chunk(self, name: str, reading: Reading, origin: Origin, source: str | None = None) -> NewDocument:
         """A document with its secrets masked, and with passages but no vectors."""
         reading = replace(reading, title=origin.options.get("title") or reading.title)
+        origin = replace(origin, canonical=as_link(reading.canonical))
         if self.store.kind == "documents":
             reading = mask_secrets(name, reading)
         if origin.options.get("title"):  # the options are stored too, so they get the masked one
@@ -76,6 +79,7 @@ class Pipeline:
             name = PurePosixPath(document.name).stem
             document = replace(document, text=name, blocks=paragraphs(name))
         passages, origin = with_lines(self._passages(document), document.name, document.text), document.origin
+        passages = with_anchors(passages, document.name, document.blocks)
         warnings = [warning for warning in origin.warnings if warning not in (foreign_warning(), _NO_TEXT)]
         if is_empty_note or not (passages or origin.unread):
             warnings.append(_NO_TEXT)

@@ -4,18 +4,20 @@ import hashlib
 import os
 import stat
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from bookwheel.errors import InputError
-from bookwheel.ingest.folders import Folders, Listing, unreadable
+from bookwheel.ingest.folders import Folders, Listing, as_prefix, unreadable
 from bookwheel.ingest.pipeline import VERSION, same_options
 from bookwheel.readers import installed_extras, slack
 from bookwheel.readers.formats import HEAD, detect
 from bookwheel.readers.reading import MAX_FILE_BYTES, File
-from bookwheel.records import Origin, SyncedDocument
+from bookwheel.records import Origin, SyncedDocument, Value
+from bookwheel.text.links import below
 
 _LONGEST_PATH = 2600  # bytes; PostgreSQL cannot index a longer one
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest among file systems
@@ -27,6 +29,8 @@ class Step:
     name: str
     old: SyncedDocument | None
     origin: Origin
+    fetch: Callable[[], bytes] | None = None  # for a file that is not at `path` on this machine
+    attributes: dict[str, Value] = field(default_factory=dict)  # its source's, which the file's own override
 
 
 @dataclass
@@ -35,18 +39,27 @@ class Plan:
     renames: list[Step] = field(default_factory=list)
     removals: dict[str, SyncedDocument] = field(default_factory=dict)  # by path
     unchanged: list[SyncedDocument] = field(default_factory=list)
-    restamps: dict[str, Origin] = field(default_factory=dict)  # by id, with a new `stamp` and `is_stale`
+    restamps: dict[str, Origin] = field(default_factory=dict)  # by id, with what `restamp` takes over
     kept_out: Folders = field(default_factory=dict)  # by path: the options of files that a user removed
     failures: list[tuple[str, InputError]] = field(default_factory=list)
+
+    def keep(self, path: str, old: SyncedDocument, stamp: str, url: str | None) -> None:
+        """For a document whose text is right. Its name or link may be new."""
+        if (stamp, url, False) != (old.origin.stamp, old.origin.url, old.origin.is_stale):
+            self.restamps[old.id] = replace(old.origin, stamp=stamp, url=url, is_stale=False)
+        if old.origin.is_renamed:
+            self.renames.append(Step(path, old.name, old, replace(old.origin, stamp=stamp, url=url)))
+        else:
+            self.unchanged.append(old)
 
 
 def load(step: Step) -> tuple[File, Origin]:
     try:
-        data = _content(Path(step.path))
+        data = step.fetch() if step.fetch else _content(Path(step.path))
     except OSError as error:
         raise unreadable(error) from error
     origin = replace(step.origin, digest=hashlib.sha256(data).hexdigest(), size=len(data))
-    return File(step.name, data, people=_people(Path(step.path))), origin
+    return File(step.name, data, people={} if step.fetch else _people(Path(step.path))), origin
 
 
 def _content(path: Path) -> bytes:
@@ -73,11 +86,12 @@ class Planner:
     """A file's options are those `given` now, else its document's own, else those of the folders above it."""
 
     def __init__(self, known: dict[str, SyncedDocument], given: dict[str, Any], folders: Folders) -> None:
-        self._known, self._given, self._folders = known, _for_files(given), folders
+        self._known, self._given, self._folders = known, for_files(given), folders
         self._plan, self._extras = Plan(), installed_extras()
         self._removed: dict[int, dict[str, str]] = {}  # by size and path: the digests of such files
+        self._bases = {path: own["base_url"] for path, own in folders.items() if "base_url" in own}
         for path, options in folders.items():
-            if "removed" in options:
+            if "removed" in options and Path(path).is_absolute():
                 self._removed.setdefault(options["size"], {})[path] = options["digest"]
 
     def plan(self, listing: Listing) -> Plan:
@@ -114,7 +128,15 @@ class Planner:
 
     def _usual(self, path: str) -> dict[str, Any]:
         above = (self._folders.get(str(folder), {}) for folder in reversed(Path(path).parents))
-        return {name: value for options in above for name, value in _for_files(options).items()}
+        return {name: value for options in above for name, value in for_files(options).items()}
+
+    def _url(self, path: str) -> str | None:
+        """By the nearest base URL."""
+        for place in map(str, (path, *Path(path).parents) if self._bases else ()):
+            if (base := self._bases.get(place)) is not None:
+                inside = path[len(as_prefix(place)) :] or Path(path).name
+                return below(base, inside.replace(os.sep, "/")) if base else None
+        return None
 
     def _compare(self, path: str, name: str, old: SyncedDocument | None) -> None:
         status = os.stat(path)  # noqa: PTH116
@@ -123,16 +145,13 @@ class Planner:
             return
         stamp, options = stamp_of(status), (old.origin.options if old else self._usual(path)) | self._given
         is_same = old is not None and self._look_again(path, status, old)
-        if old and is_same and self._is_current(old.origin, options):
-            if old.origin.is_renamed:
-                self._plan.renames.append(Step(path, name, old, replace(old.origin, stamp=stamp)))
-            else:
-                self._plan.unchanged.append(old)
+        url = self._url(path)
+        if old and is_same and is_current(old.origin, self._given, self._extras):
+            self._plan.keep(path, old, stamp, url)
             return
         _check_readable(path, status)
-        self._plan.reads.append(
-            Step(path, name, old, Origin("", VERSION, options, stamp, extras=self._extras))
-        )
+        origin = Origin("", VERSION, options, stamp, extras=self._extras, url=url)
+        self._plan.reads.append(Step(path, name, old, origin))
 
     def _look_again(self, path: str, status: os.stat_result, old: SyncedDocument) -> bool:
         """Whether the file has its document's bytes. If not, that is stale until the file has been read."""
@@ -159,15 +178,6 @@ class Planner:
         now = {"removed": how_long, "size": status.st_size, "digest": digest, "stamp": stamp}
         return own | now if how_long else None
 
-    def _is_current(self, made: Origin, options: dict[str, Any]) -> bool:
-        """Whether the same bytes would be made into the same document again."""
-        could_read_more = bool(made.unread or made.warnings) and made.extras != self._extras
-        return (
-            made.version == VERSION
-            and not could_read_more
-            and (not self._given or same_options(made.options, options))
-        )
-
     def _find_renames(self) -> None:
         """A new file is the document of one that has gone, if it has the same bytes, format and options."""
 
@@ -177,7 +187,7 @@ class Planner:
         plan = self._plan
         gone: dict[tuple[str, str, str], list[str]] = {}
         for path, old in plan.removals.items():
-            if self._is_current(old.origin, old.origin.options | self._given):
+            if is_current(old.origin, self._given, self._extras):
                 gone.setdefault(identity(path, old.origin.digest), []).append(path)
         steps, plan.reads = plan.reads, []
         for step in steps:
@@ -187,7 +197,14 @@ class Planner:
                 plan.reads.append(step)
 
 
-def _for_files(options: dict[str, Any]) -> dict[str, Any]:
+def is_current(made: Origin, given: dict[str, Any], extras: list[str]) -> bool:
+    """Whether the same bytes would be made into the same document again."""
+    could_read_more = bool(made.unread or made.warnings) and made.extras != extras
+    has_options = not given or same_options(made.options, made.options | given)
+    return made.version == VERSION and not could_read_more and has_options
+
+
+def for_files(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in ("attributes", "language") if name in options}
 
 

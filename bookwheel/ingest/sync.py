@@ -5,15 +5,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from bookwheel.errors import InputError, ModelError, NotFoundError, describe
+from bookwheel.errors import InputError, ModelError, NotFoundError, SourceError, describe
 from bookwheel.ingest.cluster import Cluster
 from bookwheel.ingest.folders import Folders, Listing, list_files, locate
-from bookwheel.ingest.moves import Move, MoveFinder, is_within, repointed
+from bookwheel.ingest.moves import Move, MoveFinder, by_name, is_within, repointed
 from bookwheel.ingest.plan import Plan, Planner, Step, load
 from bookwheel.ingest.writer import Writer, note
 from bookwheel.readers.pool import ReaderPool
@@ -23,11 +23,13 @@ from bookwheel.storage import Storage
 from bookwheel.storage.catalogue.folders import FolderTable
 
 _FAILURES_KEPT = 100
+_NOTE_EVERY = 60  # seconds; a watch that finds nothing does not write more often
+_OF_A_SOURCE = ("name", "is_named", "base_url")  # a single file's other options are kept with its document
 _BY_ITS_PATH = "To ingest it, give its own path."
 
 
 @dataclass
-class _Survey:
+class Survey:
     """The store as it will be once the documents have followed what has moved, and what is then to do."""
 
     folders: Folders
@@ -48,9 +50,18 @@ class _Survey:
         """`own` takes the place of those options of the moved folder that were about where it was."""
         for path in [path for path in self.folders if is_within(path, move.old)]:
             new, options = move.applied_to(path), self.folders[path]
-            kept = {name: value for name, value in options.items() if name not in ("name", "paths", "failed")}
+            kept = {name: value for name, value in options.items() if name not in ("paths", "failed")}
+            if not kept.get("is_named"):
+                kept.pop("name", None)
             self.set_options(path, None)
             self.set_options(new, kept | (own if path == move.old else {}) | self.folders.get(new, {}))
+
+    def readmit(self, root: str) -> None:
+        """An ingest brings a removed file back, unless a server's client deleted it."""
+        for path, options in list(self.folders.items()):
+            is_asked_for = path == root or (is_within(path, root) and options.get("removed") != "for good")
+            if "removed" in options and is_asked_for:
+                self.set_options(path, None)
 
     def move_documents(self, move: Move, root: str, names: dict[str, str]) -> None:
         for path, old in move.documents.items():
@@ -67,7 +78,12 @@ class _Survey:
 
 @dataclass
 class Sync:
-    """One path's sync. It can run again and again, and does not reread a bad file that has not changed."""
+    """One path's sync. It can run again and again, and does not reread a bad file that has not changed.
+
+    A source of another kind overrides `root` and `surveyed`, and shares the rest.
+    """
+
+    rest: ClassVar[float] = 0  # seconds for which a watch leaves it alone after each look
 
     storage: Storage
     readers: ReaderPool
@@ -77,9 +93,18 @@ class Sync:
     is_watching: bool = False
     _bad_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
+    def root(self) -> str:
+        """What its options are kept under, and what its documents' sources start with."""
+        return str(locate(self.path))
+
+    @contextmanager
+    def surveyed(self, root: str, table: FolderTable | None) -> Iterator[Survey]:
+        """The plan's files can be read until this ends."""
+        yield self._survey(Path(root), table)
+
     def preview(self, store: StoreRecord | None) -> Report:
-        survey = self._survey(locate(self.path), store)
-        plan, report = survey.plan, Report(warnings=survey.warnings)
+        with self.surveyed(self.root(), self.storage.folders(store.id) if store else None) as survey:
+            plan, report = survey.plan, Report(warnings=survey.warnings)
         report.unchanged = len(plan.unchanged)
         report.failed += [(name, describe(error)) for name, error in plan.failures]
         note(report, "added", [step.name for step in plan.reads if not step.old])
@@ -89,8 +114,22 @@ class Sync:
         return report
 
     def run(self, writer: Writer, cluster: Cluster | None = None) -> Report:
-        root, table = locate(self.path), self.storage.folders(writer.store.id)
-        survey = self._survey(root, writer.store)
+        root, table = self.root(), self.storage.folders(writer.store.id)
+        try:
+            with self.surveyed(root, table) as survey:
+                report = self._carry_out(survey, table, writer, cluster)
+        except (SourceError, NotFoundError) as error:
+            _note_outcome(table, root, self.failure(error), None)
+            raise
+        _note_outcome(table, root, report, time.time())
+        return report
+
+    def failure(self, error: Exception) -> Report:
+        return Report(failed=[(Path(self.path).name, describe(error))])
+
+    def _carry_out(
+        self, survey: Survey, table: FolderTable, writer: Writer, cluster: Cluster | None
+    ) -> Report:
         plan, writer.report = survey.plan, Report(warnings=survey.warnings)
         moved = survey.moved | {s.old.id: (s.name, s.path) for s in plan.renames if s.old}
         if moved or survey.changed_folders:
@@ -115,14 +154,14 @@ class Sync:
             with closing(self._read_ahead(plan.reads)) as readings:
                 for step, future in readings:
                     self._submit(step, future, writer)
-        _keep_failures(table, str(root), report := writer.finish())
-        return report
+        return writer.finish()
 
     def _embed_again(self, step: Step, writer: Writer) -> None:
         """A passage is embedded with its document's name. The text is not read again."""
         assert step.old
         if (document := writer.table.whole(step.old.id)) is not None:
-            origin = replace(document.origin, stamp=step.origin.stamp, is_renamed=False, is_stale=False)
+            origin = replace(document.origin, is_renamed=False, is_stale=False)
+            origin = replace(origin, stamp=step.origin.stamp, url=step.origin.url)
             writer.renamed.add(step.path)
             writer.submit(writer.pipeline.rechunk(replace(document, origin=origin)))
 
@@ -136,17 +175,22 @@ class Sync:
                         writer.fail(item.step.name, item.content)
                 writer.flush()
 
-    def _survey(self, root: Path, store: StoreRecord | None) -> _Survey:
-        table = self.storage.folders(store.id) if store else None
+    def _survey(self, root: Path, table: FolderTable | None) -> Survey:
         folders = table.options() if table else {}
         # Documents first: one that another process adds meanwhile must not look as if its file had gone.
-        survey = _Survey(folders, table.documents(str(root)) if table else {})
-        moves = repointed(table, self.path, str(root), folders) if table else []
+        survey = Survey(folders, table.documents(str(root)) if table else {})
+        named = by_name(table, self.given.get("name"), str(root), folders) if table else []
+        from_elsewhere = [move for move in named if move.old != move.new]
+        moves = repointed(table, self.path, str(root), folders) if table and not from_elsewhere else []
         for move in moves:
             name = folders[move.old].get("name", Path(move.old).name)
             survey.move_options(move, {"name": name} if root.is_dir() else {})
+        for move in from_elsewhere:
+            survey.move_options(move, {})
         listing = self._listing(root, survey)
-        if table and not moves:
+        if not listing.files and any(move.documents for move in from_elsewhere):
+            raise InputError(f"{root} has no files, so it does not take the place of {self.given['name']!r}.")
+        if table and not (moves or from_elsewhere):
             finder = MoveFinder(table, listing, survey.known)
             moves = list(finder.folders(folders, self.given))
             survey.warnings += finder.warnings
@@ -154,9 +198,10 @@ class Sync:
                 survey.move_options(move, {})
             listing = self._listing(root, survey) if moves else listing  # with the patterns that came along
             moves = moves or list(finder.single_files(self.given))
-        for move in moves:
+        for move in (*named, *moves):
             survey.move_documents(move, str(root), listing.files)
-        self._readmit(str(root), survey)
+        if not self.is_watching:
+            survey.readmit(str(root))
         is_named = root.is_file() and not self.is_watching  # so it is read, whatever was removed before
         above = {path: own for path, own in folders.items() if not (is_named and "removed" in own)}
         survey.plan = Planner(survey.known, self.given, above).plan(listing)
@@ -165,13 +210,15 @@ class Sync:
         survey.warnings += _left_out(listing, survey.plan)
         return survey
 
-    def _listing(self, root: Path, survey: _Survey) -> Listing:
+    def _listing(self, root: Path, survey: Survey) -> Listing:
         """It also notes the root's options."""
         is_new = str(root) not in survey.folders and not survey.known
         options = survey.folders.get(str(root), {})
         if root.is_dir():
             name = {"name": Path(self.path).name} if is_new and Path(self.path).name != root.name else {}
-            options = options | self.given | name
+            options = name | options | self.given
+        else:
+            options = options | {name: self.given[name] for name in _OF_A_SOURCE if name in self.given}
         if root.is_dir() or options or self.path != str(root):
             survey.set_options(str(root), options | {"paths": sorted({*options.get("paths", ()), self.path})})
         listing = list_files(root, self.storage.folder, survey.folders)
@@ -180,13 +227,6 @@ class Sync:
         if root.is_dir():
             survey.set_options(str(root), survey.folders[str(root)] | {"mounts": listing.mounts})
         return listing
-
-    def _readmit(self, root: str, survey: _Survey) -> None:
-        """Watching never brings a removed file back. An ingest does, unless a server's client deleted it."""
-        for path, options in list(survey.folders.items()):
-            is_asked_for = path == root or (is_within(path, root) and options.get("removed") != "for good")
-            if "removed" in options and is_asked_for and not self.is_watching:
-                survey.set_options(path, None)
 
     def _read_ahead(
         self, steps: list[Step]
@@ -215,19 +255,23 @@ class Sync:
         try:
             writer.wait_for(step.name, future)
             reading, origin = future.result()
+            reading = replace(reading, attributes=step.attributes | reading.attributes)
             writer.submit(writer.pipeline.chunk(step.name, reading, origin, source=step.path))
         except InputError as error:
             writer.fail(step.name, error)
-            if step.origin.stamp:
+            if step.origin.stamp and not isinstance(error, SourceError):
                 self._bad_files[step.path, step.origin.stamp] = str(error)
 
 
-def _keep_failures(table: FolderTable, root: str, report: Report) -> None:
-    """With the folder's options, where a server finds them."""
-    options = table.options().get(root)
+def _note_outcome(table: FolderTable, root: str, report: Report, synced_at: float | None) -> None:
+    """With the source's options, where a server and `sources` find it."""
+    if (options := table.options().get(root)) is None:
+        return
     failed = [list(pair) for pair in report.failed[:_FAILURES_KEPT]]
-    if options is not None and options.get("failed", []) != failed:
-        table.relocate({}, {root: options | {"failed": failed}})
+    is_due = synced_at and (report.changes or abs(synced_at - options.get("synced_at", 0)) > _NOTE_EVERY)
+    if is_due or options.get("failed", []) != failed:
+        when = {"synced_at": synced_at} if synced_at else {}
+        table.relocate({}, {root: options | {"failed": failed} | when})
 
 
 def _left_out(listing: Listing, plan: Plan) -> list[tuple[str, str]]:
@@ -239,7 +283,7 @@ def _left_out(listing: Listing, plan: Plan) -> list[tuple[str, str]]:
     return [(name, f"{reason} {_BY_ITS_PATH}") for name, reason in reasons.items()]
 
 
-_SHORTEST_PAUSE = 1.0  # seconds
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0  # seconds
 _PAUSE_PER_LOOK = 20  # so that watching takes a twentieth of a core, however large the folders
 
 
@@ -250,21 +294,25 @@ def watch(syncs: Sequence[Sync], new_writer: Callable[[], Writer], stop: threadi
     this works on network drives, has no limit on folders, and survives one that goes away and comes back.
     """
     problems: dict[int, set[tuple[str, str]]] = {}
+    due = [0.0] * len(syncs)
     while not stop.is_set():
         looking = 0.0
         for n, sync in enumerate(syncs):
+            if time.monotonic() < due[n]:
+                continue
             writer, start = new_writer(), time.monotonic()
             try:
                 report = sync.run(writer)
-            except (NotFoundError, ModelError) as error:  # a folder or an endpoint may be back in a moment
+            except (NotFoundError, SourceError, ModelError) as error:  # it may be back in a moment
                 if n not in problems:
                     raise
-                report = Report(failed=[(Path(sync.path).name, describe(error))])
-            looking += 0 if report.changes else time.monotonic() - start
+                report = sync.failure(error)
+            due[n] = time.monotonic() + sync.rest
+            looking += 0 if report.changes or sync.rest else time.monotonic() - start
             is_first, before = n not in problems, problems.get(n, set())
             problems[n] = {*report.failed, *report.warnings}
             if is_first or report.changes or problems[n] - before:
                 report.failed = [problem for problem in report.failed if problem not in before]
                 report.warnings = [problem for problem in report.warnings if problem not in before]
                 yield report
-        stop.wait(min(60.0, max(_SHORTEST_PAUSE, _PAUSE_PER_LOOK * looking)))
+        stop.wait(min(_LONGEST_PAUSE, max(_SHORTEST_PAUSE, _PAUSE_PER_LOOK * looking)))

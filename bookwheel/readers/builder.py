@@ -29,12 +29,12 @@ class Builder:
         self.unread: list[str] = []
         self._pieces: list[_Piece] = []
 
-    def heading(self, text: str, level: int) -> None:
+    def heading(self, text: str, level: int, anchor: str = "") -> None:
         text = " ".join(text.split())
         if len(text) > LONGEST_HEADING or CAPTION.match(text):
             self.paragraph(text)
         else:
-            self._add(text, Block("heading", 0, 0, level=level, label=text))
+            self._add(text, Block("heading", 0, 0, level=level, label=text, anchor=anchor))
 
     def paragraph(self, text: str) -> None:
         self._add(text.strip(), Block("paragraph", 0, 0))

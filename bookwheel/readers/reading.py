@@ -60,6 +60,7 @@ class Reading:
     warnings: list[str] = field(default_factory=list)  # what had to be guessed
     unread: list[str] = field(default_factory=list)  # parts whose text is missing, and why
     files: list[NestedFile] = field(default_factory=list)
+    canonical: str = ""  # the address that a web page gives as its own
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ from bookwheel.retrieval.scoring import score_answers
 from bookwheel.retrieval.wording import reword
 from bookwheel.storage import Storage
 from bookwheel.text.analysis import matches
+from bookwheel.text.links import passage_link
 
 DOCUMENTS: Ranking = (
     choose_models,
@@ -125,9 +126,11 @@ class Searcher:
 
 
 def _hit(candidate: Candidate, search: Search) -> Hit:
-    document = candidate.stored.document
+    document, passage = candidate.stored.document, dict(vars(candidate.stored.passage))
+    url = passage_link(document.url, document.name, passage["page"], passage.pop("anchor"))
     return Hit(
-        **vars(candidate.stored.passage),
+        **passage,
+        url=url,
         store_id=candidate.target.store.id,
         document_id=document.id,
         name=document.name,

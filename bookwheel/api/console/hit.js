@@ -29,6 +29,7 @@ export function hitCard(hit, query, storeName) {
     h("header", {}, [
       button(".link", h("bdi", {}, hit.filename), () => openSource(hit)),
       h("span.quiet", {}, place(hit)),
+      hit.url && h("a", { href: hit.url, target: "_blank", rel: "noopener noreferrer" }, "Original"),
       hit.stale && h("span.tag.warn", { title: "Its file has changed, and could not be read" }, "Out of date"),
       h(`span.tag.score${strength}`, { title: "Above 0.5, it is about what was asked" }, score.toFixed(2)),
     ]),

@@ -176,6 +176,7 @@ def _place(excerpt: Excerpt) -> Json:
     """OpenAI's two fields, and then Bookwheel's."""
     own = {
         "vector_store_id": excerpt.store_id,
+        "url": excerpt.url,
         "page": excerpt.page,
         "start": excerpt.position,
         "end": excerpt.end,

@@ -1,11 +1,11 @@
 """HTML and XHTML: the main content of a page, as a browser shows it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from bookwheel.readers.builder import Builder
+from bookwheel.readers.builder import LONGEST_HEADING, Builder
 from bookwheel.readers.marks import embedded_pictures, without_data
 from bookwheel.readers.reading import File, Reading
 from bookwheel.readers.webpage.appearance import spell_out
@@ -27,12 +27,17 @@ def read(file: File) -> Reading:
     if file.name.lower().endswith((".xhtml", ".xht")) or _XHTML.search(text[:4096]):
         text = as_html(text)
     builder = Builder(warnings + embedded_pictures(text))
-    return builder.finish(title=add_html(text, builder))
+    page = LexborHTMLParser(without_data(text))
+    canonical = _own_address(page)
+    return replace(builder.finish(title=_add_page(page, builder)), canonical=canonical)
 
 
 def add_html(html: str, builder: Builder) -> str:
     """Returns the page's title."""
-    page = LexborHTMLParser(without_data(html))
+    return _add_page(LexborHTMLParser(without_data(html)), builder)
+
+
+def _add_page(page: LexborHTMLParser, builder: Builder) -> str:
     title = page.css_first("head > title")
     if body := page.body:
         styles, address = styles_of(page), _own_address(page)
@@ -51,6 +56,23 @@ def as_html(xhtml: str) -> str:
 def _own_address(page: LexborHTMLParser) -> str:
     named = page.css_first("link[rel=canonical], meta[property='og:url']")
     return (named.attributes.get("href") or named.attributes.get("content") or "") if named else ""
+
+
+def _anchor(heading: LexborNode) -> str:
+    """The id of the heading, of something within it, or of the section that it opens."""
+    section = heading.parent
+    opens = section is not None and (section.tag == "section" or "section" in _classes(section))
+    first = (
+        next((node for node in section.iter() if node.tag in HEADINGS), None) if section and opens else None
+    )
+    is_first = first is not None and first.mem_id == heading.mem_id
+    nodes = [heading, *heading.css("[id], a[name]"), *([section] if section and is_first else [])]
+    names = (node.attributes.get("id") or node.attributes.get("name") or "" for node in nodes)
+    return next((name for name in names if 0 < len(name) <= LONGEST_HEADING), "")
+
+
+def _classes(node: LexborNode) -> list[str]:
+    return (node.attributes.get("class") or "").split()
 
 
 @dataclass
@@ -76,7 +98,7 @@ class _Walker:
         elif node.tag == "br":
             self.words.append("\n")
         elif node.tag in HEADINGS:
-            self.builder.heading(flat_text(node), HEADINGS[node.tag])
+            self.builder.heading(flat_text(node), HEADINGS[node.tag], _anchor(node))
         elif node.tag == "pre":
             self.builder.code(flat_text(node))
         else:

@@ -29,6 +29,7 @@ from bookwheel.storage.catalogue.rows import (
     current_key,
     document_key,
     document_of,
+    link_of,
     read_documents,
     run_of_passages,
     whole_document,
@@ -40,7 +41,7 @@ from bookwheel.storage.catalogue.word_index import WITH_TEXT, look_up, passage_c
 from bookwheel.storage.engine import POSITION_BITS, Connection, Database, Integers
 
 _AMONG = "store = ? AND key IN (SELECT value FROM json_each(?))"
-_CONTENTS = f"""SELECT name, text, blocks, origin FROM {WITH_TEXT}
+_CONTENTS = f"""SELECT name, text, blocks, origin, attributes FROM {WITH_TEXT}
     WHERE d.store = ? AND key IN (SELECT value FROM json_each(?)) ORDER BY +key"""
 _WITH_PAGES = ("pdf", "png", "jpg", "jpeg", "gif", "tif", "tiff", "webp")
 _PAGED = " OR ".join(f"lower(name) LIKE '%.{suffix}'" for suffix in _WITH_PAGES)
@@ -67,6 +68,10 @@ class DocumentText(NamedTuple):
     text: str
     stored_blocks: str
     stored_origin: str
+    stored_attributes: str
+
+    def url(self) -> str | None:
+        return link_of(json.loads(self.stored_attributes), json.loads(self.stored_origin))
 
     def origin(self) -> Origin:
         return Origin(**json.loads(self.stored_origin))

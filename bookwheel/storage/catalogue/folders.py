@@ -25,6 +25,11 @@ class FolderTable(PerStore):
         with self._reading() as (db, store):
             return _by_path(db.execute(query, (store, *path_bounds(root))).fetchall())
 
+    def count(self, root: str) -> int:
+        query = f"SELECT count(*) FROM documents WHERE store = ? AND {FROM_PATH}"
+        with self._reading() as (db, store):
+            return int(db.execute(query, (store, *path_bounds(root))).fetchone()[0])
+
     def single_files(self, sizes: Collection[int]) -> dict[str, SyncedDocument]:
         """By path: those that were ingested by their own paths, and whose files had one of these sizes."""
         query = """SELECT source, d.id, d.name, origin FROM files f CROSS JOIN documents d ON d.id = f.id
@@ -34,7 +39,7 @@ class FolderTable(PerStore):
             return _by_path(db.execute(query, (Integers(sizes), store)).fetchall())
 
     def restamp(self, origins: Mapping[str, Origin]) -> None:
-        """Take over `stamp` and `is_stale`, unless another writer has replaced the document."""
+        """Take over `stamp`, `is_stale` and `url`, unless another writer has replaced the document."""
         own = "WHERE store = ? AND id = ?"
         with self._writing() as (db, store):
             for document, new in origins.items():
@@ -42,7 +47,9 @@ class FolderTable(PerStore):
                     f"SELECT origin FROM documents {own}", (store, document)
                 ).fetchall():
                     if (old := json.loads(stored))["digest"] == new.digest:
-                        stamped = json.dumps(old | {"stamp": new.stamp, "is_stale": new.is_stale})
+                        stamped = json.dumps(
+                            old | {"stamp": new.stamp, "is_stale": new.is_stale, "url": new.url}
+                        )
                         db.execute(f"UPDATE documents SET origin = ? {own}", (stamped, store, document))
 
     def relocate(

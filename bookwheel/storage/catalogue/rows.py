@@ -27,6 +27,7 @@ from bookwheel.records import (
     Vectors,
 )
 from bookwheel.storage.engine import INDEXED, POSITION_BITS, Connection, Database, Integers, View
+from bookwheel.text.links import document_link
 
 HALF_FLOAT = "<f2"  # half the size of fp32, and a cosine changes only in its fourth decimal
 INFO = "id, name, title, source, language, attributes, passages, updated_at, origin"
@@ -209,16 +210,22 @@ def _passage_of(row: Sequence[Any]) -> Passage:
     return Passage(**values)
 
 
+def link_of(attributes: dict[str, Any], origin: dict[str, Any]) -> str | None:
+    return document_link(attributes, origin.get("url") or origin.get("canonical"))
+
+
 def document_of(row: Sequence[Any]) -> DocumentInfo:
     document_id, name, title, source, language, attributes, count, updated, origin = row
+    attributes, origin = json.loads(attributes), json.loads(origin)
     return DocumentInfo(
         id=document_id,
         name=name,
         title=title,
         source=None if source is None else os.fsdecode(source),
         language=language,
-        attributes=json.loads(attributes),
+        attributes=attributes,
         passages=count,
         updated_at=datetime.fromtimestamp(updated, UTC),
-        stale=json.loads(origin).get("is_stale", False),
+        stale=origin.get("is_stale", False),
+        url=link_of(attributes, origin),
     )

@@ -134,6 +134,7 @@ _FORMAT_2 = (
         PRIMARY KEY (file, response)) WITHOUT ROWID""",
     "CREATE INDEX response_files_by_response ON response_files (response)",
     *(f"ALTER TABLE passages ADD {column} INTEGER" for column in ("line", "end_line")),
+    "ALTER TABLE passages ADD anchor TEXT",
     "ALTER TABLE feedback ADD owner TEXT",
     """CREATE TABLE queries (
         key INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, owner TEXT NOT NULL, query TEXT NOT NULL,

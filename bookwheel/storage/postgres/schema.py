@@ -133,7 +133,7 @@ _INDEXES_2 = (
     "vectors (store, digest) WHERE windows > 0",
 )
 _CHANGES_2 = (
-    "ALTER TABLE passages ADD line INTEGER, ADD end_line INTEGER",
+    "ALTER TABLE passages ADD line INTEGER, ADD end_line INTEGER, ADD anchor TEXT",
     "DROP INDEX memories_store_chain_idx, memories_store_gist_idx",
     "DROP TABLE postings",  # format 1 has an older text analysis, so they are made again anyway
     "ALTER TABLE vectors ADD turn FLOAT NOT NULL DEFAULT 0",
