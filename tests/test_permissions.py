@@ -74,6 +74,10 @@ WRITES = {
     "DELETE /v1/vector_stores/{store}": None,
     "POST /v1/vector_stores/{store}/feedback": {"query": "Pay?", "file_id": "FILE", "start": 0, "end": 9},
     "POST /v1/vector_stores/{store}/texts": {"name": "NAME", "text": "Mine.", "attributes": SUPPORT},
+    "POST /v1/texts": {
+        "store": "wiki",
+        "documents": [{"name": "NAME", "text": "Mine.", "attributes": SUPPORT}],
+    },
     f"POST {FILES}": {"file_id": "FILE", **labels(SUPPORT)},
     f"POST {FILES}/{{file_id}}": labels(SUPPORT),
     f"DELETE {FILES}/{{file_id}}": None,

@@ -143,7 +143,8 @@ def _hit(result: dict[str, Any]) -> Hit:
     """Only OpenAI's fields have other names than a hit's. A source is a path, which is never sent."""
     ids = {"store_id": result["vector_store_id"], "document_id": result["file_id"]}
     own = {"name": result["filename"], "text": result["content"][0]["text"], "source": None}
-    return record_of(Hit, result | ids | own)
+    attributes = result["attributes"] | (result.get("attribute_lists") or {})
+    return record_of(Hit, result | ids | own | {"attributes": attributes})
 
 
 def _batches(documents: list[Document], report: Report) -> Iterator[tuple[list[dict[str, Any]], int]]:
