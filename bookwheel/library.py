@@ -320,7 +320,10 @@ class Store:
         if ray is not None and is_url(path):
             raise InputError("Ray reads only files and folders. Leave it out, or ingest a copy on disk.")
         cluster = None if ray is None else Cluster(ray, self._library.settings, self._library._embedder)
-        return self._waited(sync.run(self._writer(progress, wait), cluster), wait, progress)
+        report = sync.run(self._writer(progress, wait), cluster)
+        if wait and report.unchanged:  # an earlier ingest may have left their passages pending
+            report.failed += self._library._embedding.wait(self.record().id, progress)
+        return report
 
     def watch(
         self,
@@ -348,7 +351,7 @@ class Store:
         """Add texts. Each replaces any document of the same name. `wait` is as in `ingest`."""
         if not (checked := check_documents(documents)):
             return Report()
-        return self._waited(add_texts(self._writer(progress, wait), checked), wait, progress)
+        return add_texts(self._writer(progress, wait), checked)
 
     def wait(self, *, progress: Progress | None = None) -> None:
         """Embed until every passage has its vector."""
@@ -482,7 +485,7 @@ class Store:
         """As `add`, but the store must exist, and a failure is raised."""
         self._record_for_documents("write").unexpired()
         writer = self._writer(None, wait, raises=True)
-        self._waited(add_texts(writer, [document]), wait, None)
+        add_texts(writer, [document])
         for stored in writer.table.named(document.name):
             if stored.is_added_text:
                 return self.files().get(stored.info.id)
@@ -540,12 +543,6 @@ class Store:
         writer = Writer(self._storage, self.ensure(), self._library.models, progress, raises, later)
         writer.table = self._storage.documents(writer.store.id, self._scope.where)
         return writer
-
-    def _waited(self, report: Report, wait: bool, progress: Progress | None) -> Report:
-        """An earlier write may have left an unchanged document's passages pending."""
-        if wait and report.unchanged:
-            report.failed += self._library._embedding.wait(self.record().id, progress)
-        return report
 
     def _document_id(self, document: str) -> str:
         found = self.reader().sources(check_name("A document's name or id", document))

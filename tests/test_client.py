@@ -22,7 +22,11 @@ from helpers import WordEmbedder, WordReranker, day, notes, python
 from servers import Server, until
 
 DOCUMENTS = [
-    Document("bins", "# Bins\n\nBins go out on Monday.", attributes={"year": 2025, "ok": True, "kg": 2.0}),
+    Document(
+        "bins",
+        "# Bins\n\nBins go out on Monday.",
+        attributes={"year": 2025, "ok": True, "kg": 2.0, "for": ["a", "b"]},
+    ),
     Document(
         "a/boiler", "The boiler is serviced in March.\0\ud800", "Heat", MappingProxyType({"year": 2026})
     ),

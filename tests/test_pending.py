@@ -176,7 +176,13 @@ def test_passages_that_the_embedder_refuses_are_named_and_hold_up_no_other(pause
     assert pending(paused) == 70
     assert names(store.search("poison"))[0] == "bad"
     report = store.add([bad, *random_notes(70)])
-    assert (report.unchanged, [name for name, _ in report.failed]) == (71, ["bad"])
+    assert (report.unchanged, [name for name, _ in report.failed]) == (70, ["bad"])
+
+
+def test_an_add_that_waits_embeds_its_own_documents_and_no_others(paused, store):
+    store.add(notes(own="Dogs travel free.", other="Cats pay half."), wait=False)
+    assert store.add(notes(own="Dogs travel free.")).updated == 1
+    assert pending(paused) == 1
 
 
 @pytest.mark.parametrize("wait", [True, False])

@@ -44,6 +44,7 @@ def _add(writer: Writer, name: str, document: Document) -> None:
         and found[0].origin.digest == origin.digest
         and found[0].origin.version == VERSION
         and same_options(found[0].origin.options, origin.options)
+        and not writer.must_embed(found[0].info.id)
     ):
         writer.skip(name, found[0].origin)
         return

@@ -53,6 +53,10 @@ class Writer:
         if self._waiting >= self._batch_size:
             self.flush()
 
+    def must_embed(self, document: str) -> bool:
+        """Whether it has pending passages, which this writer may not leave so."""
+        return not self._later and self._storage.vectors(self.store.id).has_pending_in(document)
+
     def skip(self, name: str, origin: Origin) -> None:
         self.report.unchanged += 1
         self._finish_one(name, origin)

@@ -5,7 +5,15 @@ import time
 from collections.abc import Collection, Mapping
 
 from bookwheel.records import StoreRecord, Vectors
-from bookwheel.storage.catalogue.rows import HALF_FLOAT, PerStore, current_key, decode_vectors, store_key
+from bookwheel.storage.catalogue.rows import (
+    HALF_FLOAT,
+    PerStore,
+    current_key,
+    decode_vectors,
+    document_key,
+    passage_range,
+    store_key,
+)
 from bookwheel.storage.engine import POSITION_BITS, Connection, Integers
 from bookwheel.text.context import context_line
 
@@ -51,6 +59,12 @@ class VectorTable(PerStore):
     def has_pending(self) -> bool:
         with self._reading() as (db, store):
             return has_pending(db, store)
+
+    def has_pending_in(self, document: str) -> bool:
+        query = "SELECT min(windows) FROM vectors WHERE store = ? AND passage BETWEEN ? AND ?"
+        with self._reading() as (db, store):
+            keys = passage_range(document_key(db, store, document) or 0)
+            return bool(db.execute(query, (store, *keys)).fetchone()[0] == 0)
 
     def pending_among(self, keys: Collection[int]) -> set[int]:
         with self._reading() as (db, store):
