@@ -289,10 +289,12 @@ def is_supported(home, chat):
         yield check
 
 
+@pytest.mark.slow
 def test_a_faithful_claim_is_supported(is_supported):
     assert [claim for source, claim, _ in CASES if not is_supported(source, f"{claim} [S1].")] == []
 
 
+@pytest.mark.slow
 def test_a_contrary_claim_is_not(is_supported):
     assert [claim for source, _, claim in CASES if is_supported(source, f"{claim} [S1].")] == []
 

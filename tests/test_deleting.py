@@ -212,6 +212,7 @@ def test_a_stored_response_serves_no_deleted_text_and_can_still_be_continued(ser
 
 
 @pytest.mark.parametrize("route", ["/files", "/vector_stores/default/files"])
+@pytest.mark.slow
 def test_a_watched_file_that_a_client_deleted_stays_out_until_it_is_named(served, route):
     (server, docs), name = served, f"wages{len(route)}"
 
@@ -240,6 +241,7 @@ def test_a_removed_file_comes_back_with_an_ingest_but_not_by_watching(store, tmp
     assert store.ingest(docs).added == 1
 
 
+@pytest.mark.slow
 def test_removing_an_upload_deletes_its_bytes_unless_another_store_has_it(served):
     server, api = served[0], served[0].admin
     one, two = api.store(name="one"), api.store(name="two")

@@ -27,6 +27,7 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
+@pytest.mark.slow
 def test_examples_run(code, tmp_path, monkeypatch, request):
     if "OpenAI(" in code or 'Client("http' in code:
         server = request.getfixturevalue("server")

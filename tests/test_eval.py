@@ -79,6 +79,7 @@ def scores(result, metric="ndcg"):
     return [question[metric] for question in list(result["rows"].values())[-1]["questions"]]
 
 
+@pytest.mark.slow
 def test_with_no_argument_it_measures_the_samples_and_leaves_the_library_alone(home, samples):
     command = [sys.executable, "-m", "bookwheel", "eval", "--limit", "10", "--json", "--fail-under", "60"]
     rows = json.loads(subprocess.check_output(command))["rows"]

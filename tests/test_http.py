@@ -177,6 +177,7 @@ def test_equal_uploads_share_their_bytes_until_the_last_is_deleted(server):
 
 
 @pytest.mark.embedded
+@pytest.mark.slow
 def test_idle_stores_and_old_files_expire_and_a_search_puts_that_off(server):
     api, policy = server.admin, {"anchor": "last_active_at", "days": 1}
     idle, used = api.store(expires_after=policy), api.store(expires_after=policy, name="used")
@@ -230,6 +231,7 @@ def test_memory_is_the_same_over_http_and_on_the_command_line(server):
     assert server.admin.get("/v1/vector_stores/team%2Fops").status_code == 404
 
 
+@pytest.mark.slow
 def test_served_folders_are_synced_and_watched(tmp_path):
     file = write(tmp_path / "docs/gate.txt", "The gate code is 4471.")
     with Server(tmp_path, file.parent, "--store", "site") as server:

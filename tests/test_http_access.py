@@ -205,6 +205,7 @@ def test_a_scoped_key_cannot_take_a_name_that_others_ingest_under(world):
     assert world.writer.post("/v1/vector_stores/wren", json={"name": "default"}).status_code == 403
 
 
+@pytest.mark.slow
 def test_the_first_key_locks_an_open_server_for_good(tmp_path):
     with Server(tmp_path, key="") as server:
         anyone = server.client("anything")

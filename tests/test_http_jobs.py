@@ -65,6 +65,7 @@ def test_jobs_outlive_a_cancelled_one_and_a_killed_server(server, endpoint):
         assert found(server.admin, store) == WORDS[1:]
 
 
+@pytest.mark.slow
 def test_what_happens_to_a_file_while_it_is_embedded_counts(server, endpoint):
     released = hold(endpoint, "alder", "birch")
     with server:

@@ -36,6 +36,7 @@ def ink(picture):
 
 
 @pytest.mark.parametrize("turn", [0, 90, 180])
+@pytest.mark.slow
 def test_highlights_cover_the_span_and_no_more(server, tmp_path, turn):
     pdf = pypdf.PdfWriter(write_pdf(tmp_path / "a.pdf", ["First."], LINES))
     pdf.pages[1].rotate(turn).cropbox = pypdf.generic.RectangleObject([30, 500, 400, 820])

@@ -61,6 +61,7 @@ def test_text_is_found_before_it_is_embedded(paused, store, embedder, mode):
     assert best.score > 0.5
 
 
+@pytest.mark.slow
 def test_a_search_does_not_wait_for_a_slow_embedder(library, store, embedder):
     store.add(notes("The first note."))
     has_begun, may_go_on = threading.Event(), threading.Event()
@@ -104,6 +105,7 @@ def test_what_was_searched_for_is_embedded_first(library, store, embedder):
     assert next(n for n, text in enumerate(embedder.seen) if "topic270" in text) < 40
 
 
+@pytest.mark.slow
 def test_the_next_process_goes_on_once_it_searches(paused, store, home):
     store.add(random_notes(50), wait=False)
     with reopened(home) as library:
