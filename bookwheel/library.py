@@ -494,8 +494,7 @@ class Store:
     def sync_failures(self) -> list[tuple[str, str]]:
         """A file that could not be read has no attributes to judge it by, so a filter hides them all."""
         store = self.record()
-        folders = [] if self._scope.where else self._storage.folders(store.id).options().values()
-        return sorted({(name, reason) for options in folders for name, reason in options.get("failed", ())})
+        return [] if self._scope.where else registry.failures_to_show(self._storage, store.id)
 
     def picture(self, document: str, page: int, span: tuple[int, int], side: int = 1600) -> Picture:
         """A PDF's page or a picture, at most `side` pixels long, with the places of that span of text."""
@@ -560,7 +559,8 @@ def document_filter(where: Mapping[str, Any] | None, within: Paths | None = None
     filters = [] if where is None else [parse_filter(where)]
     if within is not None:
         paths = within if isinstance(within, Sequence) and not isinstance(within, str) else [within]
-        filters.append(Compound("or", tuple(Within(str(locate(path))) for path in paths)))
+        roots = (f"{Address.of(str(path)).public}#" if is_url(path) else str(locate(path)) for path in paths)
+        filters.append(Compound("or", tuple(map(Within, roots))))
     return all_of(*filters)
 
 

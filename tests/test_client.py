@@ -159,6 +159,8 @@ def test_what_a_key_may_not_do_or_a_server_cannot_is_refused(served, client):
         assert outcome(reader.store("shared").add, notes("Coffee.")) is ForbiddenError
         assert outcome(stranger.search, "tea") is UnknownKeyError
     assert outcome(reader.search, "tea") is StorageError
+    with Client(f"{served.url}/api", key) as astray:
+        assert outcome(astray.store("shared").search, "tea") is StorageError
     assert outcome(client.search, "tea", within="docs") is outcome(client.store, "a", "fast") is InputError
     assert outcome(Client, "127.0.0.1:8000") is outcome(Client, served.url, "key\n") is InputError
     report = client.store("shared").add(notes(large="word " * 1_700_000, small="Milk."))

@@ -296,6 +296,14 @@ def test_a_key_writes_only_what_passes_its_filter(world):
     assert world.admin.call("GET", STORE)["file_counts"]["total"] == 0
 
 
+def test_a_batch_with_one_text_outside_the_filter_adds_none(world):
+    documents = [
+        {"name": f"d{n}", "text": "Mine.", "attributes": HR if n == 5 else SUPPORT} for n in range(9)
+    ]
+    assert world.bot.status("POST", "/texts", {"store": "wiki", "documents": documents}) == 403
+    assert world.admin.call("GET", STORE)["file_counts"]["total"] == 1
+
+
 def test_a_key_cannot_take_back_its_upload_once_that_is_relabelled(world):
     bot, file = world.bot, world.bot.attach(STORE, "note.txt", "A note.", attribute_lists=SUPPORT)
     world.admin.call("POST", f"{STORE}/files/{file}", labels(HR))

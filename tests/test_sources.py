@@ -87,6 +87,17 @@ def test_a_name_moves_within_a_folder_or_comes_later(store, tmp_path, places):
     assert contents(store) == files and len(store.sources()) == 1
 
 
+def test_a_name_that_a_folder_goes_by_is_taken_only_once_the_folder_is_gone(store, tmp_path):
+    store.ingest(first := folder(tmp_path / "a" / "help", a="Sixty days."), attributes={"team": "hr"})
+    second = folder(tmp_path / "b" / "help", a="Thirty days.")
+    with pytest.raises(InputError, match="already called"):
+        store.ingest(second, name="help")
+    shutil.rmtree(first)
+    store.ingest(second, name="help")
+    assert contents(store) == {"help/a.md": "Thirty days."}
+    assert len(store.documents({"team": "hr"})) == 1
+
+
 def test_an_empty_checkout_does_not_take_a_name(store, tmp_path):
     store.ingest(folder(tmp_path / "run-1", a="Text."), name="help")
     (tmp_path / "run-2").mkdir()
@@ -206,6 +217,40 @@ def test_a_site_in_trouble_changes_no_document(store, site, trouble, spared):
     assert contents(store) == before and store.sources()[0].failed
     site.instead = lambda path: None
     assert counts(store.ingest(site.url)) == (0, 0, 5, 0, 0) and not store.sources()[0].failed
+
+
+def test_new_attributes_reach_a_page_that_is_down(store, site):
+    store.ingest(site.url, attributes={"groups": ["public"]})
+    site.pages["/docs/fares"] = Reply(status=503)
+    assert store.ingest(site.url, attributes={"groups": ["hr"]}).failed
+    assert store.documents({"groups": "public"}) == []
+    assert len(store.documents({"groups": "hr"})) == 5
+
+
+def test_a_search_keeps_within_a_site(store, site, tmp_path):
+    store.ingest(site.url)
+    store.ingest(folder(tmp_path / "local", fares="All about fares."))
+    assert {bool(hit.url) for hit in store.search("fares", within=site.url)} == {True}
+
+
+def test_a_source_that_is_down_does_not_show_its_path(store, tmp_path):
+    watching = store.watch(docs := folder(tmp_path / "docs", a="Words."))
+    next(watching)
+    shutil.rmtree(docs)
+    assert str(docs) in next(watching).failed[0][1]
+    ((name, reason),) = store.sync_failures()
+    assert name == "docs" and str(tmp_path) not in reason
+
+
+def test_erasing_lists_a_source_that_keeps_out_a_page_with_the_text(library, store, site):
+    store.ingest(site.url)
+    store.remove(store.search("bikes", mode="keyword")[0].document_id)
+    assert ("test", site.url.rstrip("/"), "") in library.erase("bikes", dry_run=True).documents
+
+
+def test_a_command_that_takes_no_url_does_not_repeat_its_password():
+    result = CliRunner().invoke(commands.app, ["search", "fares", f"http://me:{SECRET}@127.0.0.1/"])
+    assert result.exit_code == 2 and SECRET not in result.output
 
 
 def test_a_failing_robots_file_allows_nothing(store, site):

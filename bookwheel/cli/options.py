@@ -19,8 +19,23 @@ Preset = Annotated[
     str | None, typer.Option(help="The models of a new store or namespace: fast, accurate or multilingual.")
 ]
 Password = Annotated[str | None, typer.Option(envvar="BOOKWHEEL_PASSWORD", help="Opens protected PDFs.")]
+
+
+def _existing(paths: list[Path] | None) -> list[Path] | None:
+    """A URL is not quoted, because it may hold a password."""
+    for path in paths or ():
+        if ":/" in path.as_posix()[2:] and not path.exists():
+            raise typer.BadParameter(
+                "Only `bookwheel ingest` takes a URL. Ingest it first, and leave it out here."
+            )
+        if not path.exists():
+            raise typer.BadParameter(f"Path {str(path)!r} does not exist.")
+    return paths
+
+
 Paths = Annotated[
-    list[Path] | None, typer.Argument(help="Files or folders to sync first.", exists=True, readable=False)
+    list[Path] | None,
+    typer.Argument(help="Files or folders to sync first.", callback=_existing, readable=False),
 ]
 Attributes = Annotated[
     list[str] | None,

@@ -114,6 +114,8 @@ def _address(url: object) -> "httpx2.URL":
 
 def _error_of(response: "httpx2.Response") -> BookwheelError:
     error, wait = response.json()["error"], response.headers.get("Retry-After", "")
+    if error["message"] == "Not Found":  # the route, and not a store or a memory
+        raise LookupError
     if response.status_code == 429:
         return BusyError(error["message"], int(wait) if wait.isdecimal() else 1)
     if error["code"] in ("model_error", "context_length_exceeded"):

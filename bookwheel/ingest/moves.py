@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bookwheel.errors import InputError
 from bookwheel.ingest.folders import Folders, Listing, as_prefix, locate
 from bookwheel.ingest.pipeline import same_options
 from bookwheel.ingest.plan import digest_of, is_gone, stamp_of
 from bookwheel.records import SyncedDocument
 from bookwheel.storage.catalogue.folders import FolderTable
+from bookwheel.text.links import is_url
 
 Documents = dict[str, SyncedDocument]  # by path
 _PLACES_TRIED = 3
@@ -51,14 +53,29 @@ def repointed(table: FolderTable, typed: str, root: str, folders: Folders) -> li
 
 def by_name(table: FolderTable, name: str | None, root: str, folders: Folders) -> list[Move]:
     """What is at `root` takes the name, and a source that has the name already moves there."""
-    holder = next(
-        (path for path, own in folders.items() if own.get("is_named") and own["name"] == name), None
-    )
-    if name is None or holder == root:
+    if name is None or (holder := _holder(name, root, folders)) == root:
         return []
     theirs = table.documents(holder) if holder else {}
     own = {path: old for path, old in table.documents(root).items() if path not in theirs}
     return [Move(root, root, own), *([Move(holder, root, theirs)] if holder else [])]
+
+
+def _holder(name: str, root: str, folders: Folders) -> str | None:
+    """A source that is only called after its folder gives up that name once the folder is gone."""
+    called = [
+        path
+        for path, own in folders.items()
+        if own.keys() & {"paths", "mounts"} and own.get("name", Path(path).name) == name
+    ]
+    if given := [path for path in called if folders[path].get("is_named")]:
+        return given[0]
+    others = [path for path in called if path != root]
+    if len(others) > 1 or any(is_url(path) or not _is_vacated(path) for path in others):
+        raise InputError(
+            f"Another source is already called {name!r}: see `bookwheel sources`. To replace it, first "
+            "ingest it with that name. Otherwise remove it, or choose another name."
+        )
+    return others[0] if others else None
 
 
 class MoveFinder:

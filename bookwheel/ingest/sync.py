@@ -14,7 +14,8 @@ from bookwheel.errors import InputError, ModelError, NotFoundError, SourceError,
 from bookwheel.ingest.cluster import Cluster
 from bookwheel.ingest.folders import Folders, Listing, list_files, locate
 from bookwheel.ingest.moves import Move, MoveFinder, by_name, is_within, repointed
-from bookwheel.ingest.plan import Plan, Planner, Step, load
+from bookwheel.ingest.pipeline import same_options
+from bookwheel.ingest.plan import Plan, Planner, Step, for_files, load
 from bookwheel.ingest.writer import Writer, note
 from bookwheel.readers.pool import ReaderPool
 from bookwheel.readers.reading import Reading
@@ -132,6 +133,7 @@ class Sync:
     ) -> Report:
         plan, writer.report = survey.plan, Report(warnings=survey.warnings)
         moved = survey.moved | {s.old.id: (s.name, s.path) for s in plan.renames if s.old}
+        self._relabel(survey, table)
         if moved or survey.changed_folders:
             table.relocate(moved, survey.changed_folders)
         if plan.restamps:
@@ -155,6 +157,15 @@ class Sync:
                 for step, future in readings:
                     self._submit(step, future, writer)
         return writer.finish()
+
+    def _relabel(self, survey: Survey, table: FolderTable) -> None:
+        """Before any file is read, so that a sync which fails or is stopped leaves no old permission."""
+        given = for_files(self.given)
+        known = survey.known.values() if given else ()
+        if behind := [
+            old.id for old in known if not same_options(old.origin.options, old.origin.options | given)
+        ]:
+            table.relabel(behind, given)
 
     def _embed_again(self, step: Step, writer: Writer) -> None:
         """A passage is embedded with its document's name. The text is not read again."""
@@ -270,7 +281,7 @@ def _note_outcome(table: FolderTable, root: str, report: Report, synced_at: floa
     failed = [list(pair) for pair in report.failed[:_FAILURES_KEPT]]
     is_due = synced_at and (report.changes or abs(synced_at - options.get("synced_at", 0)) > _NOTE_EVERY)
     if is_due or options.get("failed", []) != failed:
-        when = {"synced_at": synced_at} if synced_at else {}
+        when = {"synced_at": synced_at, "is_down": False} if synced_at else {"is_down": True}
         table.relocate({}, {root: options | {"failed": failed} | when})
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from bookwheel.errors import InputError
 from bookwheel.filters import check_attributes
@@ -17,6 +18,10 @@ MAX_TITLE_LENGTH = 4096
 
 
 def add_texts(writer: Writer, documents: Sequence[Document]) -> Report:
+    for document in documents:  # first, so that a refusal changes nothing
+        with suppress(InputError):  # which is reported below
+            name = check_name("A document's name", document.name)
+            writer.table.require_passing(name, check_attributes(document.attributes or {}))
     writer.total = len(documents)
     seen: set[str] = set()
     for document in documents:

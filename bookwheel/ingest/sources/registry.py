@@ -49,6 +49,17 @@ def list_sources(storage: Storage, store: str) -> list[SourceInfo]:
     return sorted(found, key=lambda source: (source.name, source.location))
 
 
+def failures_to_show(storage: Storage, store: str) -> list[tuple[str, str]]:
+    """For a server's clients. The failure of a whole source may quote its path, so it is reworded."""
+    found = set()
+    for root, options in storage.folders(store).options().items():
+        if options.get("is_down"):
+            found.add((_name(root, options), "The source could not be read. `bookwheel sources` says why."))
+        else:
+            found.update((name, reason) for name, reason in options.get("failed", ()))
+    return sorted(found)
+
+
 def remove_source(storage: Storage, store: str, name_or_location: str) -> int:
     """A source that lies within it stays. Gives the number of documents that were removed."""
     table = storage.folders(store)

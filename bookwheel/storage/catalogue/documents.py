@@ -36,7 +36,7 @@ from bookwheel.storage.catalogue.rows import (
 )
 from bookwheel.storage.catalogue.selection import passes, select
 from bookwheel.storage.catalogue.vectors import count_pending, has_pending
-from bookwheel.storage.catalogue.visibility import file_passes
+from bookwheel.storage.catalogue.visibility import file_passes, outside_the_filter, would_pass
 from bookwheel.storage.catalogue.word_index import WITH_TEXT, look_up, passage_count
 from bookwheel.storage.engine import POSITION_BITS, Connection, Database, Integers
 
@@ -253,6 +253,10 @@ class DocumentTable(PerStore):
         with self._reading() as (db, store):
             found = read_documents(db, f"store = ? AND {NAMED}", store, name)
             return [each for each in found if file_passes(db, store, self._where, each.info.id)]
+
+    def require_passing(self, name: str, attributes: dict[str, Value]) -> None:
+        if self._where and not would_pass(self._where, name, attributes):
+            raise outside_the_filter()
 
     def whole(self, document: str) -> NewDocument | None:
         with self._reading() as (db, store):

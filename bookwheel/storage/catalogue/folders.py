@@ -52,6 +52,20 @@ class FolderTable(PerStore):
                         )
                         db.execute(f"UPDATE documents SET origin = ? {own}", (stamped, store, document))
 
+    def relabel(self, documents: Collection[str], given: Mapping[str, Any]) -> None:
+        """New options count at once, also for a file that is not reached. It is read again later."""
+        own = "WHERE store = ? AND id = ?"
+        with self._writing() as (db, store):
+            for document in documents:
+                query = f"SELECT attributes, origin FROM documents {own}"
+                for row in db.execute(query, (store, document)).fetchall():
+                    attributes, origin = map(json.loads, row)
+                    before, options = origin["options"].get("attributes", {}), origin["options"] | given
+                    kept = {name: value for name, value in attributes.items() if name not in before}
+                    writes.set_attributes(db, store, document, kept | options.get("attributes", {}))
+                    marked = json.dumps(origin | {"options": options, "version": 0})
+                    db.execute(f"UPDATE documents SET origin = ? {own}", (marked, store, document))
+
     def relocate(
         self, moves: Mapping[str, tuple[str, str]], options: Mapping[str, dict[str, Any] | None]
     ) -> None:

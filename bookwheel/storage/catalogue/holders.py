@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from bookwheel.storage.engine import Connection, Database, Strings
+from bookwheel.text.normalise import storable
 
 Test = Callable[[str], bool]
 Table = Literal["responses", "feedback", "queries"]
@@ -20,6 +21,9 @@ _USERS_FIELDS = ("attributes", "metadata", "parameters", "schema", "filters")  #
 _DOCUMENTS = """SELECT d.key, d.id, d.name, title, source, attributes, text FROM documents d
     CROSS JOIN texts t ON t.store = d.store AND t.document = d.key
     WHERE d.store = ? AND d.key > ? ORDER BY d.key LIMIT 100"""
+_SOURCES = (
+    "SELECT coalesce(nullif(name, ''), id), path, options FROM folders CROSS JOIN stores ON key = store"
+)
 _UPLOADS = """SELECT coalesce(nullif(s.name, ''), s.id, ''), f.name, f.id, owner FROM files f
     LEFT JOIN members m ON m.file = f.id LEFT JOIN stores s ON s.key = m.store
     WHERE f.digest NOTNULL AND coalesce(s.kind, '') != 'retired'"""
@@ -53,7 +57,10 @@ class Holders:
         return self._erase(table, "owner", Strings(keys), dry_run)
 
     def documents(self, test: Test) -> list[tuple[str, str, str]]:
-        """The store, name and id of each. An upload counts by its name even if no store has it."""
+        """The store, name and id of each. An upload counts by its name even if no store has it.
+
+        A source, which has no id, counts by what it has noted of its pages and of files that are kept out.
+        """
         with self._database.reading() as db:
             stores = db.execute("SELECT key, name, id FROM stores WHERE kind = 'documents'").fetchall()
             found = {
@@ -64,6 +71,9 @@ class Holders:
                     [name, title, source and os.fsdecode(source), json.loads(attributes), text], test, True
                 )
             }
+            for store, path, options in db.execute(_SOURCES):
+                if holds([os.fsdecode(path), json.loads(options)], test, True):
+                    found.add((store, storable(os.fsdecode(path)).removesuffix("#"), ""))
             return sorted(found | {row[:3] for row in db.execute(_UPLOADS) if test(row[1])})
 
     def uploads(self, keys: list[str]) -> list[tuple[str, str, str]]:
