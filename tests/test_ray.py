@@ -47,7 +47,7 @@ def contents(library):
     passages = [
         (d.name, d.title, d.language, d.attributes, reader.passages(d.id, 0, 10**6)) for d in documents
     ]
-    return passages, np.vstack([rows for d in documents for rows in table.vectors(d.id).values()])
+    return passages, np.vstack([rows for d in documents for _, rows in table.whole(d.id).vectors])
 
 
 def test_it_gives_what_a_local_ingest_gives(address, home, tmp_path):

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from bookwheel.api.bodies import Body, Name
 from bookwheel.api.state import Scoped, Shared
@@ -28,7 +28,19 @@ class NewDocuments(Body):
     wait: bool = True
 
 
-@router.post("/texts")
+class WriteReport(BaseModel):
+    """A `Report`. Its pairs are plain lists, because many tools for OpenAPI cannot read a tuple's schema."""
+
+    added: int
+    updated: int
+    unchanged: int
+    removed: int
+    failed: list[list[str]]
+    warnings: list[list[str]]
+    changes: list[list[str]]
+
+
+@router.post("/texts", response_model=WriteReport)
 async def add_texts(state: Shared, library: Scoped, body: NewDocuments) -> Report:
     """Each replaces the text of the same name. One that cannot be used is listed in `failed`."""
     documents = [Document(**vars(document)) for document in body.documents]
