@@ -18,7 +18,7 @@ from typing import NamedTuple, Self, TypedDict
 import numpy as np
 
 from bookwheel.errors import InputError
-from bookwheel.filters import Filter
+from bookwheel.filters import Filter, HasId
 from bookwheel.models.cache import ModelCache, reads_only_english
 from bookwheel.models.interfaces import CheckedEmbedder, CheckedReranker
 from bookwheel.records import DocumentInfo, Hit, Mode, StoredPassage, StoreRecord, Tuning, Vectors
@@ -239,7 +239,7 @@ def embed_best_pending(search: Search) -> None:
         return
     search.mode = "hybrid" if search.mode == "vector" else search.mode  # or they could not be found at all
     with search.open_views():
-        best = {target: target.by_keyword(search.text, _EMBEDDED_FIRST) for target in waiting}
+        best = {target: _likeliest_by_keyword(target, search) for target in waiting}
     with search.timed("embed"):
         for target, own in best.items():
             keys = [candidate.key for candidate in own if candidate.is_pending]
@@ -339,6 +339,14 @@ def by_target(candidates: Sequence[Candidate]) -> dict[StoreQuery, dict[int, Can
     for candidate in candidates:
         grouped.setdefault(candidate.target, {})[candidate.key] = candidate
     return grouped
+
+
+def _likeliest_by_keyword(target: StoreQuery, search: Search) -> list[Candidate]:
+    """If the query names documents, the answer is most likely to match its other words, inside those."""
+    if not target.named:
+        return target.by_keyword(search.text, _EMBEDDED_FIRST)
+    inside = HasId(tuple(document.id for document, _ in target.named.values()))
+    return target.narrowed(inside).by_keyword(search.rest, _EMBEDDED_FIRST)
 
 
 def _reranker(search: Search) -> CheckedReranker | None:
