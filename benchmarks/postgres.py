@@ -11,14 +11,12 @@ in FOLDER, so that a second run need not fill them.
 
 import argparse
 import os
-import platform
-import re
 import shutil
 import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -26,6 +24,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+import machine
 from bookwheel import Document, Library
 from bookwheel.eval import datasets
 from bookwheel.library import document_filter
@@ -190,12 +189,6 @@ def full(folder: Path, seeds: Seeds, queries: list[str]) -> list[dict]:
         return [column for size in SIZES for column in compare(folder, cluster, size, seeds, queries)]
 
 
-def cpu_name() -> str:
-    with suppress(OSError, IndexError):
-        return re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0]
-    return platform.processor()
-
-
 def main(folder: Path, data_sets: list[Path], is_quick: bool) -> None:
     if is_quick:
         seeds = Seeds.of(folder / "word-seeds", data_sets, WordEmbedder())
@@ -203,7 +196,7 @@ def main(folder: Path, data_sets: list[Path], is_quick: bool) -> None:
         seeds = Seeds.of(folder / "seeds", data_sets)
     queries = [question.text for data in data_sets for question in datasets.load(data).questions][::EVERY]
     columns = (quick if is_quick else full)(folder, seeds, queries)
-    print(f"{cpu_name()}, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}")
+    print(f"{machine.describe()}, load {os.getloadavg()[1]:.1f}")
     print(f"{len(seeds.words):,} real passages, {len(queries)} queries")
     titles = [f"{backend}, {size:,}" for size in SIZES for backend in ("embedded", "PostgreSQL")]
     print("| |", " | ".join(titles), "|\n|" + " --- |" * (1 + len(titles)))

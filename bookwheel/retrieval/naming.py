@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from bookwheel.filters import HasId
 from bookwheel.records import DocumentInfo
 from bookwheel.retrieval.boosts import Boosts, boosted
 from bookwheel.retrieval.pipeline import CANDIDATES, Search
@@ -111,8 +110,7 @@ def search_named_documents(search: Search) -> None:
     boosts: Boosts = {}
     for target in (target for target in search.targets if target.named):
         with search.timed("lift"):
-            inside = HasId(tuple(document.id for document, _ in target.named.values()))
-            for each in target.searched_for(search.rest, search, inside):
+            for each in target.searched_for(search.rest, search, target.named_documents):
                 _, sureness = target.named.get(
                     each.key >> POSITION_BITS, (None, 0.0)
                 )  # unless it has changed

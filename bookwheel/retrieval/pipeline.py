@@ -104,6 +104,10 @@ class StoreQuery:
     full_score: float = 1.0
     has_pending: bool = False  # passages with no vector yet
 
+    @property
+    def named_documents(self) -> Filter:
+        return HasId(tuple(document.id for document, _ in self.named.values()))
+
     def coverage(self, bm25: float) -> float:
         """BM25 as a share of the query: about 1 for a passage with all of its words."""
         return bm25 / self.full_score
@@ -345,8 +349,7 @@ def _likeliest_by_keyword(target: StoreQuery, search: Search) -> list[Candidate]
     """If the query names documents, the answer is most likely to match its other words, inside those."""
     if not target.named:
         return target.by_keyword(search.text, _EMBEDDED_FIRST)
-    inside = HasId(tuple(document.id for document, _ in target.named.values()))
-    return target.narrowed(inside).by_keyword(search.rest, _EMBEDDED_FIRST)
+    return target.narrowed(target.named_documents).by_keyword(search.rest, _EMBEDDED_FIRST)
 
 
 def _reranker(search: Search) -> CheckedReranker | None:
