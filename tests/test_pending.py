@@ -212,3 +212,10 @@ def test_a_server_embeds_its_folder_and_its_texts_afterwards(tmp_path):
             return (now["file_counts"]["total"], now["pending"], now["status"]) == (2, 0, "completed")
 
         until(is_whole)
+
+
+def test_a_write_that_lands_during_a_search_is_seen_to_be_pending(paused, store, monkeypatch):
+    store.add(random_notes(150))
+    store.add(notes(late="ferry cabin ferry cabin"), wait=False)
+    monkeypatch.setattr("bookwheel.storage.VectorTable.has_pending", lambda table: False)  # a moment before
+    assert "late" in names(store.search("ferry cabin"))

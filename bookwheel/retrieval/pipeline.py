@@ -26,7 +26,7 @@ from bookwheel.retrieval.query import History, Query, check_history, check_queri
 from bookwheel.settings import require_choice
 from bookwheel.storage import Storage
 from bookwheel.storage.catalogue.rows import stored_passages
-from bookwheel.storage.catalogue.vectors import pending_among
+from bookwheel.storage.catalogue.vectors import has_pending, pending_among
 from bookwheel.storage.engine import POSITION_BITS, View
 from bookwheel.text.analysis import Term, query_terms
 from bookwheel.text.context import context_line, with_context
@@ -254,6 +254,8 @@ def find_candidates(search: Search) -> None:
     """Each store's best passages by keyword and by vector, as one list."""
     depth, targets = max(CANDIDATES, search.wanted), search.targets
     search.open_views()
+    for target in targets:  # in this snapshot, since a write may have come after any earlier look
+        target.has_pending = has_pending(target.view.db, target.view.store)
     with search.timed("keyword"):
         by_keyword = [c for t in targets if search.mode != "vector" for c in t.by_keyword(search.text, depth)]
     with search.timed("vector"):
